@@ -1,0 +1,55 @@
+"""Tensors and neural networks in pure Python, with an optional plugin for SIMD and threads."""
+
+from .core.lazy import exports
+
+__version__ = "0.1.0"
+__array_api_version__ = "2025.12"
+
+__all__, __getattr__ = exports(
+    __name__,
+    {
+        "core.backend": "Backend Device register_backend",
+        "core.dtypes": """DType bool=bool_ uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16
+            float32 float64 complex64 complex128""",
+        "core.tensor": "Tensor",
+        "settings": "configure features",
+        "ops.assembly": "concat cat=concat stack pad repeat roll tile",
+        "ops.contraction": "tensordot vecdot",
+        "ops.casting": "astype",
+        "ops.creation": "asarray tensor arange empty empty_like full full_like ones ones_like zeros zeros_like",
+        "ops.einsum": "einsum",
+        "ops.elementwise": """abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_invert
+            bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor ceil clip clamp=clip conj copysign
+            cos cosh divide equal erf erfc exp expm1 floor floor_divide fmod greater greater_equal hypot
+            isfinite isinf isnan less less_equal log log10 log1p log2 logaddexp logical_and logical_not
+            logical_or logical_xor masked_fill maximum minimum multiply negative nextafter not_equal positive
+            pow reciprocal relu remainder round rsqrt sigmoid sign signbit sin sinh sqrt square subtract tan
+            tanh trunc where""",
+        "ops.gathering": "gather take take_along_axis",
+        "ops.products": "matmul",
+        "ops.reduction": "all any argmax argmin max min prod sum",
+        "ops.scan": "cumulative_max cumulative_min cumulative_prod cumulative_sum",
+        "ops.searching": "nonzero",
+        "ops.sorting": "argsort sort topk",
+        "ops.statistics": "logsumexp mean std var",
+        "ops.views": """bitcast broadcast_arrays broadcast_shapes broadcast_to chunk diagonal expand_dims
+            flatten flip imag matrix_transpose moveaxis narrow permute_dims real reshape split squeeze
+            swapaxes unfold unstack""",
+        "autograd": ". enable_grad grad is_grad_enabled no_grad value_and_grad",
+        "exchange": "from_dlpack from_numpy frombuffer",
+        "fft": ".",
+        "formats": "load save",
+        "linalg": ".",
+        "nn": ".",
+        "nn.functional.softmaxes": "log_softmax softmax",
+        "optim": ".",
+        "quantization": ". dequantize quantize",
+        "random": ". bernoulli manual_seed multinomial rand rand_like randint randn randn_like randperm",
+        "signal": ". istft stft",
+        "testing": ".",
+    },
+)
+
+
+def __dir__() -> "list[str]":
+    return __all__

@@ -1,0 +1,12 @@
+"""Reverse-mode automatic differentiation."""
+
+from ..core.lazy import exports
+
+__all__, __getattr__ = exports(
+    __name__,
+    {
+        "autograd.switch": "enable_grad is_grad_enabled no_grad",
+        "autograd.walk": "gradients",
+        "autograd.transforms": "Function checkpoint grad value_and_grad",
+    },
+)

@@ -1,0 +1,83 @@
+"""The recorded graph. Nodes point only towards their inputs, so a graph is freed with its last result."""
+
+from ..core.tensor import wrap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from ..core.dispatch import Layouts
+    from ..core.rules import Backward
+    from ..core.tensor import Tensor
+
+
+class Edge:
+    """Where a tensor came from: one result of a node. It is the `context` of a tensor that requires gradients."""
+
+    __slots__ = ("index", "node", "origin")
+
+    def __init__(self, node: "Node", index: int = 0, origin: "Edge | None" = None) -> None:
+        self.node = node
+        self.index = index
+        self.origin = origin  # for a view, the edge that its base had when the view was taken
+
+
+class Node:
+    """One recorded call.
+
+    `edges` has an edge for each input that requires a gradient, and None for the others. `saved` holds
+    untracked aliases of the tensors that `backward` needs, each with its storage's version at the time.
+    `kept` has the gradients that users asked for, by result.
+    """
+
+    __slots__ = ("backward", "edges", "kept", "name", "results", "saved")
+
+    def __init__(
+        self, name: str, backward: "Backward | None", edges: "Sequence[Edge | None]", results: "Layouts"
+    ) -> None:
+        self.name = name
+        self.backward = backward
+        self.edges = edges
+        self.results = results
+        self.saved: "list[tuple[int, Tensor, int]] | None" = []
+        self.kept: "dict[int, Tensor | None] | None" = None
+
+    def save(self, position: int, x: "Tensor") -> None:
+        """Keep an untracked tensor, known by its position among the inputs and then the results."""
+        if x.storage.shared:  # its version says nothing
+            x = x.clone()
+        assert self.saved is not None
+        self.saved.append((position, wrap(x.storage, x.layout, x.offset), x.storage.version))
+
+    def recall(self, attach: "Callable[[Tensor, Edge], Any] | None") -> "dict[int, Tensor]":
+        """The saved tensors. With `attach` they get their history back, for a derivative of higher order."""
+        if self.saved is None:
+            raise RuntimeError(
+                f"backward: the tensors that {self.name} saved were freed by an earlier backward; "
+                "pass retain_graph=True to that one"
+            )
+        tensors = {}
+        for position, x, version in self.saved:
+            if x.storage.version != version:
+                raise RuntimeError(
+                    f"backward: a tensor of shape {x.shape} that {self.name} saved has since been changed in place"
+                )
+            if attach:
+                count = len(self.edges)
+                edge = self.edges[position] if position < count else Edge(self, position - count)
+                if edge and x.dtype.is_floating_point:
+                    x = attach(wrap(x.storage, x.layout, x.offset), edge)
+            tensors[position] = x
+        return tensors
+
+    def release(self) -> None:
+        if self.saved:
+            self.saved = None
+
+
+def leaf(x: "Tensor") -> Edge:
+    """The start of a history: a node with no inputs, which keeps its gradient."""
+    node = Node("leaf", None, (), (x.layout,))
+    node.kept = {}
+    return Edge(node)

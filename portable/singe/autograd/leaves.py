@@ -1,0 +1,70 @@
+"""The tensor's own autograd methods."""
+
+from ..core.arguments import tensor_of
+from ..core.compat import load
+from .graph import leaf
+from .tape import TRACKED, attach, detached, edge_of, untracked
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.tensor import Tensor
+
+
+def requires_grad(x: "Tensor") -> bool:
+    return edge_of(x) is not None
+
+
+def is_leaf(x: "Tensor") -> bool:
+    edge = edge_of(x)
+    return edge is None or not edge.node.edges
+
+
+def requires_grad_(x: "Tensor", requires_grad: bool = True) -> "Tensor":
+    """Start or stop recording the ops on this tensor, and return it."""
+    if not requires_grad:
+        if not is_leaf(x):
+            raise RuntimeError("requires_grad_: only a leaf can stop requiring gradients; use detach")
+        if x.layout.mode is TRACKED:
+            x.layout, x.context = untracked(x.layout), None
+    elif edge_of(x) is None:
+        if x.layout.mode or not x.dtype.is_floating_point:
+            kind = x.layout.mode.describe(x) if x.layout.mode else x.dtype
+            raise TypeError(f"requires_grad_: only plain real floating-point tensors have gradients, not {kind}")
+        x.base = None  # its history starts here, whatever it is a view of
+        attach(x, leaf(x))
+    return x
+
+
+def detach(x: "Tensor") -> "Tensor":
+    """The same memory, with no history."""
+    return detached(x)
+
+
+def backward(
+    x: "Tensor", gradient: "Tensor | None" = None, retain_graph: "bool | None" = None, create_graph: bool = False
+) -> None:
+    """Add the gradient of this tensor to the `grad` of every leaf that it depends on."""
+    load("autograd.walk").backward(x, gradient, retain_graph, create_graph)
+
+
+def retain_grad(x: "Tensor") -> None:
+    """Have `backward` fill in the `grad` of a tensor that is not a leaf."""
+    edge = edge_of(x)
+    if edge is None:
+        raise RuntimeError("retain_grad: the tensor does not require gradients")
+    edge.node.kept = edge.node.kept or {}
+    edge.node.kept.setdefault(edge.index, None)
+
+
+def get_grad(x: "Tensor") -> "Tensor | None":
+    if x.layout.mode is not TRACKED or not x.context.node.kept:
+        return None
+    return x.context.node.kept.get(x.context.index)  # type: ignore[no-any-return]
+
+
+def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
+    if grad is not None and (tensor_of("grad", grad).shape != x.shape or grad.dtype is not x.dtype):
+        raise ValueError(f"grad: expected {x.dtype} of shape {x.shape}, not {grad.dtype} of shape {grad.shape}")
+    if grad is not None or get_grad(x) is not None:
+        retain_grad(x)
+        x.context.node.kept[x.context.index] = grad

@@ -1,0 +1,142 @@
+"""Recording. A tensor that requires gradients has the `TRACKED` mode, and ops on it are planned here."""
+
+from ..core.compat import load, thread_id
+from ..core.dispatch import Call, Mode, View, apply, casts, plan_call
+from ..core.dtypes import INEXACT
+from ..core.layout import Layout
+from ..core.mutation import plan_write
+from ..core.tensor import Tensor, wrap
+from .graph import Edge, Node
+from .switch import no_grad, paused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..core.dispatch import Attrs, Kernel, Layouts, Op, Plan, Tensors
+    from ..core.rules import Backward
+
+
+class _Tracked(Mode):
+    priority = 10
+
+    def plan(self, op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Plan":
+        bare = tuple([untracked(layout) for layout in inputs])
+        compute = plan_call(op, bare, attrs)
+        recorded = _plan_recorded(op, inputs, bare, attrs, compute)
+
+        def plan(tensors: "Tensors") -> "Any":
+            return compute(tensors) if thread_id() in paused else recorded(tensors)
+
+        def view_plan(tensors: "Tensors") -> "Any":
+            return compute((detached(tensors[0]),)) if thread_id() in paused else recorded(tensors)
+
+        return view_plan if isinstance(op, View) else plan
+
+    def plan_write(self, target: Layout, op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Kernel":
+        store = plan_write(untracked(target), op, tuple([untracked(layout) for layout in inputs]), attrs)
+
+        def kernel(tensors: "Tensors", outputs: "Tensors") -> None:
+            if thread_id() in paused or not target.dtype.kind & INEXACT:
+                with no_grad():
+                    store(tensors, outputs)
+            else:
+                load("autograd.writes").record_write(outputs[0], op, tensors, attrs)
+
+        return kernel
+
+    def plain(self, x: Tensor) -> Tensor:
+        return detached(x)
+
+    def describe(self, x: Tensor) -> str:
+        return "requires_grad=True"
+
+
+TRACKED = _Tracked()
+
+
+def untracked(layout: Layout) -> Layout:
+    return layout.in_mode(None) if layout.mode is TRACKED else layout
+
+
+def detached(x: Tensor) -> Tensor:
+    """An alias of `x` with no history, and no tie to its base."""
+    alias = wrap(x.storage, untracked(x.layout), x.offset)
+    if alias.layout.mode:
+        alias.context = x.context
+    return alias
+
+
+def attach(x: Tensor, edge: Edge) -> Tensor:
+    """Give `x` a history."""
+    x.layout = x.layout.in_mode(TRACKED)
+    x.context = edge
+    return x
+
+
+def edge_of(x: Tensor) -> "Edge | None":
+    """The history of `x`, brought up to date if it is a view of something that has since been written to."""
+    if x.base is not None and is_stale(x):
+        load("autograd.writes").refresh(x)
+    return x.context if x.layout.mode is TRACKED else None
+
+
+def is_stale(view: Tensor) -> bool:
+    base = view.base
+    if base is None or base.layout.mode is not TRACKED or not base.context.node.edges:
+        return False
+    return view.context.origin is not base.context if view.layout.mode is TRACKED else view.dtype is base.dtype
+
+
+def _undifferentiable(reason: str) -> "Backward":
+    def backward(grad: "Any", saved: "Any") -> "Any":
+        raise NotImplementedError(f"backward: {reason}; detach its inputs to leave it out")
+
+    return backward
+
+
+def _plan_recorded(op: "Op", inputs: "Layouts", bare: "Layouts", attrs: "Attrs", compute: "Plan") -> "Plan":
+    cast = casts(op, inputs)
+    if cast:
+        return lambda tensors: apply(op, cast(tensors), attrs)
+    inferred = op.infer(bare, *attrs)
+    is_view = isinstance(op, View)
+    results: "Layouts" = inferred[:1] if is_view else (inferred,) if isinstance(inferred, Layout) else inferred
+    flowing = [index for index, layout in enumerate(results) if layout.dtype.kind & INEXACT]
+    needed = tuple([layout.mode is TRACKED for layout in inputs])
+    decompose = op.decompose
+    if not flowing:
+        return lambda tensors: compute(tuple(map(detached, tensors)))
+    if op.gradient is None and decompose:
+        return lambda tensors: decompose(tensors, *attrs)
+
+    saves: "list[int]" = []
+    if any(layout.dtype.is_complex for layout in inputs + results):
+        backward = _undifferentiable(f"{op.name} has no gradient for complex numbers")
+    elif op.gradient is None:
+        backward = _undifferentiable(f"{op.name} has no gradient")
+    else:
+        saves, backward = op.gradient(Call(op, bare, attrs, results), needed)
+    tracked = [layout.in_mode(TRACKED) for layout in results]
+
+    def recorded(tensors: "Tensors") -> "Any":
+        edges = [edge_of(x) if wanted else None for x, wanted in zip(tensors, needed)]
+        aliases = tuple(
+            [wrap(x.storage, layout, x.offset) if wanted else x for x, layout, wanted in zip(tensors, bare, needed)]
+        )
+        result = compute(aliases)
+        outputs = (result,) if isinstance(result, Tensor) else result
+        node = Node(op.name, backward, edges, results)
+        for position in saves:
+            node.save(position, (aliases + outputs)[position])
+        for index in flowing:
+            out = outputs[index]
+            out.layout = tracked[index] if out.layout is results[index] else out.layout.in_mode(TRACKED)
+            out.context = Edge(node, index)
+        if is_view:
+            base = tensors[0] if tensors[0].base is None else tensors[0].base
+            result.base = base
+            result.context.origin = base.context if base.layout.mode is TRACKED else None
+        return result
+
+    return recorded

@@ -1,0 +1,1 @@
+"""Dtypes, layouts, storage, the tensor itself, and the `apply` that every op goes through."""

@@ -1,0 +1,86 @@
+"""What a backend provides, and the devices that backends serve."""
+
+from .compat import load
+from .storage import Storage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .dispatch import Call, Kernel, Plan
+
+
+class Backend:
+    """Runs ops on one device.
+
+    Calls arrive validated, with their dtypes promoted and at least one output element. A backend must
+    cover the primitive families; it may also take over any composite. The memory methods suit a backend
+    that computes in ordinary Python buffers.
+    """
+
+    def kernel(self, call: "Call") -> "Kernel | None":
+        """A function that fills the call's outputs, or None to have the op decomposed."""
+        raise NotImplementedError
+
+    def rewrite(self, call: "Call") -> "Plan | None":
+        """Optionally, a function that gets the call's results from calls that suit the kernels better."""
+        return None
+
+    def allocator(self, nbytes: int) -> "Callable[[], Storage]":
+        """A function that returns fresh storage of this size, with any contents."""
+        return lambda: Storage(bytearray(nbytes))
+
+    def upload(self, storage: Storage) -> Storage:
+        """A copy on this device of host storage."""
+        return Storage(bytearray(storage.buffer))
+
+    def download(self, storage: Storage) -> Storage:
+        """A copy on the host of this device's storage."""
+        return Storage(bytearray(storage.buffer))
+
+
+class Device:
+    """A place where tensors live. It compares equal to its name."""
+
+    def __init__(self, name: str, backend: "Callable[[], Backend]") -> None:
+        self.name = self.type = name
+        self.backend = backend
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, str) and other == self.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> "tuple[Any, ...]":
+        return device_of, ("unpickle", self.name)
+
+
+CPU = Device("cpu", lambda: load("settings").cpu_backend())
+
+DEVICES = [CPU]
+
+
+def register_backend(name: str, backend: Backend) -> Device:
+    """Make `backend` available as the device `name`."""
+    if not isinstance(backend, Backend):
+        raise TypeError(f"register_backend: expected a Backend, not {type(backend).__name__}")
+    device = Device(name, lambda: backend)
+    if name in [known.name for known in DEVICES]:
+        raise ValueError(f"register_backend: there is already a device named {name!r}")
+    DEVICES.append(device)
+    return device
+
+
+def device_of(name: str, device: "Device | str | None", default: Device = CPU) -> Device:
+    """The device that an op's `device` argument means."""
+    if device is None:
+        return default
+    for known in DEVICES:
+        if known == device:
+            return known
+    raise ValueError(f"{name}: there is no device {device!r}; the devices are {DEVICES}")

@@ -1,0 +1,114 @@
+"""Ops that write to existing tensors, as if all of their inputs were read first."""
+
+from .dispatch import Call, apply, casts, check_devices, do_nothing, layouts_of, planned, ruling_mode, unsupported
+from .tensor import plain, wrap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .dispatch import Attrs, Kernel, Layouts, Op, Tensors
+    from .layout import Layout
+    from .tensor import Tensor
+
+
+def write(target: "Tensor", op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) -> None:
+    """Run a map or a scatter with `target` as its result."""
+    layouts = layouts_of(op, inputs + (target,))
+    planned((write, op, attrs, layouts), lambda: plan_write(layouts[-1], op, layouts[:-1], attrs))(inputs, (target,))
+
+
+def update(op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) -> None:
+    """Run an elementwise composite whose tuple of results replaces its first inputs. Autograd does not see it."""
+    inputs = tuple([plain(x) if x.layout.mode else x for x in inputs])
+    layouts = layouts_of(op, inputs)
+    count, kernel = planned((update, op, attrs, layouts), lambda: _plan_update(op, layouts, attrs))
+    kernel(inputs, inputs[:count])
+
+
+def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "tuple[int, Kernel]":
+    check_devices(op, layouts)
+    results = op.infer(layouts, *attrs)
+    call = Call(op, layouts, attrs, layouts[: len(results)])
+    for result, target in zip(results, layouts):
+        check_write(op, result, target)
+
+    def through_copies(inputs: "Tensors", outputs: "Tensors") -> None:
+        for out, values in zip(outputs, op.decompose(inputs, *attrs) if op.decompose else ()):
+            out.copy_(values)
+
+    kernel = layouts[0].device.backend().kernel(call) if layouts[0].size else do_nothing
+    return len(results), _guarded(call, kernel) if kernel else through_copies
+
+
+def check_write(op: "Op", result: "Layout", target: "Layout") -> None:
+    if result.shape != target.shape:
+        raise ValueError(f"{op.name}: a result of shape {result.shape} cannot be written to shape {target.shape}")
+    if result.dtype.level > target.dtype.level:
+        raise TypeError(f"{op.name}: a {result.dtype} result cannot be written to a tensor of {target.dtype}")
+    if target.overlaps:
+        raise ValueError(f"{op.name}: cannot write to a view whose elements share memory, such as a broadcast")
+
+
+def plan_write(target: "Layout", op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Kernel":
+    mode = ruling_mode((target,) + layouts)
+    if mode:
+        return mode.plan_write(target, op, layouts, attrs)
+    check_devices(op, (target,) + layouts)
+    cast = casts(op, layouts)
+    if cast:
+        return lambda inputs, outputs: write(outputs[0], op, cast(inputs), attrs)
+
+    result = op.infer(layouts, *attrs)
+    check_write(op, result, target)
+    if result.dtype is not target.dtype or op.decompose:
+
+        def through_a_copy(inputs: "Tensors", outputs: "Tensors") -> None:
+            outputs[0].copy_(apply(op, inputs, attrs))
+
+        return through_a_copy
+
+    call = Call(op, layouts, attrs, (target,))
+    kernel = target.device.backend().kernel(call) if target.size else do_nothing
+    if kernel is None:
+        raise unsupported(call)
+    return _guarded(call, kernel)
+
+
+def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
+    """Keeps a kernel from read-only memory and from overwriting what it has yet to read, and counts its writes."""
+    # A map reads each element just before writing it, and a scatter's first input is the array it updates.
+    in_step = len(call.inputs) if call.op.elementwise else 1
+
+    def guarded(inputs: "Tensors", outputs: "Tensors") -> None:
+        for out in outputs:
+            storage = out.storage
+            if not storage.writable:
+                raise ValueError(f"{call.op.name}: cannot write to a tensor over a read-only buffer")
+            for x in inputs:
+                if (x.storage is storage and (x is not out or in_step == 1)) or x.storage.shared:
+                    inputs = tuple([_apart(x, out, index < in_step) for index, x in enumerate(inputs)])
+                    break
+        kernel(inputs, outputs)
+        for out in outputs:
+            out.storage.count_write()
+
+    return guarded
+
+
+def _apart(x: "Tensor", out: "Tensor", in_step: bool) -> "Tensor":
+    """`x`, or a snapshot with its layout if writing to `out` might change it before it is read."""
+    layout, other = x.layout, out.layout
+    if x.storage is not out.storage:
+        # Two storages can be windows on the same foreign memory.
+        clash = x.storage.shared and out.storage.shared
+    elif (
+        in_step
+        and x.offset == out.offset
+        and (layout.shape, layout.strides, layout.dtype) == (other.shape, other.strides, other.dtype)
+    ):
+        clash = False
+    else:
+        clash = x.offset + layout.low < out.offset + other.high and out.offset + other.low < x.offset + layout.high
+    if not clash or not layout.size:
+        return x
+    span = layout.restrided(((layout.high - layout.low) // layout.dtype.itemsize,), (1,))
+    return wrap(wrap(x.storage, span, x.offset + layout.low).clone().storage, layout, -layout.low)

@@ -1,0 +1,125 @@
+"""`x[key]` and `x[key] = value`, with NumPy's rules."""
+
+from ..core.arguments import scalar_of
+from ..core.compat import load
+from ..core.dtypes import BOOL, INTEGER, int64
+from ..core.mutation import write
+from ..core.tensor import Tensor
+from .views import sliced
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..core.dispatch import Tensors
+    from .gathering import Pattern
+
+
+def getitem(x: Tensor, key: "Any") -> Tensor:
+    view, indices, pattern = _locate(x, key)
+    return load("ops.gathering").gather_at(view, indices, pattern) if pattern else view
+
+
+def setitem(x: Tensor, key: "Any", value: "Any") -> None:
+    if not isinstance(value, Tensor):
+        value = load("ops.creation").asarray(value, dtype=x.dtype, device=x.device)
+    while value.ndim and value.shape[0] == 1:
+        value = sliced(value, (0,))
+    if not value.ndim and isinstance(key, Tensor) and key.dtype.kind == BOOL and key.shape == x.shape:
+        write(x, load("ops.elementwise").WHERE, (key, value.astype(x.dtype, copy=False), x))
+        return
+    view, indices, pattern = _locate(x, key)
+    if pattern:
+        write(view, load("ops.gathering").SCATTER, (view, value) + indices, (pattern, "set"))
+    else:
+        view.copy_(value)
+
+
+def _term(x: Tensor, term: "Any") -> "Any":
+    """A part of a key as None, Ellipsis, a slice, an int or a tensor."""
+    if type(term) is int or term is None or term is Ellipsis or isinstance(term, slice):
+        return term
+    if not isinstance(term, (Tensor, list, tuple, range, bool)) and not getattr(term, "ndim", 0):
+        number = scalar_of(term)
+        if type(number) not in (int, bool):
+            raise IndexError(f"index: cannot index with {term!r}; use integers, slices, None, ... or tensors")
+        return _term(x, number)
+    index = load("ops.creation").asarray(term, device=x.device)
+    if not index.size and isinstance(term, (list, tuple, range)):
+        return index.astype(int64)
+    if not index.dtype.kind & (BOOL | INTEGER):
+        raise IndexError(f"index: an index tensor must hold integers or booleans, not {index.dtype}")
+    return index
+
+
+def _axes_taken(term: "Any") -> int:
+    if isinstance(term, Tensor):
+        return term.ndim if term.dtype.kind == BOOL else 1
+    return 0 if term is None or term is Ellipsis else 1
+
+
+def _cut(term: slice, extent: int) -> "tuple[int, int, int]":
+    try:
+        start, stop, step = term.indices(extent)
+    except TypeError:
+        raise TypeError(f"index: a slice takes integers or None, not {term}")
+    except ValueError:
+        raise ValueError("index: a slice's step cannot be zero")
+    return start, max(0, -((start - stop) // step)), step
+
+
+def _locate(x: Tensor, key: "Any") -> "tuple[Tensor, Tensors, Pattern | None]":
+    """The view that a key's basic terms select, and how its tensors then index that view."""
+    shape = x.layout.shape
+    terms = [_term(x, term) for term in key] if isinstance(key, tuple) else [_term(x, key)]
+    spare = len(shape) - sum(map(_axes_taken, terms))
+    if spare < 0:
+        raise IndexError(f"index: too many indices ({len(shape) - spare}) for shape {shape}")
+    if len([term for term in terms if term is Ellipsis]) > 1:
+        raise IndexError("index: a key can have only one ellipsis")
+
+    cuts: "list[Any]" = []
+    indexed: "list[tuple[int, Tensor]]" = []  # an axis of the view, and its indices
+    axis = dropped = 0
+    for term in terms:
+        if type(term) is int:
+            if not -shape[axis] <= term < shape[axis]:
+                raise IndexError(f"index: index {term} is out of range for axis {axis} of size {shape[axis]}")
+            cuts.append(term % shape[axis])
+            dropped += 1
+        elif isinstance(term, slice):
+            cuts.append(_cut(term, shape[axis]))
+        elif term is None:
+            cuts.append(None)
+        elif term is Ellipsis:
+            cuts += [(0, extent, 1) for extent in shape[axis : axis + spare]]
+            axis += spare
+        else:
+            covered = shape[axis : axis + _axes_taken(term)]
+            indexed += enumerate(_indices(term, covered, axis), len(cuts) - dropped)
+            cuts += [(0, extent, 1) for extent in covered] or [None]
+        axis += _axes_taken(term)
+    view = sliced(x, tuple(cuts))
+    if not indexed:
+        return view, (), None
+    return view, tuple([index for _, index in indexed]), _pattern(terms, indexed, view.ndim)
+
+
+def _indices(term: Tensor, covered: "tuple[int, ...]", axis: int) -> "Any":
+    if term.dtype.kind != BOOL:
+        return [load("ops.gathering").index_of("index", term)]
+    if term.shape != covered and term.size:
+        raise IndexError(f"index: a mask of shape {term.shape} does not match sizes {covered} from axis {axis}")
+    return (term if term.ndim else term.reshape(1)).nonzero()
+
+
+def _pattern(terms: "list[Any]", indexed: "list[tuple[int, Tensor]]", rank: int) -> "Pattern":
+    """The indices' axes take the place of the axes they index, or go first if other terms come between."""
+    places = [place for place, term in enumerate(terms) if type(term) is int or isinstance(term, Tensor)]
+    axes = [axis for axis, _ in indexed]
+    leading = axes[0] if places[-1] - places[0] < len(places) else 0
+    block = max([index.ndim for _, index in indexed])
+    sources = [load("ops.gathering").INDEXED] * rank
+    for position, axis in enumerate([axis for axis in range(rank) if axis not in axes]):
+        sources[axis] = position if position < leading else position + block
+    return "index", tuple(sources), leading, True

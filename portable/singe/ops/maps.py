@@ -1,0 +1,146 @@
+"""What all elementwise ops share: broadcasting, promotion, and Python numbers as operands."""
+
+import math
+
+from ..core.arguments import check_kind, scalar_of
+from ..core.backend import CPU
+from ..core.cache import remember
+from ..core.compat import load
+from ..core.dispatch import Op
+from ..core.dtypes import BOOL, DEFAULTS, INTEGER, inexact_of, integer_range, promote, promote_scalar
+from ..core.elements import elements
+from ..core.layout import dense
+from ..core.storage import ReadOnlyStorage
+from ..core.strides import broadcast, memory_order
+from ..core.tensor import Tensor, wrap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, Union
+
+    from ..core.backend import Device
+    from ..core.dispatch import Layouts
+    from ..core.dtypes import DType, Scalar
+    from ..core.layout import Layout
+    from ..core.rules import Gradient
+    from ..core.strides import Shape
+
+    Operand = Union[Tensor, Scalar]
+    Promotion = Callable[[Sequence[DType]], Sequence[DType]]
+
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+
+_constants: "dict[tuple[Any, ...], Tensor]" = {}
+
+
+def common(dtypes: "Sequence[DType]") -> "list[DType]":
+    """Promotes all the inputs to one dtype."""
+    result = dtypes[0]
+    for dtype in dtypes:
+        result = promote(result, dtype)
+    return [result] * len(dtypes)
+
+
+def common_inexact(dtypes: "Sequence[DType]") -> "list[DType]":
+    return [inexact_of(dtype) for dtype in common(dtypes)]
+
+
+def following(layouts: "Layouts", shape: "Shape", dtype: "DType") -> "Layout":
+    """A dense layout whose axes nest as in the first full-sized input, so that both are walked in step."""
+    for layout in layouts:
+        if layout.shape == shape and not layout.overlaps:
+            return dense(shape, dtype, layout.device, None if layout.contiguous else memory_order(layout.strides))
+    return dense(shape, dtype, layouts[0].device)
+
+
+def map_op(
+    name: str,
+    kinds: int,
+    gradient: "Gradient | None" = None,
+    *,
+    promotion: "Promotion" = common,
+    result: "Callable[[DType], DType]" = lambda dtype: dtype,
+    decompose: "Callable[..., Tensor] | None" = None,
+) -> Op:
+    """An elementwise op on dtypes of the given kinds: a primitive, unless it has a decomposition."""
+
+    def infer(layouts: "Layouts", *attrs: "Any") -> "Layout":
+        dtype = layouts[-1].dtype
+        check_kind(name, dtype, kinds)
+        return following(layouts, broadcast(name, *[layout.shape for layout in layouts]), result(dtype))
+
+    family = None if decompose else "map"
+    return Op(name, infer, family=family, promote=promotion, decompose=decompose, gradient=gradient, elementwise=True)
+
+
+def fitted(name: str, value: "Scalar", dtype: "DType") -> "Scalar":
+    """A Python number as the kind of number that `dtype` holds."""
+    if dtype.kind == BOOL:
+        return bool(value)
+    if isinstance(value, complex):
+        if not dtype.is_complex:
+            raise TypeError(f"{name}: {value} cannot be stored as {dtype}")
+        return value
+    if not dtype.kind & INTEGER:
+        return float(value)
+    low, high = integer_range(dtype)
+    if value != value:
+        raise ValueError(f"{name}: nan cannot be stored as {dtype}")
+    if value in (math.inf, -math.inf) or not low <= int(value) <= high:
+        raise OverflowError(f"{name}: {value} is out of range for {dtype}")
+    return int(value)
+
+
+def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Tensor:
+    """A Python number as a shared, read-only tensor with no axes."""
+    # Equality would confuse the two zeros, also inside a complex number, and never find a NaN.
+    key = (value if value and value == value and type(value) is not complex else repr(value), dtype, id(device))
+    x = _constants.get(key)
+    if x is None:
+        buffer = bytearray(dtype.itemsize)
+        elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
+        x = wrap(ReadOnlyStorage(buffer), dense((), dtype, CPU))
+        x = remember(_constants, key, x if device is CPU else x.to_device(device))
+    return x
+
+
+def operand_of(value: "Any") -> "Operand | None":
+    """A tensor or a Python number for anything that can stand as one; otherwise None."""
+    if type(value) in DEFAULTS or isinstance(value, Tensor):
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0:
+        return load("ops.creation").asarray(value)  # type: ignore[no-any-return]
+    return scalar_of(value)
+
+
+def checked_operand(name: str, value: "Any") -> "Operand":
+    operand = operand_of(value)
+    if operand is None:
+        raise TypeError(f"{name}: expected a tensor or a number, not {type(value).__name__}")
+    return operand
+
+
+def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
+    """A Python number as a constant of the dtype in which `op` combines it with `x`."""
+    dtype = promote_scalar(x.layout.dtype, value)
+    if dtype.kind & (BOOL | INTEGER):
+        dtype = op.promote((dtype, dtype))[-1] if op.promote else dtype
+        if op.name in COMPARISONS and dtype.kind & INTEGER:
+            low, high = integer_range(dtype)
+            if not low <= value <= high:  # type: ignore[operator]
+                value, dtype = math.inf if value > high else -math.inf, DEFAULTS[float]  # type: ignore[operator]
+    return constant(op.name, value, dtype, x.layout.device)
+
+
+def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":
+    """Two operands as tensors."""
+    if not isinstance(first, Tensor):
+        first = checked_operand(op.name, first)
+    if type(second) not in DEFAULTS:
+        second = checked_operand(op.name, second)
+    if isinstance(first, Tensor):
+        return first, second if isinstance(second, Tensor) else beside(op, second, first)
+    if not isinstance(second, Tensor):
+        second = constant(op.name, second, DEFAULTS[type(second)], device)
+    return beside(op, first, second), second

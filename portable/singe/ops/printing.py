@@ -1,0 +1,78 @@
+"""Tensors as text."""
+
+import math
+
+from ..core.backend import CPU
+from ..core.dtypes import COMPLEX, DEFAULTS, FLOAT
+from ..core.tensor import plain
+from .values import host_values
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..core.tensor import Tensor
+
+_FULL_UP_TO = 1000  # larger tensors show only their edges
+_EDGE = 3
+_LINE_WIDTH = 88
+_PREFIX = "tensor("
+
+
+def describe(x: "Tensor") -> str:
+    shown: "list[Any]" = []
+    rows = _shown(plain(x), x.size > _FULL_UP_TO, shown) if x.size else []
+    write = _writer(shown, x.dtype.kind)
+    width = max([len(write(value)) for value in shown], default=0)
+    parts = [_nested(rows, lambda value: " " * (width - len(write(value))) + write(value), len(_PREFIX), x.ndim)]
+    if x.size > _FULL_UP_TO or (not x.size and x.ndim != 1):
+        parts.append(f"shape={x.shape}")
+    if x.dtype not in DEFAULTS.values() or not x.size:
+        parts.append(f"dtype={x.dtype}")
+    if x.device is not CPU:
+        parts.append(f"device={x.device.name!r}")
+    if x.layout.mode:
+        parts.append(x.layout.mode.describe(x))
+    return _PREFIX + ", ".join(parts) + ")"
+
+
+def formatted(x: "Tensor", spec: str) -> str:
+    """Lets `f"{loss:.3f}"` work on a tensor with no axes."""
+    return format(repr(x) if x.ndim else x.item(), spec)
+
+
+def _shown(x: "Tensor", edges_only: bool, seen: "list[Any]") -> "Any":
+    """The values to print as nested lists, with None for what is left out. They are also added to `seen`."""
+    if not x.ndim:
+        seen.append(host_values(x)[0])
+        return seen[-1]
+    rows: "list[Any]" = list(range(_EDGE)) + [None] + list(range(-_EDGE, 0))
+    if len(x) <= 2 * _EDGE or not edges_only:
+        rows = list(range(len(x)))
+    return [None if row is None else _shown(x[row], edges_only, seen) for row in rows]
+
+
+def _writer(values: "list[Any]", kind: int) -> "Callable[[Any], str]":
+    """One notation that suits all the values."""
+    if kind == COMPLEX:
+        part = _writer([value.real for value in values] + [value.imag for value in values], FLOAT)
+        return lambda z: part(z.real) + ("" if part(z.imag).startswith("-") else "+") + part(z.imag) + "j"
+    if kind != FLOAT:
+        return str
+    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
+    if max(sizes) < 1e8 and all(size == int(size) for size in sizes):
+        pattern = "%.0f."
+    else:
+        pattern = "%.4f" if max(sizes) < 1e8 and min(sizes) >= 1e-4 else "%.4e"
+    return lambda value: pattern % value if math.isfinite(value) else str(value)
+
+
+def _nested(rows: "Any", write: "Callable[[Any], str]", indent: int, rank: int) -> str:
+    if not rank:
+        return write(rows)
+    cells = ["..." if row is None else _nested(row, write, indent + 1, rank - 1) for row in rows]
+    if rank == 1 and cells:
+        count = max(1, (_LINE_WIDTH - indent) // (len(cells[0]) + 2))
+        cells = [", ".join(cells[first : first + count]) for first in range(0, len(cells), count)]
+    return "[" + ("," + "\n" * max(rank - 1, 1) + " " * (indent + 1)).join(cells) + "]"

@@ -1,0 +1,97 @@
+"""Running sums, products, maxima and minima along an axis."""
+
+from ..core.arguments import axis_of, check_kind, tensor_of
+from ..core.dispatch import Op, apply
+from ..core.dtypes import ANY, BOOL, REAL, int64
+from ..core.rules import partials
+from ..core.strides import replaced
+from .assembly import concat
+from .creation import full, iota, zeros_like
+from .elementwise import isnan, where
+from .gathering import along_pattern, scatter_at
+from .reduction import accumulated
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.dispatch import Call, Layouts
+    from ..core.dtypes import DType
+    from ..core.layout import Layout
+    from ..core.rules import Rule
+    from ..core.tensor import Tensor
+
+
+def _scan(name: str, kinds: int, rule: "Rule") -> Op:
+    def infer(layouts: "Layouts", axis: int) -> "Layout":
+        check_kind(name, layouts[0].dtype, kinds)
+        return layouts[0].result()
+
+    return Op(name, infer, family="scan", gradient=partials(rule))
+
+
+def _sum_from_the_end(g: "Tensor", axis: int) -> "Tensor":
+    return cumulative_sum(g.flip(axis), axis).flip(axis)
+
+
+def _prod_gradient(g: "Tensor", call: "Call", x: "Tensor") -> "Tensor":
+    """Each line's first zero is left out of the products, so that nothing is divided by it."""
+    (axis,) = call.attrs
+    vanishes = x == 0
+    zeros_so_far = cumulative_sum(vanishes, axis)
+    first_zero = vanishes & (zeros_so_far == 1)
+    weighted = g * cumulative_prod(where(first_zero, 1, x), axis)
+    zero = cumulative_sum(where(first_zero, x, 0), axis)
+    others = _sum_from_the_end(weighted * where(zeros_so_far == 0, 1, zero), axis) / where(vanishes, 1, x)
+    return where(first_zero, _sum_from_the_end(weighted, axis), others)
+
+
+def extreme_positions(x: "Tensor", running: "Tensor", axis: int) -> "Tensor":
+    """Where each value of a running maximum or minimum was last met."""
+    positions = iota(x.shape[axis], x.device).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
+    return cumulative_max(where((x == running) | isnan(x), positions, 0).astype(int64, copy=False), axis)
+
+
+def _extreme_gradient(g: "Tensor", call: "Call", x: "Tensor", y: "Tensor") -> "Tensor":
+    positions = extreme_positions(x, y, call.attrs[0])
+    return scatter_at(zeros_like(g), g, (positions,), along_pattern(call.op.name, x, positions, call.attrs[0]), "add")
+
+
+CUMULATIVE_SUM = _scan("cumulative_sum", ANY, ("call", lambda g, call: _sum_from_the_end(g, call.attrs[0])))
+CUMULATIVE_PROD = _scan("cumulative_prod", ANY, ("call x0", _prod_gradient))
+CUMULATIVE_MAX = _scan("cumulative_max", BOOL | REAL, ("call x0 y0", _extreme_gradient))
+CUMULATIVE_MIN = _scan("cumulative_min", BOOL | REAL, ("call x0 y0", _extreme_gradient))
+
+
+def _run(op: Op, x: "Tensor", axis: "int | None", initial: "int | None" = None) -> "Tensor":
+    if axis is None:
+        if tensor_of(op.name, x).ndim > 1:
+            raise ValueError(f"{op.name}: shape {x.shape} has several axes, so one must be chosen")
+        x, axis = x.reshape(-1), 0
+    axis = axis_of(op.name, x, axis)
+    running = apply(op, (x,), (axis,))
+    if initial is None:
+        return running
+    return concat([full(replaced(x.shape, axis, 1), initial, dtype=x.dtype, device=x.device), running], axis)
+
+
+def cumulative_sum(
+    x: "Tensor", axis: "int | None" = None, *, dtype: "DType | None" = None, include_initial: bool = False
+) -> "Tensor":
+    """The running sum, starting from 0 if `include_initial`."""
+    return _run(CUMULATIVE_SUM, accumulated("cumulative_sum", x, dtype), axis, 0 if include_initial else None)
+
+
+def cumulative_prod(
+    x: "Tensor", axis: "int | None" = None, *, dtype: "DType | None" = None, include_initial: bool = False
+) -> "Tensor":
+    """The running product, starting from 1 if `include_initial`."""
+    return _run(CUMULATIVE_PROD, accumulated("cumulative_prod", x, dtype), axis, 1 if include_initial else None)
+
+
+def cumulative_max(x: "Tensor", axis: "int | None" = None) -> "Tensor":
+    """The running maximum, which stays NaN once it meets one."""
+    return _run(CUMULATIVE_MAX, x, axis)
+
+
+def cumulative_min(x: "Tensor", axis: "int | None" = None) -> "Tensor":
+    """The running minimum, which stays NaN once it meets one."""
+    return _run(CUMULATIVE_MIN, x, axis)

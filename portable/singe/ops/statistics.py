@@ -1,0 +1,81 @@
+"""Reductions that are made of others. Half floats are computed in float32 and rounded once."""
+
+from ..core.arguments import axes_in, axes_of, check_kind, real_number
+from ..core.compat import product
+from ..core.dispatch import Op
+from ..core.dtypes import FLOAT, INEXACT, inexact_of, real_of, widened
+from ..core.rules import partials
+from ..core.strides import picked
+from . import reduction
+from .elementwise import abs, exp, isfinite, log, sqrt, square, where
+from .maps import common_inexact
+from .reduction import aligned, infer_reduction, reduce, reduced_axes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.arguments import Ints
+    from ..core.dispatch import Call, Tensors
+    from ..core.strides import Shape
+    from ..core.tensor import Tensor
+
+
+def wide(x: "Tensor") -> "Tensor":
+    """`x` in a floating-point dtype fit for accumulating in."""
+    return x.astype(widened(inexact_of(x.dtype)), copy=False)
+
+
+def _mean(inputs: "Tensors", axis: "Shape | None", keepdims: bool) -> "Tensor":
+    (x,) = inputs
+    count: int = product(picked(x.shape, axes_in("mean", axis, x.ndim)))
+    return (reduction.sum(wide(x), axis, keepdims=keepdims) / count).astype(x.dtype, copy=False)
+
+
+def _mean_gradient(g: "Tensor", call: "Call") -> "Tensor":
+    shape = call.inputs[0].shape
+    return (
+        (wide(aligned(g, call)) / product(picked(shape, reduced_axes(call)))).astype(g.dtype, copy=False).expand(shape)
+    )
+
+
+MEAN = Op(
+    "mean",
+    infer_reduction("mean", INEXACT),
+    promote=common_inexact,
+    decompose=_mean,
+    gradient=partials(("call", _mean_gradient)),
+)
+
+
+def mean(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False) -> "Tensor":
+    """The arithmetic mean. Integers give float32."""
+    return reduce(MEAN, x, axis, keepdims)
+
+
+def _variance(name: str, x: "Tensor", axis: "Ints | None", correction: float, keepdims: bool) -> "Tensor":
+    axes = axes_of(name, x, axis)
+    freedom: float = max(product(picked(x.shape, axes)) - real_number(name, "correction", correction), 0)
+    x = wide(x)
+    deviations = x - mean(x, axes, keepdims=True)
+    squares = square(abs(deviations) if x.dtype.is_complex else deviations)
+    return reduction.sum(squares, axes, keepdims=keepdims) / freedom
+
+
+def var(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, keepdims: bool = False) -> "Tensor":
+    """The sum of squared deviations from the mean, over the count less `correction`."""
+    return _variance("var", x, axis, correction, keepdims).astype(real_of(inexact_of(x.dtype)), copy=False)
+
+
+def std(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, keepdims: bool = False) -> "Tensor":
+    """The square root of `var`."""
+    return sqrt(_variance("std", x, axis, correction, keepdims)).astype(real_of(inexact_of(x.dtype)), copy=False)
+
+
+def logsumexp(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False) -> "Tensor":
+    """log(sum(exp(x))), without overflow on the way."""
+    axes = axes_of("logsumexp", x, axis)
+    check_kind("logsumexp", inexact_of(x.dtype), FLOAT)
+    values = wide(x)
+    peak = (reduction.max if x.size else reduction.sum)(values.detach(), axes, keepdims=True)
+    peak = where(isfinite(peak), peak, 0)
+    total = log(reduction.sum(exp(values - peak), axes, keepdims=True)) + peak
+    return (total if keepdims else total.squeeze(axes)).astype(inexact_of(x.dtype), copy=False)

@@ -1,0 +1,78 @@
+"""Tensors as Python values: lists, numbers, truth and iteration."""
+
+from ..core.backend import CPU
+from ..core.compat import product
+from ..core.dtypes import INTEGER
+from ..core.elements import flat_values
+from ..core.tensor import plain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from ..core.tensor import Tensor
+
+
+def host_values(x: "Tensor") -> "list[Any]":
+    """The elements of a tensor in any mode and on any device, in row-major order."""
+    x = plain(x)
+    return flat_values(x if x.layout.device is CPU else x.to_device(CPU)) if x.layout.size else []
+
+
+def tolist(x: "Tensor") -> "Any":
+    """The elements as nested lists, or the number itself if there are no axes."""
+    nested, shape = host_values(x), x.shape
+    for axis in reversed(range(1, len(shape))):
+        extent = shape[axis]
+        nested = [nested[row * extent : (row + 1) * extent] for row in range(product(shape[:axis]))]
+    return nested if shape else nested[0]
+
+
+def _only(name: str, x: "Tensor", real: bool = False) -> "Any":
+    if x.layout.size != 1:
+        raise ValueError(f"{name}: expected one element, but the shape is {x.shape}")
+    if real and x.dtype.is_complex:
+        raise TypeError(f"{name}: cannot convert a {x.dtype} tensor")
+    return host_values(x)[0]
+
+
+def item(x: "Tensor") -> "Any":
+    """The only element, as a Python number."""
+    return _only("item", x)
+
+
+def as_bool(x: "Tensor") -> bool:
+    return bool(_only("bool", x))
+
+
+def as_int(x: "Tensor") -> int:
+    return int(_only("int", x, real=True))
+
+
+def as_float(x: "Tensor") -> float:
+    return float(_only("float", x, real=True))
+
+
+def as_complex(x: "Tensor") -> complex:
+    return complex(_only("complex", x))
+
+
+def as_index(x: "Tensor") -> int:
+    if x.shape or not x.dtype.kind & INTEGER:
+        raise TypeError(f"index: expected an integer with no axes, not {x.dtype} of shape {x.shape}")
+    return as_int(x)
+
+
+def length(x: "Tensor") -> int:
+    if not x.shape:
+        raise TypeError("len: the tensor has no axes")
+    return x.shape[0]
+
+
+def rows(x: "Tensor") -> "Iterator[Tensor]":
+    return (x[row] for row in range(length(x)))
+
+
+def contains(x: "Tensor", value: "Any") -> bool:
+    return bool(x.__array_namespace__().equal(x, value).any())
