@@ -13,7 +13,7 @@ __all__, __getattr__ = exports(
             float32 float64 complex64 complex128""",
         "core.tensor": "Tensor",
         "settings": "configure features",
-        "ops.assembly": "concat cat=concat stack pad repeat roll tile",
+        "ops.assembly": "concat cat=concat stack repeat roll tile",
         "ops.contraction": "tensordot vecdot",
         "ops.casting": "astype",
         "ops.creation": "asarray tensor arange empty empty_like full full_like ones ones_like zeros zeros_like",
@@ -26,6 +26,10 @@ __all__, __getattr__ = exports(
             pow reciprocal relu remainder round rsqrt sigmoid sign signbit sin sinh sqrt square subtract tan
             tanh trunc where""",
         "ops.gathering": "gather take take_along_axis",
+        "ops.grids": "eye linspace meshgrid one_hot tril triu",
+        "ops.inspection": """__array_namespace_info__=Info can_cast e finfo iinfo inf isdtype nan newaxis pi
+            result_type""",
+        "ops.padding": "pad",
         "ops.products": "matmul",
         "ops.reduction": "all any argmax argmin max min prod sum",
         "ops.scan": "cumulative_max cumulative_min cumulative_prod cumulative_sum",

@@ -1,19 +1,23 @@
 """Tensors put together from others."""
 
-from ..core.arguments import axis_in, axis_of, tensor_of
+from ..core.arguments import axis_in, axis_of, integers, shape_of, spread, tensor_of
+from ..core.compat import load
 from ..core.dispatch import Op, allocate, apply
 from ..core.rules import joint
 from ..core.strides import replaced
+from ..core.tensor import Tensor
 from .maps import common
-from .views import expand_dims, split
+from .views import broadcast_to, expand_dims, narrow, reshape, split
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
+    from ..core.arguments import Ints
     from ..core.dispatch import Layouts, Tensors
     from ..core.layout import Layout
-    from ..core.tensor import Tensor
+    from ..core.strides import Shape
 
 
 def _infer_concat(layouts: "Layouts", axis: int) -> "Layout":
@@ -24,7 +28,7 @@ def _infer_concat(layouts: "Layouts", axis: int) -> "Layout":
     return first.result(replaced(first.shape, axis, sum([x.shape[axis] for x in layouts])))
 
 
-def _concat(inputs: "Tensors", axis: int) -> "Tensor":
+def _concat(inputs: "Tensors", axis: int) -> Tensor:
     whole = allocate(_infer_concat(tuple([x.layout for x in inputs]), axis))
     for piece, x in zip(split(whole, [x.shape[axis] for x in inputs], axis), inputs):
         piece.copy_(x)
@@ -47,7 +51,7 @@ def _tensors(name: str, arrays: "Sequence[Tensor]") -> "Tensors":
     return tensors
 
 
-def concat(arrays: "Sequence[Tensor]", axis: "int | None" = 0, *, dim: "int | None" = None) -> "Tensor":
+def concat(arrays: "Sequence[Tensor]", axis: "int | None" = 0, *, dim: "int | None" = None) -> Tensor:
     """Join tensors along an existing axis, or flattened if `axis` is None. `dim` is another name for `axis`."""
     tensors = _tensors("concat", arrays)
     if axis is None:
@@ -55,7 +59,7 @@ def concat(arrays: "Sequence[Tensor]", axis: "int | None" = 0, *, dim: "int | No
     return apply(CONCAT, tensors, (axis_of("concat", tensors[0], axis if dim is None else dim),))
 
 
-def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None) -> "Tensor":
+def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None) -> Tensor:
     """Join tensors of one shape along a new axis. `dim` is another name for `axis`."""
     tensors = _tensors("stack", arrays)
     for x in tensors:
@@ -63,3 +67,62 @@ def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None
             raise ValueError(f"stack: shapes {tensors[0].shape} and {x.shape} differ")
     axis = axis_in("stack", axis if dim is None else dim, tensors[0].ndim + 1)
     return concat([expand_dims(x, axis) for x in tensors], axis)
+
+
+def roll(x: Tensor, shift: "Ints", axis: "Ints | None" = None) -> Tensor:
+    """Shift the elements along axes, or in row-major order. Those that leave at one end return at the other."""
+    shifts = integers("roll", "a shift", shift)
+    if axis is None:
+        return roll(tensor_of("roll", x).reshape(-1), sum(shifts), 0).reshape(x.shape)
+    axes = [axis_of("roll", x, each) for each in integers("roll", "an axis", axis)]
+    if len(shifts) not in (1, len(axes)):
+        raise ValueError(f"roll: shift {shift} and axis {axis} differ in length")
+    rolled = x
+    for each, count in zip(axes, shifts * len(axes)):
+        extent = x.shape[each]
+        cut = -count % (extent or 1)
+        rolled = concat([narrow(rolled, each, cut, extent - cut), narrow(rolled, each, 0, cut)], each)
+    return rolled if axes else x.clone()
+
+
+def _duplicated(x: Tensor, blocks: "Shape", elements: "Shape") -> Tensor:
+    """Along each axis, the whole repeated as often as `blocks` says and each element as often as `elements` does."""
+    own: "list[int]" = []
+    grown: "list[int]" = []
+    for before, extent, after in zip(blocks, x.shape, elements):
+        for size, count in ((1, before), (extent, extent), (1, after)):
+            if count != 1:
+                own.append(size)
+                grown.append(count)
+    shape = [before * extent * after for before, extent, after in zip(blocks, x.shape, elements)]
+    return reshape(broadcast_to(reshape(x, own), grown), shape, copy=True)
+
+
+def tile(x: Tensor, repetitions: "Ints") -> Tensor:
+    """Copies of `x` side by side. The counts and the axes are matched from the end."""
+    counts = shape_of("tile", repetitions)
+    rank = max(len(counts), tensor_of("tile", x).ndim)
+    x = reshape(x, (1,) * (rank - x.ndim) + x.shape)
+    return _duplicated(x, (1,) * (rank - len(counts)) + counts, (1,) * rank)
+
+
+def tile_method(x: Tensor, *repetitions: "Any") -> Tensor:
+    """`tile`, with the counts as a tuple or spelled out."""
+    return tile(x, spread(repetitions))
+
+
+def repeat(x: Tensor, repeats: "int | Sequence[int] | Tensor", axis: "int | None" = None) -> Tensor:
+    """Each slice along an axis, or each element, several times in a row. There is one count, or one for each."""
+    if axis is None:
+        x, axis = tensor_of("repeat", x).reshape(-1), 0
+    axis, ones = axis_of("repeat", x, axis), (1,) * x.ndim
+    if not isinstance(repeats, Tensor) or (repeats.size == 1 and repeats.ndim < 2):
+        counts = shape_of("repeat", repeats)
+        if len(counts) == 1:
+            return _duplicated(x, ones, replaced(ones, axis, counts[0]))
+        repeats = load("ops.creation").asarray(counts, dtype=int, device=x.device)
+    assert isinstance(repeats, Tensor)
+    if repeats.shape != (x.shape[axis],):
+        raise ValueError(f"repeat: counts of shape {repeats.shape} do not fit axis {axis} of shape {x.shape}")
+    repeated: Tensor = load("ops.gathering").take(x, load("ops.searching").run_numbers("repeat", repeats), axis)
+    return repeated

@@ -259,7 +259,7 @@ def where(condition: "Tensor | bool", x1: "Operand", x2: "Operand") -> Tensor:
 def masked_fill(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:
     """`x` with `value` wherever the boolean `mask` holds."""
     check_kind("masked_fill", tensor_of("masked_fill", mask).dtype, BOOL)
-    return where(mask, _like("masked_fill", value, x), x)
+    return where(mask, fill_value("masked_fill", value, x), x)
 
 
 def clip(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
@@ -279,7 +279,7 @@ def clip(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) 
     return clipped.astype(x.dtype, copy=False) if clipped.dtype.level == x.dtype.level else clipped
 
 
-def _like(name: str, value: "Any", x: Tensor) -> Tensor:
+def fill_value(name: str, value: "Any", x: Tensor) -> Tensor:
     """A fill value in the dtype of `x`."""
     operand = checked_operand(name, value)
     if not isinstance(operand, Tensor):

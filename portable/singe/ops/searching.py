@@ -2,8 +2,8 @@
 
 from ..core.arguments import tensor_of
 from ..core.dtypes import bool_, int64
-from .creation import iota, zeros
-from .gathering import block_pattern, scatter_at
+from .creation import iota, ones, zeros
+from .gathering import block_pattern, index_of, scatter_at
 from .scan import cumulative_sum
 
 TYPE_CHECKING = False
@@ -25,3 +25,16 @@ def nonzero(x: "Tensor") -> "tuple[Tensor, ...]":
         coordinates.append(flat % extent)
         flat = flat // extent
     return tuple(reversed(coordinates + [flat]))
+
+
+def run_numbers(name: str, lengths: "Tensor") -> "Tensor":
+    """0 as often as the first length says, then 1 as often as the second does, and so on."""
+    lengths = index_of(name, lengths)
+    if not lengths.size:
+        return lengths
+    ends = cumulative_sum(lengths)
+    if lengths.min().item() < 0 or ends.min().item() < 0:
+        raise ValueError(f"{name}: counts cannot be negative or add up to 2**63, as in {lengths}")
+    total, device = int(ends[-1]), lengths.device
+    steps, one = zeros(total + 1, dtype=int64, device=device), ones((), dtype=int64, device=device)
+    return cumulative_sum(scatter_at(steps, one, (ends,), block_pattern(name, 1, 0, 1), "add")[:total])

@@ -1,0 +1,101 @@
+"""Tensors whose elements depend on their own coordinates."""
+
+from ..core.arguments import check_kind, dtype_of, integer, one_of, scalar_of, shape_of, tensor_of
+from ..core.backend import device_of
+from ..core.dtypes import COMPLEX, INEXACT, complex64, float32, float64, int64
+from .casting import dense_copy
+from .creation import iota, ones, zeros
+from .elementwise import floor, make_complex, where
+from .gathering import along_pattern, index_of, scatter_at
+from .maps import constant
+from .views import broadcast_to, diagonal, matrices_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.backend import Device
+    from ..core.dtypes import DType
+    from ..core.tensor import Tensor
+    from .creation import Where
+
+
+def eye(
+    n_rows: int, n_cols: "int | None" = None, *, k: int = 0, dtype: "DType | None" = None, device: "Where" = None
+) -> "Tensor":
+    """A matrix with ones on the diagonal `k` places above the main one, and zeros elsewhere."""
+    shape = shape_of("eye", (n_rows, n_rows if n_cols is None else n_cols))
+    matrix = zeros(shape, dtype=dtype_of("eye", dtype, float32), device=device_of("eye", device))
+    diagonal(matrix, offset=integer("eye", "k", k)).fill_(1)
+    return matrix
+
+
+def _triangle(name: str, x: "Tensor", k: int, upper: bool) -> "Tensor":
+    rows, columns = matrices_of(name, x).shape[-2:]
+    edge = iota(rows, x.device).reshape(rows, 1) + max(-rows, min(integer(name, "k", k), columns))
+    column = iota(columns, x.device)
+    return where(column >= edge if upper else column <= edge, x, constant(name, 0, x.dtype, x.device))
+
+
+def tril(x: "Tensor", k: int = 0, *, diagonal: "int | None" = None) -> "Tensor":
+    """Each matrix with zeros above diagonal `k`. `diagonal` is another name for `k`."""
+    return _triangle("tril", x, k if diagonal is None else diagonal, upper=False)
+
+
+def triu(x: "Tensor", k: int = 0, *, diagonal: "int | None" = None) -> "Tensor":
+    """Each matrix with zeros below diagonal `k`. `diagonal` is another name for `k`."""
+    return _triangle("triu", x, k if diagonal is None else diagonal, upper=True)
+
+
+def _spaced(start: float, stop: float, count: int, intervals: int, device: "Device") -> "Tensor":
+    """Each point is measured from the nearer end, so both ends are exact and no distance overflows."""
+    steps = iota(count, device).astype(float64)
+    step = (stop / 2 - start / 2) / (max(intervals, 2) / 2) if intervals > 1 else 0.0
+    return where(steps * 2 <= intervals, start + steps * step, stop - (intervals - steps) * step)
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    num: int,
+    *,
+    dtype: "DType | None" = None,
+    device: "Where" = None,
+    endpoint: bool = True,
+) -> "Tensor":
+    """`num` evenly spaced numbers from `start` to `stop`. An integer dtype rounds them down."""
+    first, last = scalar_of(start), scalar_of(stop)
+    if first is None or last is None:
+        raise TypeError(f"linspace: start and stop must be numbers, not {start!r} and {stop!r}")
+    (count,) = shape_of("linspace", (num,))
+    ends_are_complex = isinstance(first, complex) or isinstance(last, complex)
+    dtype = dtype_of("linspace", dtype, complex64 if ends_are_complex else float32)
+    if ends_are_complex:
+        check_kind("linspace", dtype, COMPLEX)
+    first, last = complex(first), complex(last)
+    spacing = (count, count - 1 if endpoint else count, device_of("linspace", device))
+    points = _spaced(first.real, last.real, *spacing)
+    if ends_are_complex:
+        points = make_complex(points, _spaced(first.imag, last.imag, *spacing))
+    return (points if dtype.kind & INEXACT else floor(points)).astype(dtype, copy=False)
+
+
+def meshgrid(*arrays: "Tensor", indexing: str = "xy") -> "tuple[Tensor, ...]":
+    """The coordinates of each point of a grid, from those along each axis. "xy" swaps the first two axes."""
+    axes = list(range(len(arrays)))
+    if one_of("meshgrid", "indexing", indexing, ("xy", "ij")) == "xy" and len(axes) > 1:
+        axes[0], axes[1] = 1, 0
+    shape = [tensor_of("meshgrid", arrays[axis]).size for axis in axes]
+    lines = [x.reshape((x.size,) + (1,) * (len(axes) - 1 - axis)) for x, axis in zip(arrays, axes)]
+    return tuple([dense_copy(broadcast_to(line, shape)) for line in lines])
+
+
+def one_hot(indices: "Tensor", num_classes: int = -1, *, dtype: "DType | None" = None) -> "Tensor":
+    """A new last axis with 1 at each index, as int64 by default. -1 classes means one more than the greatest index."""
+    indices, count = index_of("one_hot", indices), integer("one_hot", "num_classes", num_classes)
+    if count == -1:
+        if not indices.size:
+            raise ValueError("one_hot: num_classes must be given when there are no indices")
+        count = max(int(indices.max()), 0) + 1
+    dtype, device = dtype_of("one_hot", dtype, int64), indices.device
+    rows, places = zeros(indices.shape + shape_of("one_hot", count), dtype=dtype, device=device), indices.unsqueeze(-1)
+    pattern = along_pattern("one_hot", rows, places, -1, wraps=False)
+    return scatter_at(rows, ones((), dtype=dtype, device=device), (places,), pattern, "set")
