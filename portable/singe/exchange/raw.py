@@ -11,9 +11,6 @@ from ..core.tensor import plain, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
-    from ..core.layout import Layout
     from ..core.tensor import Tensor
 
 _LETTERS = {BOOL: "b", UNSIGNED: "u", SIGNED: "i", FLOAT: "f", COMPLEX: "c"}
@@ -32,14 +29,6 @@ def row_major_bytes(x: "Tensor") -> memoryview:
     """The elements of any tensor, to be read at once: they may be its own memory."""
     x = plain(x).to_device(CPU).contiguous()
     return memoryview(x.storage.buffer)[x.offset : x.offset + x.layout.nbytes] if x.size else memoryview(b"")
-
-
-def copy_of_bytes(data: "Any", layout: "Layout") -> "Tensor":
-    """A tensor in new, aligned memory, from the bytes that `layout` spans."""
-    storage = allocate(dense((len(data),), uint8, CPU)).storage
-    if len(data):
-        memoryview(storage.buffer)[: len(data)] = data
-    return wrap(storage, layout, -layout.low)
 
 
 def as_bytes(x: "Tensor") -> "Tensor":

@@ -39,7 +39,7 @@ _DTYPES = {
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
 _METADATA = "__metadata__"
-# A quantized tensor `w` is stored as plain tensors `w.<part>`, which the metadata under this prefix + `w` ties together.
+# A quantized tensor `w` is stored as plain tensors `w.<part>`, tied together by metadata under this prefix + `w`.
 _QUANTIZED = "singe.quantized."
 _DATA_ALIGNMENT = 64
 

@@ -1,0 +1,80 @@
+"""NumPy's arrays in both directions, through its array interface."""
+
+from ..core.compat import load
+from ..core.dtypes import bfloat16
+from .buffers import flat_bytes, from_bytes
+from .foreign import Foreign, refuse_copy
+from .lending import lendable, may_write
+from .raw import BY_TYPESTR, TYPESTRS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..core.tensor import Tensor
+
+
+def from_numpy(array: "Any") -> "Tensor":
+    """A tensor over a NumPy array's memory, or over a copy if that is misaligned or byte-swapped."""
+    if not hasattr(array, "__array_interface__"):
+        raise TypeError(f"from_numpy: expected a NumPy array, not {type(array).__name__}")
+    return from_interface("from_numpy", array, None)
+
+
+def from_interface(name: str, obj: "Any", copy: "bool | None") -> "Tensor":
+    interface = obj.__array_interface__
+    typestr, data = interface["typestr"], interface.get("data")
+    # An extension can give NumPy bfloat16, which the interface shows only as two opaque bytes.
+    extended = typestr[1:] == "V2" and str(getattr(obj, "dtype", "")) == "bfloat16"
+    dtype = bfloat16 if extended else BY_TYPESTR.get(typestr[1:])
+    if dtype is None:
+        raise TypeError(f"{name}: there is no dtype for an array of {getattr(obj, 'dtype', typestr)}")
+    array = Foreign(dtype, tuple(interface["shape"]), interface.get("strides"), swapped=typestr[0] == ">")
+    if not isinstance(data, tuple):  # a buffer, as in Pillow's images
+        view = flat_bytes(memoryview(obj if data is None else data))
+        start = interface.get("offset", 0) - array.before
+        if start < 0 or start + array.span > len(view):
+            raise ValueError(f"{name}: an array of shape {array.shape} overruns its buffer of {len(view)} bytes")
+        return from_bytes(name, array, view[start : start + array.span], copy)
+    x = array.at(name, data[0], (obj, interface), not data[1], copy)
+    if array.shape or hasattr(obj, "__setitem__"):
+        return x
+    refuse_copy(name, copy, "it is a scalar")
+    return x.clone()
+
+
+class _Loan:
+    """The base of an ndarray over a tensor's memory, which it keeps alive."""
+
+    def __init__(self, x: "Tensor") -> None:
+        self.storage = x.storage
+        self.view = memoryview(x.storage.share())
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": x.shape,
+            "strides": tuple([stride * x.dtype.itemsize for stride in x.layout.strides]),
+            "typestr": "<" + TYPESTRS[x.dtype],
+            "data": (load("exchange.addresses").address_of(self.view) + x.offset, not may_write(x)),
+        }
+
+
+def _ndarray(name: str, x: "Tensor") -> "Any":
+    if x.dtype not in TYPESTRS:
+        raise TypeError(f"{name}: NumPy has no {x.dtype}; use float() first")
+    numpy = __import__("numpy")
+    return numpy.asarray(_Loan(x)) if x.size else numpy.empty(x.shape, x.dtype.name)
+
+
+def to_numpy(x: "Tensor") -> "Any":
+    """A NumPy array over the same memory. A tensor that is quantized, or on another device, is copied."""
+    return _ndarray("numpy", lendable("numpy", x, None, ValueError))
+
+
+def as_ndarray(x: "Tensor", dtype: "Any" = None, copy: "bool | None" = None) -> "Any":
+    """NumPy's `__array__` protocol."""
+    cast = dtype is not None and str(__import__("numpy").dtype(dtype)) != x.dtype.name
+    host = lendable("__array__", x, copy, ValueError, f"{x.dtype} must be cast to {dtype}" if cast else "")
+    if cast and host.dtype is bfloat16:
+        host = host.float()
+    array = _ndarray("__array__", host)
+    return array.astype(dtype) if cast else array
