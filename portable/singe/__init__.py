@@ -24,18 +24,24 @@ __all__, __getattr__ = exports(
             isfinite isinf isnan less less_equal log log10 log1p log2 logaddexp logical_and logical_not
             logical_or logical_xor masked_fill maximum minimum multiply negative nextafter not_equal positive
             pow reciprocal relu remainder round rsqrt sigmoid sign signbit sin sinh sqrt square subtract tan
-            tanh trunc where""",
-        "ops.gathering": "gather take take_along_axis",
-        "ops.grids": "eye linspace meshgrid one_hot tril triu",
+            tanh trunc where complex=make_complex""",
+        "ops.formulas": "allclose angle array_equal deg2rad isclose lerp nan_to_num polar rad2deg",
+        "ops.gathering": "gather gather_nd index_select take take_along_axis",
+        "ops.grids": "diag eye linspace meshgrid one_hot tril triu",
         "ops.inspection": """__array_namespace_info__=Info can_cast e finfo iinfo inf isdtype nan newaxis pi
             result_type""",
         "ops.padding": "pad",
         "ops.products": "matmul",
+        "ops.ranks": "kthvalue median quantile",
         "ops.reduction": "all any argmax argmin max min prod sum",
-        "ops.scan": "cumulative_max cumulative_min cumulative_prod cumulative_sum",
-        "ops.searching": "nonzero",
+        "ops.scan": """cummax cummin cumulative_max cumulative_min cumulative_prod cumprod=cumulative_prod
+            cumulative_sum cumsum=cumulative_sum diff""",
+        "ops.scattering": """index_add index_copy index_fill index_reduce masked_scatter scatter scatter_add
+            scatter_nd scatter_reduce""",
+        "ops.searching": "argwhere bincount count_nonzero masked_select nonzero searchsorted",
+        "ops.sets": "isin unique_all unique_counts unique_inverse unique_values unique=unique_values",
         "ops.sorting": "argsort sort topk",
-        "ops.statistics": "logsumexp mean std var",
+        "ops.statistics": "cov logsumexp mean std var",
         "ops.views": """bitcast broadcast_arrays broadcast_shapes broadcast_to chunk diagonal expand_dims
             flatten flip imag matrix_transpose moveaxis narrow permute_dims real reshape split squeeze
             swapaxes unfold unstack""",
@@ -48,7 +54,8 @@ __all__, __getattr__ = exports(
         "nn.functional.softmaxes": "log_softmax softmax",
         "optim": ".",
         "quantization": ". dequantize quantize",
-        "random": ". bernoulli manual_seed multinomial rand rand_like randint randn randn_like randperm",
+        "random": """. Generator bernoulli get_rng_state initial_seed manual_seed multinomial normal rand rand_like
+            randint randint_like randn randn_like randperm seed set_rng_state""",
         "signal": ". istft stft",
         "testing": ".",
     },

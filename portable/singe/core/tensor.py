@@ -19,12 +19,17 @@ if TYPE_CHECKING:
         assembly,
         casting,
         elementwise,
+        formulas,
         gathering,
+        grids,
         indexing,
+        methods,
         printing,
         products,
+        ranks,
         reduction,
         scan,
+        scattering,
         searching,
         sorting,
         statistics,
@@ -49,7 +54,12 @@ else:
     casting = Methods("ops.casting")
     elementwise = Methods("ops.elementwise")
     gathering = Methods("ops.gathering", with_pytorch_keywords)
+    formulas = Methods("ops.formulas")
+    grids = Methods("ops.grids")
     indexing = Methods("ops.indexing")
+    methods = Methods("ops.methods", with_pytorch_keywords)
+    ranks = Methods("ops.ranks", with_pytorch_keywords)
+    scattering = Methods("ops.scattering", with_pytorch_keywords)
     operators = Methods("ops.operators")
     printing = Methods("ops.printing")
     products = Methods("ops.products")
@@ -73,7 +83,7 @@ class Tensor:
 
     storage: "Storage"
     layout: "Layout"
-    offset: int  # of the first element, in bytes
+    offset: "builtins.int"  # of the first element, in bytes
     base: "Tensor | None"  # the tensor that this one is a view of
     context: "Any"  # belongs to the layout's mode, and is unset without one
 
@@ -95,11 +105,11 @@ class Tensor:
         return self.layout.device
 
     @property
-    def ndim(self) -> int:
+    def ndim(self) -> "builtins.int":
         return len(self.layout.shape)
 
     @property
-    def size(self) -> int:
+    def size(self) -> "builtins.int":
         return self.layout.size
 
     @property
@@ -144,16 +154,26 @@ class Tensor:
     def data(self) -> "Tensor":
         return self.detach()
 
-    def dim(self) -> int:
+    @property
+    def nbytes(self) -> "builtins.int":
+        return self.layout.nbytes
+
+    def dim(self) -> "builtins.int":
         return self.ndim
 
-    def numel(self) -> int:
+    def numel(self) -> "builtins.int":
         return self.size
+
+    def element_size(self) -> "builtins.int":
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> "builtins.bool":
+        return self.dtype.is_floating_point
 
     def is_contiguous(self) -> "builtins.bool":
         return self.layout.contiguous
 
-    def __hash__(self) -> int:
+    def __hash__(self) -> "builtins.int":
         return id(self)
 
     def __array_namespace__(self, *, api_version: "str | None" = None) -> "Any":
@@ -184,10 +204,7 @@ class Tensor:
     __invert__ = elementwise.bitwise_invert
     __eq__ = eq = operators.eq  # type: ignore[assignment]
     __ne__ = ne = operators.ne  # type: ignore[assignment]
-    __lt__ = operators.lt
-    __le__ = operators.le
-    __gt__ = operators.gt
-    __ge__ = operators.ge
+    __lt__, __le__, __gt__, __ge__ = lt, le, gt, ge = operators.lt, operators.le, operators.gt, operators.ge
     __add__, __radd__, __iadd__ = operators.add, operators.radd, operators.iadd
     __sub__, __rsub__, __isub__ = operators.sub, operators.rsub, operators.isub
     __mul__, __rmul__, __imul__ = operators.mul, operators.rmul, operators.imul
@@ -201,75 +218,72 @@ class Tensor:
     __lshift__, __rlshift__, __ilshift__ = operators.lshift, operators.rlshift, operators.ilshift
     __rshift__, __rrshift__, __irshift__ = operators.rshift, operators.rrshift, operators.irshift
     __matmul__, __rmatmul__, __imatmul__ = operators.matmul, operators.rmatmul, operators.imatmul
-    add_, sub_, mul_, div_ = operators.iadd, operators.isub, operators.imul, operators.itruediv
 
     astype = casting.astype
     clone = casting.clone
     contiguous = casting.contiguous
-    copy_ = casting.copy_
-    fill_ = casting.copy_
-    zero_ = casting.zero_
-    to = casting.to
-    to_device = casting.to_device
+    to, to_device, type_as = casting.to, casting.to_device, methods.type_as
+    new_full, new_ones, new_tensor = methods.new_full, methods.new_ones, methods.new_tensor
+    new_zeros = new_empty = methods.new_zeros
+
+    copy_ = fill_ = casting.copy_
+    zero_, uniform_, normal_ = casting.zero_, methods.uniform_, methods.normal_
+    add_, sub_, mul_, div_, pow_ = methods.add_, methods.sub_, operators.imul, operators.itruediv, operators.ipower
+    addcmul_, addcdiv_, lerp_ = methods.addcmul_, methods.addcdiv_, methods.lerp_
+    abs_, neg_, exp_, log_, sqrt_ = methods.abs_, methods.neg_, methods.exp_, methods.log_, methods.sqrt_
+    relu_, tanh_, sigmoid_ = methods.relu_, methods.tanh_, methods.sigmoid_
+    floor_, ceil_, round_ = methods.floor_, methods.ceil_, methods.round_
+    clip_ = clamp_ = methods.clamp_
+    tril_, triu_ = methods.tril_, methods.triu_
+    masked_fill_, masked_scatter_ = methods.masked_fill_, methods.masked_scatter_
+    scatter_, scatter_add_, scatter_reduce_ = scattering.scatter_, scattering.scatter_add_, methods.scatter_reduce_
+    index_fill_ = index_copy_ = scattering.index_copy_
+    index_add_ = scattering.index_add_
 
     reshape = view = views.reshape_method
     permute = views.permute_method
     expand = views.expand_method
     transpose = swapaxes = views.swapaxes
-    unsqueeze = views.expand_dims
-    squeeze = views.squeeze
-    flatten = views.flatten
-    flip = views.flip
-    narrow = views.narrow
-    unfold = views.unfold
-    split = views.split
-    chunk = views.chunk
-    unbind = views.unstack
-    _matrix_transpose = views.matrix_transpose
-    _real = views.real
-    _imag = views.imag
+    view_as = reshape_as = methods.view_as
+    expand_as, t, diagonal, stride = methods.expand_as, methods.t, methods.diagonal, methods.stride
+    unsqueeze, squeeze, flatten, unflatten = views.expand_dims, views.squeeze, views.flatten, methods.unflatten
+    movedim, flip, narrow, unfold = views.moveaxis, views.flip, views.narrow, views.unfold
+    split, chunk, unbind = views.split, views.chunk, views.unstack
+    _matrix_transpose, _real, _imag = views.matrix_transpose, views.real, views.imag
+    repeat = tile = assembly.tile_method
+    repeat_interleave, roll, tril, triu = assembly.repeat, assembly.roll, grids.tril, grids.triu
 
-    add = elementwise.add
-    sub = elementwise.subtract
-    mul = elementwise.multiply
-    div = elementwise.divide
-    pow = elementwise.pow
+    add, sub, mul, div, pow = methods.add, methods.sub, elementwise.multiply, elementwise.divide, elementwise.pow
+    remainder, maximum, minimum = elementwise.remainder, elementwise.maximum, elementwise.minimum
     clip = clamp = elementwise.clip
-    exp = elementwise.exp
-    log = elementwise.log
-    sqrt = elementwise.sqrt
-    rsqrt = elementwise.rsqrt
-    square = elementwise.square
-    sin = elementwise.sin
-    cos = elementwise.cos
-    tanh = elementwise.tanh
-    sigmoid = elementwise.sigmoid
-    relu = elementwise.relu
-    round = elementwise.round
-    masked_fill = elementwise.masked_fill
+    clamp_min, clamp_max, lerp = methods.clamp_min, methods.clamp_max, formulas.lerp
+    exp, expm1, erf = elementwise.exp, elementwise.expm1, elementwise.erf
+    log, log1p, log2, log10 = elementwise.log, elementwise.log1p, elementwise.log2, elementwise.log10
+    sqrt, rsqrt, square, reciprocal = elementwise.sqrt, elementwise.rsqrt, elementwise.square, elementwise.reciprocal
+    sin, cos, tan, conj = elementwise.sin, elementwise.cos, elementwise.tan, elementwise.conj
+    tanh, sigmoid, relu, sign = elementwise.tanh, elementwise.sigmoid, elementwise.relu, elementwise.sign
+    round, floor, ceil, trunc = elementwise.round, elementwise.floor, elementwise.ceil, elementwise.trunc
+    isnan, isinf, isfinite = elementwise.isnan, elementwise.isinf, elementwise.isfinite
+    logical_and, logical_or, logical_not = elementwise.logical_and, elementwise.logical_or, elementwise.logical_not
+    isclose, allclose, equal = formulas.isclose, formulas.allclose, formulas.array_equal
+    masked_fill, where, nan_to_num = elementwise.masked_fill, methods.where, formulas.nan_to_num
     softmax = softmaxes.softmax
     log_softmax = softmaxes.log_softmax
-    matmul = products.matmul
+    matmul = mm = bmm = dot = products.matmul
 
-    sum = reduction.sum
-    prod = reduction.prod
+    sum, prod, any, all = reduction.sum, reduction.prod, reduction.any, reduction.all
     max = amax = reduction.max
     min = amin = reduction.min
-    argmax = reduction.argmax
-    argmin = reduction.argmin
-    any = reduction.any
-    all = reduction.all
-    mean = statistics.mean
-    var = statistics.var
-    std = statistics.std
-    cumsum = scan.cumulative_sum
-    cumprod = scan.cumulative_prod
-    sort = sorting.sort
-    argsort = sorting.argsort
-    topk = sorting.topk
-    nonzero = searching.nonzero
-    gather = gathering.gather
-    repeat_interleave = assembly.repeat
+    argmax, argmin, norm = reduction.argmax, reduction.argmin, methods.norm
+    mean, var, std, logsumexp = statistics.mean, statistics.var, statistics.std, statistics.logsumexp
+    median, quantile, kthvalue = ranks.median, ranks.quantile, ranks.kthvalue
+    cumsum, cumprod, cummax, cummin = scan.cumulative_sum, scan.cumulative_prod, scan.cummax, scan.cummin
+    sort, argsort, topk = sorting.sort, sorting.argsort, sorting.topk
+    nonzero, count_nonzero, masked_select = searching.nonzero, searching.count_nonzero, searching.masked_select
+    gather, index_select = gathering.gather, gathering.index_select
+    scatter, scatter_add, scatter_reduce = scattering.scatter, scattering.scatter_add, scattering.scatter_reduce
+    index_add, index_copy, index_fill = scattering.index_add, scattering.index_copy, scattering.index_fill
+    masked_scatter = scattering.masked_scatter
 
     requires_grad_ = leaves.requires_grad_
     detach = leaves.detach
@@ -287,6 +301,15 @@ class Tensor:
     __reduce_ex__ = exchange.reduce_for_pickle
     __copy__ = exchange.shallow_copy
     __deepcopy__ = exchange.deep_copy
+
+    def cpu(self) -> "Tensor":
+        return self.to_device("cpu")
+
+    def bfloat16(self) -> "Tensor":
+        return self.to(dtypes.bfloat16)
+
+    def int(self) -> "Tensor":
+        return self.to(dtypes.int32)
 
     def double(self) -> "Tensor":
         return self.to(dtypes.float64)

@@ -18,6 +18,7 @@ from ..core.dtypes import (
     complex_of,
     integer_range,
     real_of,
+    uint64,
 )
 from ..core.rules import partials
 from ..core.strides import broadcasts_to
@@ -63,6 +64,21 @@ def _stepwise(name: str, doc: str, kinds: int = BOOL | REAL) -> "Unary":
 
 def _predicate(name: str, kinds: int) -> "Op":
     return map_op(name, kinds, result=lambda dtype: bool_)
+
+
+def _comparison(name: str, kinds: int, doc: str) -> "Binary":
+    op = _predicate(name, kinds)
+
+    def function(x1: "Operand", x2: "Operand") -> Tensor:
+        a, b = operands = (x1, x2) if isinstance(x1, Tensor) and isinstance(x2, Tensor) else pair(op, x1, x2)
+        first, second = a.layout.dtype, b.layout.dtype
+        if first is second or first.kind | second.kind != INTEGER or uint64 not in (first, second):
+            return apply(op, operands)
+        # These promote to float64, which is exact enough only where the signs differ.
+        unsigned = apply(op, (a.astype(uint64, copy=False), b.astype(uint64, copy=False)))
+        return where((b if first is uint64 else a) < 0, apply(op, operands), unsigned)
+
+    return named(function, name, doc)
 
 
 def _real_binary(name: str, doc: str, *rules: "Rule | None") -> "Binary":
@@ -166,12 +182,12 @@ copysign: "Binary" = _real_binary(
 )
 nextafter: "Binary" = _real_binary("nextafter", "The float next to x1 in the direction of x2.", _PASS)
 
-equal: "Binary" = binary(_predicate("equal", ANY), "x1 == x2.")
-not_equal: "Binary" = binary(_predicate("not_equal", ANY), "x1 != x2.")
-less: "Binary" = binary(_predicate("less", BOOL | REAL), "x1 < x2.")
-less_equal: "Binary" = binary(_predicate("less_equal", BOOL | REAL), "x1 <= x2.")
-greater: "Binary" = binary(_predicate("greater", BOOL | REAL), "x1 > x2.")
-greater_equal: "Binary" = binary(_predicate("greater_equal", BOOL | REAL), "x1 >= x2.")
+equal: "Binary" = _comparison("equal", ANY, "x1 == x2.")
+not_equal: "Binary" = _comparison("not_equal", ANY, "x1 != x2.")
+less: "Binary" = _comparison("less", BOOL | REAL, "x1 < x2.")
+less_equal: "Binary" = _comparison("less_equal", BOOL | REAL, "x1 <= x2.")
+greater: "Binary" = _comparison("greater", BOOL | REAL, "x1 > x2.")
+greater_equal: "Binary" = _comparison("greater_equal", BOOL | REAL, "x1 >= x2.")
 isnan: "Unary" = unary(_predicate("isnan", ANY), "Whether each element is NaN.")
 isinf: "Unary" = unary(_predicate("isinf", ANY), "Whether each element is infinite.")
 isfinite: "Unary" = unary(_predicate("isfinite", ANY), "Whether each element is neither infinite nor NaN.")

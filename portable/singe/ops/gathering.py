@@ -2,7 +2,7 @@
 
 from ..core.arguments import axis_of, tensor_of
 from ..core.dispatch import Op, apply
-from ..core.dtypes import INTEGER, int64, uint64
+from ..core.dtypes import HALVES, INTEGER, float32, int64, uint64
 from ..core.rules import joint, partials
 from ..core.strides import broadcast, broadcasts_to, stretched
 from ..core.tensor import Tensor
@@ -146,6 +146,8 @@ def gather_at(x: Tensor, indices: "Tensors", pattern: "Pattern") -> Tensor:
 
 
 def scatter_at(x: Tensor, values: Tensor, indices: "Tensors", pattern: "Pattern", combine: str) -> Tensor:
+    if combine in ("add", "multiply") and x.layout.dtype in HALVES:  # accumulate in float32, and round once
+        return scatter_at(x.astype(float32), values, indices, pattern, combine).astype(x.dtype)
     return apply(SCATTER, (x, values) + indices, (pattern, combine))
 
 
@@ -161,6 +163,15 @@ def along_pattern(name: str, x: Tensor, indices: Tensor, axis: int, wraps: bool 
     if indices.ndim != x.ndim:
         raise ValueError(f"{name}: indices of shape {indices.shape} and shape {x.shape} differ in rank")
     return name, tuple([INDEXED if each == axis else each for each in range(x.ndim)]), 0, wraps
+
+
+def nd_pattern(name: str, x: Tensor, indices: Tensor) -> "tuple[Tensors, Pattern]":
+    """The last axis of an index tensor holds coordinates on the first axes of `x`."""
+    indices, rank = index_of(name, indices), tensor_of(name, x).ndim
+    if not indices.ndim or not 0 < indices.shape[-1] <= rank:
+        raise ValueError(f"{name}: indices of shape {indices.shape} do not end in coordinates for shape {x.shape}")
+    depth, block = indices.shape[-1], indices.ndim - 1
+    return indices.unbind(-1), (name, (INDEXED,) * depth + tuple(range(block, block + rank - depth)), 0, True)
 
 
 def take(x: Tensor, indices: Tensor, axis: "int | None" = None) -> Tensor:
@@ -192,3 +203,16 @@ def gather(x: Tensor, axis: int, index: Tensor) -> Tensor:
     index = index_of("gather", index)
     pattern = along_pattern("gather", x, index, axis, wraps=False)
     return gather_at(cropped_to("gather", x, index.shape, axis % x.ndim), (index,), pattern)
+
+
+def index_select(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """PyTorch's spelling of `take`."""
+    axis, index = axis_of("index_select", x, axis), index_of("index_select", index)
+    if index.ndim > 1:
+        raise ValueError(f"index_select: indices of shape {index.shape} have more than one axis")
+    return gather_at(x, (index.reshape(-1),), block_pattern("index_select", x.ndim, axis, 1))
+
+
+def gather_nd(x: Tensor, indices: Tensor) -> Tensor:
+    """The elements or slices of `x` at the coordinates that lie along the last axis of `indices`."""
+    return gather_at(x, *nd_pattern("gather_nd", x, indices))

@@ -6,7 +6,7 @@ from ..core.dtypes import COMPLEX, INEXACT, complex64, float32, float64, int64
 from .casting import dense_copy
 from .creation import iota, ones, zeros
 from .elementwise import floor, make_complex, where
-from .gathering import along_pattern, index_of, scatter_at
+from .gathering import along_pattern, block_pattern, index_of, scatter_at
 from .maps import constant
 from .views import broadcast_to, diagonal, matrices_of
 
@@ -45,10 +45,23 @@ def triu(x: "Tensor", k: int = 0, *, diagonal: "int | None" = None) -> "Tensor":
     return _triangle("triu", x, k if diagonal is None else diagonal, upper=True)
 
 
+def diag(x: "Tensor", k: int = 0) -> "Tensor":
+    """The matrix with a vector on diagonal `k`, or that diagonal of a matrix."""
+    k = integer("diag", "k", k)
+    if tensor_of("diag", x).ndim not in (1, 2):
+        raise ValueError(f"diag: expected a vector or a matrix, but the shape is {x.shape}")
+    if x.ndim == 2:
+        return diagonal(x, offset=k).clone()
+    side = x.size + abs(k)
+    places = iota(x.size, x.device) * (side + 1) + (k if k > 0 else -k * side)
+    flat = zeros(side * side, dtype=x.dtype, device=x.device)
+    return scatter_at(flat, x, (places,), block_pattern("diag", 1, 0, 1), "set").reshape(side, side)
+
+
 def _spaced(start: float, stop: float, count: int, intervals: int, device: "Device") -> "Tensor":
     """Each point is measured from the nearer end, so both ends are exact and no distance overflows."""
     steps = iota(count, device).astype(float64)
-    step = (stop / 2 - start / 2) / (max(intervals, 2) / 2) if intervals > 1 else 0.0
+    step = (stop / 2 - start / 2) / (intervals / 2) if intervals > 1 else 0.0
     return where(steps * 2 <= intervals, start + steps * step, stop - (intervals - steps) * step)
 
 

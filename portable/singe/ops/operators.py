@@ -4,7 +4,7 @@ from ..core.dispatch import OPS, apply
 from ..core.dtypes import DEFAULTS
 from ..core.mutation import check_write, write
 from ..core.tensor import Tensor
-from . import elementwise  # noqa: F401 (it defines the ops)
+from . import elementwise
 from .maps import beside, operand_of, pair
 
 TYPE_CHECKING = False
@@ -45,8 +45,17 @@ def _operators(name: str) -> "tuple[Operator, Operator, Operator]":
     return _plain(name), reflected, in_place
 
 
-eq, ne = _plain("equal"), _plain("not_equal")
-lt, le, gt, ge = _plain("less"), _plain("less_equal"), _plain("greater"), _plain("greater_equal")
+def _comparing(compare: "Callable[[Any, Any], Tensor]") -> "Operator":
+    def operator(x: Tensor, other: "Any") -> Tensor:
+        other = operand_of(other)
+        return _DECLINED if other is None else compare(x, other)
+
+    return operator
+
+
+eq, ne = _comparing(elementwise.equal), _comparing(elementwise.not_equal)
+lt, le = _comparing(elementwise.less), _comparing(elementwise.less_equal)
+gt, ge = _comparing(elementwise.greater), _comparing(elementwise.greater_equal)
 add, radd, iadd = _operators("add")
 sub, rsub, isub = _operators("subtract")
 mul, rmul, imul = _operators("multiply")

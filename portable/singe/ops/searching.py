@@ -1,17 +1,24 @@
-"""Finding elements. The shapes of these results depend on the data."""
+"""Finding and counting elements. The shapes of most of these results depend on the data."""
 
-from ..core.arguments import tensor_of
-from ..core.dtypes import bool_, int64
+from ..core.arguments import axes_of, check_kind, integer, one_of, tensor_of
+from ..core.dtypes import BOOL, FLOAT, REAL, bool_, int64
+from ..core.tensor import Tensor
+from .assembly import stack
 from .creation import iota, ones, zeros
-from .gathering import block_pattern, index_of, scatter_at
+from .elementwise import isnan, less, less_equal
+from .gathering import block_pattern, index_of, scatter_at, take, take_along_axis
+from .maps import checked_operand
+from .reduction import accumulated
 from .scan import cumulative_sum
+from .views import broadcast_arrays
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.tensor import Tensor
+    from ..core.arguments import Ints
+    from .maps import Operand
 
 
-def nonzero(x: "Tensor") -> "tuple[Tensor, ...]":
+def nonzero(x: Tensor) -> "tuple[Tensor, ...]":
     """The coordinates of the nonzero elements in row-major order, as one tensor for each axis."""
     if not tensor_of("nonzero", x).ndim:
         raise ValueError("nonzero: the tensor has no axes")
@@ -27,7 +34,7 @@ def nonzero(x: "Tensor") -> "tuple[Tensor, ...]":
     return tuple(reversed(coordinates + [flat]))
 
 
-def run_numbers(name: str, lengths: "Tensor") -> "Tensor":
+def run_numbers(name: str, lengths: Tensor) -> Tensor:
     """0 as often as the first length says, then 1 as often as the second does, and so on."""
     lengths = index_of(name, lengths)
     if not lengths.size:
@@ -35,6 +42,70 @@ def run_numbers(name: str, lengths: "Tensor") -> "Tensor":
     ends = cumulative_sum(lengths)
     if lengths.min().item() < 0 or ends.min().item() < 0:
         raise ValueError(f"{name}: counts cannot be negative or add up to 2**63, as in {lengths}")
-    total, device = int(ends[-1]), lengths.device
-    steps, one = zeros(total + 1, dtype=int64, device=device), ones((), dtype=int64, device=device)
-    return cumulative_sum(scatter_at(steps, one, (ends,), block_pattern(name, 1, 0, 1), "add")[:total])
+    return cumulative_sum(bincount(ends)[:-1])
+
+
+def argwhere(x: Tensor) -> Tensor:
+    """The coordinates of the nonzero elements, one row each."""
+    if tensor_of("argwhere", x).ndim:
+        return stack(nonzero(x), 1)
+    return zeros((int(bool(x)), 0), dtype=int64, device=x.device)
+
+
+def masked_select(x: Tensor, mask: Tensor) -> Tensor:
+    """The elements where the boolean `mask` holds, in row-major order. The two broadcast."""
+    check_kind("masked_select", tensor_of("masked_select", mask).dtype, BOOL)
+    x, mask = broadcast_arrays(tensor_of("masked_select", x), mask)
+    return x[mask]
+
+
+def count_nonzero(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
+    """The number of nonzero elements over the given axes, or over all."""
+    axes = axes_of("count_nonzero", x, axis)
+    return x.astype(bool_, copy=False).sum(axes, keepdims=keepdims)
+
+
+def bincount(x: Tensor, weights: "Tensor | None" = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs in a vector of integers, or the sum of its `weights`."""
+    x, length = index_of("bincount", x), integer("bincount", "minlength", minlength)
+    if x.ndim != 1 or (weights is not None and tensor_of("bincount", weights).shape != x.shape):
+        raise ValueError(f"bincount: expected a vector with one weight to each element, not shape {x.shape}")
+    if length < 0 or (x.size and x.min().item() < 0):
+        raise ValueError(f"bincount: neither the elements nor minlength can be negative, as in {x} and {length}")
+    amounts = ones((), dtype=int64, device=x.device) if weights is None else accumulated("bincount", weights, None)
+    bins = zeros(max(length, int(x.max()) + 1 if x.size else 0), dtype=amounts.dtype, device=x.device)
+    return scatter_at(bins, amounts, (x,), block_pattern("bincount", 1, 0, 1), "add")
+
+
+def _precedes(element: Tensor, value: "Operand", side: str) -> Tensor:
+    """Whether `value` goes after `element` in sorted order, where NaN comes last."""
+    before = (less if side == "left" else less_equal)(element, value)
+    if value.dtype.kind != FLOAT if isinstance(value, Tensor) else value == value:
+        return before
+    last = value != value
+    return before | (last & ~isnan(element) if side == "left" else last)
+
+
+def searchsorted(x1: Tensor, x2: "Operand", side: str = "left", *, sorter: "Tensor | None" = None) -> Tensor:
+    """Where each element of `x2` would go in the sorted `x1`: before its equals, or after them with side="right".
+
+    If `x1` has several axes, each of its last lines is searched for the matching line of `x2`.
+    """
+    one_of("searchsorted", "side", side, ("left", "right"))
+    check_kind("searchsorted", tensor_of("searchsorted", x1).dtype, BOOL | REAL)
+    values = checked_operand("searchsorted", x2)
+    shape = values.shape if isinstance(values, Tensor) else ()
+    if not x1.ndim or (x1.ndim > 1 and x1.shape[:-1] != shape[:-1]):
+        raise ValueError(f"searchsorted: cannot search shape {x1.shape} for values of shape {shape}")
+    if sorter is not None:
+        if tensor_of("searchsorted", sorter).shape != x1.shape:
+            raise ValueError(f"searchsorted: a sorter of shape {sorter.shape} cannot order shape {x1.shape}")
+        x1 = take_along_axis(x1, sorter)
+    look_up = take if x1.ndim == 1 else take_along_axis
+    # One binary search for all the values at once. Each answer lies within `left` places after `first`.
+    first, left = zeros(shape, dtype=int64, device=x1.device), x1.shape[-1]
+    while left:
+        step = (left + 1) // 2
+        left -= step
+        first = first + _precedes(look_up(x1, first + left), values, side) * step
+    return first

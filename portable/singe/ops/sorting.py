@@ -5,6 +5,7 @@ from ..core.dispatch import Op, apply
 from ..core.dtypes import BOOL, REAL, int64
 from ..core.strides import replaced
 from .gathering import take_along_axis
+from .records import Found
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,10 +47,10 @@ def sort(x: "Tensor", axis: int = -1, *, descending: bool = False, stable: bool 
     return apply(SORT, (x,), (_sortable_axis("sort", x, axis), bool(descending)))
 
 
-def topk(x: "Tensor", k: int, axis: int = -1, largest: bool = True) -> "tuple[Tensor, Tensor]":
+def topk(x: "Tensor", k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> Found:
     """The `k` greatest (or least) elements of each line in order, and their positions."""
     axis, k = _sortable_axis("topk", x, axis), integer("topk", "k", k)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"topk: cannot take {k} of the {x.shape[axis]} elements along axis {axis}")
     positions = apply(ARGSORT, (x,), (axis, bool(largest), k))
-    return take_along_axis(x, positions, axis), positions
+    return Found((take_along_axis(x, positions, axis), positions))

@@ -1,13 +1,13 @@
 """Reductions that are made of others. Half floats are computed in float32 and rounded once."""
 
-from ..core.arguments import axes_in, axes_of, check_kind, real_number
+from ..core.arguments import axes_in, axes_of, check_kind, real_number, tensor_of
 from ..core.compat import product
 from ..core.dispatch import Op
 from ..core.dtypes import FLOAT, INEXACT, inexact_of, real_of, widened
 from ..core.rules import partials
 from ..core.strides import picked
 from . import reduction
-from .elementwise import abs, exp, isfinite, log, sqrt, square, where
+from .elementwise import abs, conj, exp, isfinite, log, sqrt, square, where
 from .maps import common_inexact
 from .reduction import aligned, infer_reduction, reduce, reduced_axes
 
@@ -79,3 +79,13 @@ def logsumexp(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False
     peak = where(isfinite(peak), peak, 0)
     total = log(reduction.sum(exp(values - peak), axes, keepdims=True)) + peak
     return (total if keepdims else total.squeeze(axes)).astype(inexact_of(x.dtype), copy=False)
+
+
+def cov(x: "Tensor", *, correction: float = 1.0) -> "Tensor":
+    """The covariance matrix of variables in rows, whose observations run along the last axis."""
+    if not tensor_of("cov", x).ndim:
+        raise ValueError("cov: the tensor has no axes")
+    deviations = wide(x) - mean(wide(x), -1, keepdims=True)
+    freedom = max(x.shape[-1] - real_number("cov", "correction", correction), 0)
+    products = deviations @ conj(deviations if x.ndim == 1 else deviations.mT)
+    return (products / freedom).astype(inexact_of(x.dtype), copy=False)

@@ -7,7 +7,7 @@ the bare function over a whole run, and fall back on the rescue only for a run t
 import math
 
 from ..core.compat import load, operator
-from ..core.dtypes import BOOL, COMPLEX, FLOAT, bfloat16, float16, float32, float64
+from ..core.dtypes import BOOL, COMPLEX, FLOAT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 
 MATH_ERRORS = (ValueError, OverflowError, ZeroDivisionError)
 INF, NAN = math.inf, math.nan
-
-# Mantissa bits and the least exponent of a normal number, as `frexp` counts it.
-_FORMATS = {float16: (11, -13), bfloat16: (8, -125), float32: (24, -125), float64: (53, -1021)}
 
 
 def rescued(function: "Function", rescue: "Function | None") -> "Function":
@@ -107,8 +104,8 @@ def _rounder(to_integer: "Function") -> "tuple[Function, Function]":
 
 
 def _nextafter(dtype: "DType") -> "Function":
-    bits, least = _FORMATS[dtype]
-    greatest = math.ldexp(1 - 2.0**-bits, 3 - least)
+    inspection = load("ops.inspection")
+    (bits, least), greatest = inspection.FLOAT_FORMATS[dtype], inspection.finfo(dtype).max
 
     def nextafter(a: float, b: float) -> float:
         if not (a < b or a > b):

@@ -1,0 +1,72 @@
+"""Elementwise functions that are short formulas over the primitive ones."""
+
+import math
+
+from ..core.arguments import real_number, tensor_of
+from ..core.dispatch import OPS
+from ..core.dtypes import INEXACT, float64, widened
+from .elementwise import abs, atan2, equal, isfinite, isnan, make_complex, subtract, where
+from .inspection import finfo
+from .maps import pair
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.tensor import Tensor
+    from .maps import Operand
+
+
+def deg2rad(x: "Tensor") -> "Tensor":
+    """Degrees as radians."""
+    return tensor_of("deg2rad", x) * (math.pi / 180)
+
+
+def rad2deg(x: "Tensor") -> "Tensor":
+    """Radians as degrees."""
+    return tensor_of("rad2deg", x) * (180 / math.pi)
+
+
+def angle(x: "Tensor") -> "Tensor":
+    """The argument of each complex number, in radians."""
+    return atan2(tensor_of("angle", x).imag, x.real)
+
+
+def polar(abs: "Tensor", angle: "Tensor") -> "Tensor":
+    """The complex numbers with these magnitudes and arguments."""
+    return make_complex(abs * tensor_of("polar", angle).cos(), abs * angle.sin())
+
+
+def lerp(start: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
+    """start + weight * (end - start), which is exact at both ends."""
+    span = subtract(end, tensor_of("lerp", start))
+    return where(weight < 0.5, start + span * weight, end - span * (1 - weight))  # type: ignore[operator]
+
+
+def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neginf: "float | None" = None) -> "Tensor":
+    """`x` with numbers in place of NaNs and infinities: by default 0 and the ends of the dtype's range."""
+    if not tensor_of("nan_to_num", x).dtype.kind & INEXACT:
+        return x.clone()
+    if x.dtype.is_complex:
+        return make_complex(nan_to_num(x.real, nan, posinf, neginf), nan_to_num(x.imag, nan, posinf, neginf))
+    limits = finfo(x)
+    finite = where(x == math.inf, limits.max if posinf is None else posinf, x)
+    return where(isnan(x), nan, where(x == -math.inf, limits.min if neginf is None else neginf, finite))
+
+
+def isclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> "Tensor":
+    """Whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself."""
+    rtol, atol = real_number("isclose", "rtol", rtol), real_number("isclose", "atol", atol)
+    x1 = tensor_of("isclose", x1)
+    a, b = pair(OPS["equal"], x1 if x1.dtype.kind & INEXACT else x1.astype(float64), x2)
+    a, b = [x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else float64, copy=False) for x in (a, b)]
+    close = equal(a, b) | (isfinite(a) & isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+    return close | (isnan(a) & isnan(b)) if equal_nan else close
+
+
+def allclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(x1, x2, rtol, atol, equal_nan).all())
+
+
+def array_equal(x1: "Tensor", x2: "Tensor") -> bool:
+    """Whether the shapes and all the elements are equal."""
+    return tensor_of("array_equal", x1).shape == tensor_of("array_equal", x2).shape and bool(equal(x1, x2).all())

@@ -1,0 +1,65 @@
+"""Named composites made of maps alone, which a backend may run in one pass. Half floats compute in float32."""
+
+from ..core.dispatch import Op, apply
+from ..core.dtypes import FLOAT
+from ..core.mutation import write
+from ..core.strides import broadcast
+from .maps import common_inexact, following, map_op
+from .statistics import wide
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from ..core.dispatch import Attrs, Layouts, Tensors
+    from ..core.layout import Layout
+    from ..core.rules import Gradient
+    from ..core.tensor import Tensor
+
+
+def _rounded_once(compute: "Callable[..., Tensor]") -> "Callable[..., Tensor]":
+    def decompose(inputs: "Tensors", *attrs: "Any") -> "Tensor":
+        return compute(*(tuple(map(wide, inputs)) + attrs)).astype(inputs[0].dtype, copy=False)
+
+    return decompose
+
+
+def formula(name: str, compute: "Callable[..., Tensor]", gradient: "Gradient | None" = None) -> Op:
+    """`compute(*inputs, *attrs)`, on inputs promoted to one floating-point dtype."""
+    return map_op(name, FLOAT, gradient, promotion=common_inexact, decompose=_rounded_once(compute))
+
+
+def adjustment(name: str, compute: "Callable[..., Tensor]", gradient: "Gradient | None" = None) -> Op:
+    """Like `formula`, but the result keeps the dtype of the first input, whatever those of the others."""
+
+    def infer(layouts: "Layouts", *attrs: "Any") -> "Layout":
+        return following(layouts, broadcast(name, *[layout.shape for layout in layouts]), layouts[0].dtype)
+
+    return Op(name, infer, decompose=_rounded_once(compute), gradient=gradient, elementwise=True)
+
+
+def recurrence(name: str, advance: "Callable[..., Sequence[Tensor]]") -> Op:
+    """An op for `mutation.update`. Its attributes are the number of inputs that it replaces, and then flags.
+
+    `advance(state, others, *flags)` gets those inputs and the rest as two lists, and returns the new state.
+    """
+
+    def infer(layouts: "Layouts", count: int, *flags: "Any") -> "Layouts":
+        shape = broadcast(name, *[layout.shape for layout in layouts])
+        return tuple([following((layout,), shape, layout.dtype) for layout in layouts[:count]])
+
+    def decompose(inputs: "Tensors", count: int, *flags: "Any") -> "Tensors":
+        widened = list(map(wide, inputs))
+        state = advance(widened[:count], widened[count:], *flags)
+        return tuple([new.astype(old.dtype, copy=False) for new, old in zip(state, inputs)])
+
+    return Op(name, infer, decompose=decompose, elementwise=True)
+
+
+def run(op: Op, inputs: "Tensors", attrs: "Attrs", inplace: bool) -> "Tensor":
+    """Apply an elementwise op. With `inplace`, its result replaces the first input."""
+    if not inplace:
+        return apply(op, inputs, attrs)
+    write(inputs[0], op, inputs, attrs)
+    return inputs[0]

@@ -1,0 +1,175 @@
+"""The tensor methods that PyTorch's users type by habit, where no function has the same signature."""
+
+from ..core.arguments import axis_of, check_kind, integers, spread, tensor_of
+from ..core.compat import load, named
+from ..core.dispatch import OPS
+from ..core.dtypes import BOOL
+from ..core.mutation import check_write, write
+from ..core.tensor import Tensor
+from . import elementwise, views
+from .casting import CAST
+from .creation import full, tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..core.arguments import Ints
+    from ..core.dtypes import DType, Scalar
+    from .creation import Where
+    from .maps import Operand
+
+
+def _scaled(other: "Operand", alpha: "Scalar") -> "Operand":
+    return other if alpha == 1 else other * alpha
+
+
+def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
+    """x + alpha * other."""
+    return elementwise.add(x, _scaled(other, alpha))
+
+
+def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
+    """x - alpha * other."""
+    return elementwise.subtract(x, _scaled(other, alpha))
+
+
+def add_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
+    """x += alpha * other."""
+    return x.__iadd__(_scaled(other, alpha))
+
+
+def sub_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
+    """x -= alpha * other."""
+    return x.__isub__(_scaled(other, alpha))
+
+
+def addcmul_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -> Tensor:
+    """x += value * first * second."""
+    return add_(x, first * second, alpha=value)
+
+
+def addcdiv_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -> Tensor:
+    """x += value * first / second."""
+    return add_(x, first / second, alpha=value)
+
+
+def _in_place(name: str) -> "Callable[[Tensor], Tensor]":
+    def method(x: Tensor) -> Tensor:
+        write(x, OPS[name], (x,))
+        return x
+
+    return named(method, name + "_", f"`{name}`, in place.")
+
+
+abs_, neg_, exp_, log_ = _in_place("abs"), _in_place("negative"), _in_place("exp"), _in_place("log")
+sqrt_, relu_, tanh_, sigmoid_ = _in_place("sqrt"), _in_place("relu"), _in_place("tanh"), _in_place("sigmoid")
+floor_, ceil_, round_ = _in_place("floor"), _in_place("ceil"), _in_place("round")
+
+
+def _overwriting(name: str) -> "Callable[..., Tensor]":
+    """The in-place form of a method that takes several passes."""
+
+    def method(x: Tensor, *args: "Any", **kwargs: "Any") -> Tensor:
+        # Autograd may save the input, which is about to change.
+        result = getattr(x.clone() if _recorded(x, args, kwargs) else x, name)(*args, **kwargs)
+        check_write(CAST, result.layout, x.layout)
+        return x.copy_(result)
+
+    return named(method, name + "_", f"`{name}`, in place.")
+
+
+def _recorded(x: Tensor, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> bool:
+    return any(isinstance(each, Tensor) and each.requires_grad for each in (x,) + args + tuple(kwargs.values()))
+
+
+clamp_, lerp_, tril_, triu_ = _overwriting("clamp"), _overwriting("lerp"), _overwriting("tril"), _overwriting("triu")
+masked_scatter_, scatter_reduce_ = _overwriting("masked_scatter"), _overwriting("scatter_reduce")
+
+
+def masked_fill_(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:
+    """`masked_fill`, in place."""
+    check_kind("masked_fill_", tensor_of("masked_fill_", mask).dtype, BOOL)
+    write(x, elementwise.WHERE, (mask, elementwise.fill_value("masked_fill_", value, x), x))
+    return x
+
+
+def clamp_min(x: Tensor, min: "Operand") -> Tensor:
+    return elementwise.clip(x, min)
+
+
+def clamp_max(x: Tensor, max: "Operand") -> Tensor:
+    return elementwise.clip(x, None, max)
+
+
+def where(x: Tensor, condition: Tensor, other: "Operand") -> Tensor:
+    """`x` where `condition` holds, and `other` elsewhere."""
+    return elementwise.where(condition, x, other)
+
+
+def norm(x: Tensor, p: float = 2, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
+    """`linalg.vector_norm`, with PyTorch's order of arguments."""
+    result: Tensor = load("linalg").vector_norm(x, ord=p, axis=axis, keepdims=keepdims)
+    return result
+
+
+def uniform_(x: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+    """Fill with numbers drawn evenly from [a, b)."""
+    return x.copy_(load("random").rand_like(x) * (b - a) + a)
+
+
+def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    """Fill with normally distributed numbers."""
+    return x.copy_(load("random").randn_like(x) * std + mean)
+
+
+def t(x: Tensor) -> Tensor:
+    return x.T
+
+
+def type_as(x: Tensor, other: Tensor) -> Tensor:
+    return x.to(other)
+
+
+def expand_as(x: Tensor, other: Tensor) -> Tensor:
+    return x.expand(other.shape)
+
+
+def view_as(x: Tensor, other: Tensor) -> Tensor:
+    return x.reshape(other.shape)
+
+
+def unflatten(x: Tensor, axis: int, sizes: "Ints") -> Tensor:
+    """Split one axis into several, of which one may be -1."""
+    axis, sizes = axis_of("unflatten", x, axis), integers("unflatten", "a size", sizes)
+    return x.reshape(x.shape[:axis] + sizes + x.shape[axis + 1 :])
+
+
+def diagonal(x: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """A diagonal of the matrices that two axes span, as a new last axis."""
+    return views.diagonal(views.moveaxis(x, (dim1, dim2), (-2, -1)), offset=offset)
+
+
+def stride(x: Tensor, axis: "int | None" = None) -> "Any":
+    """The distance between neighbours along an axis, or along each, in elements."""
+    return x.layout.strides if axis is None else x.layout.strides[axis_of("stride", x, axis)]
+
+
+def new_full(
+    x: Tensor, shape: "Ints", fill_value: "Scalar", *, dtype: "DType | None" = None, device: "Where" = None
+) -> Tensor:
+    """`full`, by default with the dtype and device of `x`."""
+    return full(shape, fill_value, dtype=dtype or x.dtype, device=device or x.device)
+
+
+def new_zeros(x: Tensor, *shape: "Any", dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    return new_full(x, spread(shape), 0, dtype=dtype, device=device)
+
+
+def new_ones(x: Tensor, *shape: "Any", dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    return new_full(x, spread(shape), 1, dtype=dtype, device=device)
+
+
+def new_tensor(x: Tensor, data: "Any", *, dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    return tensor(data, dtype or x.dtype, device or x.device)

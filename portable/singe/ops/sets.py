@@ -1,0 +1,96 @@
+"""Distinct elements and membership. Equality decides: the two zeros are one value, and each NaN is its own."""
+
+from ..core.arguments import tensor_of
+from ..core.dtypes import bool_, int64
+from ..core.tensor import Tensor
+from .assembly import concat
+from .creation import full, ones, zeros_like
+from .elementwise import equal, minimum
+from .gathering import take
+from .maps import checked_operand
+from .records import Record
+from .scan import cumulative_sum, diff
+from .searching import nonzero, searchsorted
+from .sorting import argsort, sort
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .maps import Operand
+
+
+class UniqueAll(Record):
+    fields = ("values", "indices", "inverse_indices", "counts")
+
+
+class UniqueCounts(Record):
+    fields = ("values", "counts")
+
+
+class UniqueInverse(Record):
+    fields = ("values", "inverse_indices")
+
+
+class _Groups:
+    """A tensor's elements in sorted order, cut wherever the value changes."""
+
+    def __init__(self, name: str, x: Tensor) -> None:
+        self.shape = tensor_of(name, x).shape
+        flat = x.reshape(-1)
+        self.order = argsort(flat.imag if x.dtype.is_complex else flat)
+        if x.dtype.is_complex:
+            self.order = take(self.order, argsort(take(flat.real, self.order)))
+        ordered = take(flat, self.order)
+        self.begins = concat([ones(min(x.size, 1), dtype=bool_, device=x.device), ordered[1:] != ordered[:-1]])
+        (self.starts,) = nonzero(self.begins)
+        self.values = take(ordered, self.starts)
+
+    def inverse(self) -> Tensor:
+        labels = zeros_like(self.order)
+        labels[self.order] = cumulative_sum(self.begins) - 1
+        return labels.reshape(self.shape)
+
+    def counts(self) -> Tensor:
+        return diff(self.starts, append=full(1, self.order.size, dtype=int64, device=self.order.device))
+
+
+def unique_values(x: Tensor) -> Tensor:
+    """The distinct elements, sorted."""
+    return _Groups("unique_values", x).values
+
+
+def unique_counts(x: Tensor) -> UniqueCounts:
+    """The distinct elements, and how often each occurs."""
+    groups = _Groups("unique_counts", x)
+    return UniqueCounts((groups.values, groups.counts()))
+
+
+def unique_inverse(x: Tensor) -> UniqueInverse:
+    """The distinct elements, and the indices into them that give `x` back."""
+    groups = _Groups("unique_inverse", x)
+    return UniqueInverse((groups.values, groups.inverse()))
+
+
+def unique_all(x: Tensor) -> UniqueAll:
+    """The distinct elements, where each first occurs in the flattened tensor, the inverse indices and the counts."""
+    groups = _Groups("unique_all", x)
+    return UniqueAll((groups.values, take(groups.order, groups.starts), groups.inverse(), groups.counts()))
+
+
+def _membership(elements: "Operand", pool: "Operand") -> Tensor:
+    if not isinstance(pool, Tensor):
+        return equal(elements, pool)
+    if not isinstance(elements, Tensor):
+        return equal(elements, pool).any()
+    if not pool.size:
+        return zeros_like(elements, dtype=bool_)
+    if elements.dtype.is_complex or pool.dtype.is_complex:  # they have no order, but their labels do
+        labels = _Groups("isin", concat([elements, pool], None)).inverse()
+        return _membership(labels[: elements.size].reshape(elements.shape), labels[elements.size :])
+    ordered = sort(pool.reshape(-1))
+    return equal(take(ordered, minimum(searchsorted(ordered, elements), pool.size - 1)), elements)
+
+
+def isin(x1: "Operand", x2: "Operand", *, invert: bool = False) -> Tensor:
+    """Whether each element of `x1` equals some element of `x2`."""
+    found = _membership(checked_operand("isin", x1), checked_operand("isin", x2))
+    return ~found if invert else found
