@@ -7,6 +7,8 @@ __all__, __getattr__ = exports(
     {
         "autograd.switch": "enable_grad is_grad_enabled no_grad",
         "autograd.walk": "gradients",
-        "autograd.transforms": "Function checkpoint grad value_and_grad",
+        "autograd.function": "Function",
+        "autograd.recompute": "checkpoint",
+        "autograd.transforms": "grad value_and_grad",
     },
 )

@@ -1,6 +1,8 @@
 """The recorded graph. Nodes point only towards their inputs, so a graph is freed with its last result."""
 
+from ..core.compat import thread_id
 from ..core.tensor import wrap
+from .keeper import keepers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
     from ..core.dispatch import Layouts
     from ..core.rules import Backward
     from ..core.tensor import Tensor
+    from .keeper import Kept
 
 
 class Edge:
@@ -26,9 +29,8 @@ class Edge:
 class Node:
     """One recorded call.
 
-    `edges` has an edge for each input that requires a gradient, and None for the others. `saved` holds
-    untracked aliases of the tensors that `backward` needs, each with its storage's version at the time.
-    `kept` has the gradients that users asked for, by result.
+    `edges` has an edge for each input that requires a gradient, and None for the others. `saved` holds the
+    tensors that `backward` needs. `kept` has the gradients that users asked for, by result.
     """
 
     __slots__ = ("backward", "edges", "kept", "name", "results", "saved")
@@ -40,15 +42,18 @@ class Node:
         self.backward = backward
         self.edges = edges
         self.results = results
-        self.saved: "list[tuple[int, Tensor, int]] | None" = []
+        self.saved: "list[tuple[int, Kept | Callable[[], Kept]]] | None" = []
         self.kept: "dict[int, Tensor | None] | None" = None
 
     def save(self, position: int, x: "Tensor") -> None:
-        """Keep an untracked tensor, known by its position among the inputs and then the results."""
-        if x.storage.shared:  # its version says nothing
-            x = x.clone()
+        """Keep an untracked tensor, known by its position among the inputs and then the results, or else negative."""
         assert self.saved is not None
-        self.saved.append((position, wrap(x.storage, x.layout, x.offset), x.storage.version))
+        shared = x.storage.shared  # then its version says nothing
+        alias = x.clone() if shared else wrap(x.storage, x.layout, x.offset)
+        if alias.layout.mode and not shared:
+            alias.context = x.context
+        keeper = keepers.get(thread_id()) if keepers else None
+        self.saved.append((position, keeper.keep(alias) if keeper and not shared else (alias, alias.storage.version)))
 
     def recall(self, attach: "Callable[[Tensor, Edge], Any] | None") -> "dict[int, Tensor]":
         """The saved tensors. With `attach` they get their history back, for a derivative of higher order."""
@@ -58,12 +63,13 @@ class Node:
                 "pass retain_graph=True to that one"
             )
         tensors = {}
-        for position, x, version in self.saved:
+        for position, held in self.saved:
+            x, version = held if isinstance(held, tuple) else held()
             if x.storage.version != version:
                 raise RuntimeError(
                     f"backward: a tensor of shape {x.shape} that {self.name} saved has since been changed in place"
                 )
-            if attach:
+            if attach and position >= 0:
                 count = len(self.edges)
                 edge = self.edges[position] if position < count else Edge(self, position - count)
                 if edge and x.dtype.is_floating_point:

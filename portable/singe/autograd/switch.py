@@ -4,10 +4,12 @@ from ..core.compat import named, thread_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Generator
     from typing import Any
 
 paused: "set[int]" = set()  # the threads that are not recording
+
+_GENERATOR = type(item for item in "")
 
 
 def is_grad_enabled() -> bool:
@@ -32,16 +34,32 @@ class recording:
     def __call__(self, function: "Callable[..., Any]") -> "Callable[..., Any]":
         def decorated(*args: "Any", **kwargs: "Any") -> "Any":
             with recording(self.enabled):
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
+            return self._stepped(result) if type(result) is _GENERATOR else result
 
         return named(decorated, getattr(function, "__name__", "decorated"), getattr(function, "__doc__", ""))
 
+    def _stepped(self, generator: "Generator[Any, Any, Any]") -> "Generator[Any, Any, Any]":
+        """A generator's body runs after its function has returned, so the switch goes round each step."""
+        resume: "Callable[[Any], Any]" = generator.send
+        message: "Any" = None
+        while True:
+            try:
+                with recording(self.enabled):
+                    item = resume(message)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, message = generator.send, (yield item)
+            except BaseException as error:
+                resume, message = generator.throw, error
 
-def no_grad() -> recording:
+
+def no_grad(function: "Callable[..., Any] | None" = None) -> "Any":
     """Stop recording in this thread, for a `with` block or a decorated function."""
-    return recording(False)
+    return recording(False)(function) if function else recording(False)
 
 
-def enable_grad() -> recording:
+def enable_grad(function: "Callable[..., Any] | None" = None) -> "Any":
     """Record in this thread even inside `no_grad`, for a `with` block or a decorated function."""
-    return recording(True)
+    return recording(True)(function) if function else recording(True)

@@ -7,6 +7,7 @@ from ..core.layout import Layout
 from ..core.mutation import plan_write
 from ..core.tensor import Tensor, wrap
 from .graph import Edge, Node
+from .keeper import keepers, notify
 from .switch import no_grad, paused
 
 TYPE_CHECKING = False
@@ -29,7 +30,13 @@ class _Tracked(Mode):
             return compute(tensors) if thread_id() in paused else recorded(tensors)
 
         def view_plan(tensors: "Tensors") -> "Any":
-            return compute((detached(tensors[0]),)) if thread_id() in paused else recorded(tensors)
+            if thread_id() not in paused:
+                return recorded(tensors)
+            view, node = compute((detached(tensors[0]),)), tensors[0].context.node
+            if (node.edges or node.name == UNFOLLOWED) and view.dtype.kind & INEXACT:
+                view.base = None
+                attach(view, Edge(Node(UNFOLLOWED, None, (), (view.layout,))))
+            return view
 
         return view_plan if isinstance(op, View) else plan
 
@@ -53,6 +60,10 @@ class _Tracked(Mode):
 
 
 TRACKED = _Tracked()
+
+# Names the node of a view taken under `no_grad` of a tensor with a history. A write through it would falsify
+# that history, so it stays tracked, as in PyTorch, for the write to be refused. Its gradient goes nowhere.
+UNFOLLOWED = "view under no_grad"
 
 
 def untracked(layout: Layout) -> Layout:
@@ -125,6 +136,8 @@ def _plan_recorded(op: "Op", inputs: "Layouts", bare: "Layouts", attrs: "Attrs",
             [wrap(x.storage, layout, x.offset) if wanted else x for x, layout, wanted in zip(tensors, bare, needed)]
         )
         result = compute(aliases)
+        if keepers:
+            notify(op.name, aliases)
         outputs = (result,) if isinstance(result, Tensor) else result
         node = Node(op.name, backward, edges, results)
         for position in saves:

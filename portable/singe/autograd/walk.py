@@ -26,7 +26,7 @@ def _fitted(g: Tensor, layout: "Layout") -> Tensor:
     return g if g.layout.dtype is layout.dtype else g.astype(layout.dtype)
 
 
-def _in_order(roots: "Sequence[Node]") -> "list[Node]":
+def in_order(roots: "Sequence[Node]") -> "list[Node]":
     """The nodes that the roots depend on, each after all of its inputs."""
     order: "list[Node]" = []
     seen: "set[Node]" = set()
@@ -54,7 +54,7 @@ def _leading_to(order: "list[Node]", goals: "set[Node]") -> "set[Node]":
 def _walk(
     seeds: "Sequence[tuple[Edge, Tensor]]", goals: "set[Node] | None", receive: "Receiver", retain: bool, record: bool
 ) -> None:
-    order = _in_order([edge.node for edge, _ in seeds])
+    order = in_order([edge.node for edge, _ in seeds])
     useful = None if goals is None else _leading_to(order, goals)
     pending: "dict[Node, dict[int, Tensor]]" = {}
 
@@ -104,6 +104,16 @@ def _seed(name: str, y: Tensor, g: "Tensor | None") -> "tuple[Edge, Tensor]":
     return edge, ones_like(y) if g is None else g
 
 
+def _owned(total: Tensor, taken: "set[int]") -> Tensor:
+    """Users change gradients in place, so each must share its memory with nothing else. `taken` has storages' ids."""
+    layout = total.layout
+    whole = not layout.overlaps and layout.high - layout.low == layout.nbytes
+    if not whole or id(total.storage) in taken or not total.storage.writable:
+        total = total.clone()
+    taken.add(id(total.storage))
+    return total
+
+
 def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_graph: bool) -> None:
     arrivals: "list[tuple[dict[int, Tensor | None], int, Tensor]]" = []
     taken = set() if g is None else {id(g.storage)}
@@ -112,13 +122,7 @@ def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_
         kept = node.kept
         if kept is None or (node.edges and index not in kept):
             return
-        # Users change `grad` in place, so it must share its memory with nothing else.
-        layout = total.layout
-        whole = not layout.overlaps and layout.high - layout.low == layout.nbytes
-        if not whole or id(total.storage) in taken or not total.storage.writable:
-            total = total.clone()
-        taken.add(id(total.storage))
-        arrivals.append((kept, index, total))
+        arrivals.append((kept, index, _owned(total, taken)))
 
     _walk(
         [_seed("backward", y, g)], None, receive, create_graph if retain_graph is None else retain_graph, create_graph
@@ -148,9 +152,10 @@ def gradients(
         raise ValueError(f"gradients: {len(gs)} gradients were given for {len(ys)} outputs")
     edges = [_seed("gradients", x, x)[0] for x in xs]
     found: "dict[tuple[Node, int], Tensor]" = {}
+    taken = {id(g.storage) for g in gs if isinstance(g, Tensor)}
 
     def receive(node: "Node", index: int, total: Tensor) -> None:
-        found[node, index] = total.clone() if total.layout.overlaps else total
+        found[node, index] = _owned(total, taken)
 
     seeds = [_seed("gradients", y, g) for y, g in zip(ys, gs)]
     _walk(

@@ -12,7 +12,7 @@ from ..core.mutation import check_write
 from ..core.tensor import wrap
 from .graph import Edge, Node
 from .switch import paused
-from .tape import TRACKED, attach, detached, edge_of, is_stale, untracked
+from .tape import TRACKED, UNFOLLOWED, attach, detached, edge_of, is_stale, untracked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,6 +74,8 @@ def _refresh_untracked(inputs: "Tensors") -> bool:
 def record_write(target: "Tensor", op: "Op", inputs: "Tensors", attrs: "Attrs") -> None:
     base = target if target.base is None else target.base
     for x in (target, base):
+        if x.layout.mode is TRACKED and x.context.node.name == UNFOLLOWED:
+            raise RuntimeError(f"{op.name}: autograd cannot follow a write through a view that was taken under no_grad")
         if x.layout.mode is TRACKED and not x.context.node.edges:
             raise RuntimeError(
                 f"{op.name}: cannot write in place to a leaf that requires gradients, or to a view of one, "
