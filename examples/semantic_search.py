@@ -1,0 +1,137 @@
+"""Rank sentences by how close their meaning is to a query.
+
+python examples/semantic_search.py "How do I make bread?"
+python examples/semantic_search.py "late delivery" --file reviews.txt --top 10
+"""
+
+import argparse
+import json
+import sys
+import time
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError
+from tokenizers import Tokenizer
+
+import singe as sg
+from bert import load_bert
+from singe import nn
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+QUERY = "How do I bake bread?"
+SENTENCES = [
+    "The train leaves at noon.",
+    "Knead the dough and let it rise.",
+    "Cats sleep most of the day.",
+    "Heat the oven before you start.",
+    "Share prices fell on Monday.",
+]
+
+REQUIRED_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
+SETTINGS_FILE, POOLING_FILE = "sentence_bert_config.json", "1_Pooling/config.json"
+BATCH_SIZE = 32
+
+
+def model_folder(name):
+    """A local folder as it is, or else the folder that the model of this name is downloaded to."""
+    folder = Path(name)
+    if not folder.is_dir():
+        try:
+            folder = Path(snapshot_download(str(name), allow_patterns=[*REQUIRED_FILES, SETTINGS_FILE, POOLING_FILE]))
+        except (HfHubHTTPError, OSError, ValueError) as error:
+            raise ValueError(f"{name} is not a folder, and no model of that name could be fetched: {error}") from error
+    missing = [file for file in REQUIRED_FILES if not (folder / file).is_file()]
+    if missing:
+        raise ValueError(f"{name} has no {' or '.join(missing)}")
+    return folder
+
+
+def optional_json(path):
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+class SentenceEncoder(nn.Module):
+    """Sentences to vectors of length one, so that a dot product is a cosine."""
+
+    def __init__(self, name=MODEL):
+        super().__init__()
+        folder = model_folder(name)
+        self.bert = load_bert(folder)
+        self.first_token_only = optional_json(folder / POOLING_FILE).get("pooling_mode_cls_token", False)
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        longest = optional_json(folder / SETTINGS_FILE).get("max_seq_length")
+        self.tokenizer.enable_truncation(longest or self.bert.config["max_position_embeddings"])
+        self.tokenizer.enable_padding()
+        self.eval()
+
+    def forward(self, sentences):
+        encodings = self.tokenizer.encode_batch(sentences)
+        mask = sg.asarray([encoding.attention_mask for encoding in encodings])
+        vectors = self.bert(sg.asarray([encoding.ids for encoding in encodings]), mask)
+        pooled = vectors[:, 0] if self.first_token_only else sg.sum(vectors * mask[:, :, None], axis=1)
+        return pooled * sg.rsqrt(sg.sum(pooled * pooled, axis=1, keepdims=True))
+
+
+@sg.no_grad()
+def rank(encoder, query, sentences):
+    """(score, sentence) pairs, best first."""
+    target = encoder([query])[0]
+    sentences = sorted(sentences, key=len)  # batches of like length need little padding
+    scores = []
+    for first in range(0, len(sentences), BATCH_SIZE):
+        scores += (encoder(sentences[first : first + BATCH_SIZE]) @ target).tolist()
+    return sorted(zip(scores, sentences), key=lambda pair: -pair[0])
+
+
+def read_lines(path, encoding):
+    try:
+        text = path.read_text(encoding)
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not {encoding} text; name its encoding with --encoding ({error})") from error
+    if "\0" in text:
+        raise ValueError(f"{path} holds NUL characters, so it is not {encoding} text; try --encoding utf-16")
+    lines = [line.strip() for line in text.removeprefix("\ufeff").split("\n") if line.strip()]
+    if not lines:
+        raise ValueError(f"{path} has no text")
+    return lines
+
+
+def describe_backend():
+    features = sg.features()
+    if features.native:
+        return f"native (SIMD: {features.simd}, threads: {features.threads})"
+    return f"pure Python (plugin: {features.why['native']})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("query", nargs="?", default=QUERY)
+    parser.add_argument("--file", type=Path, help="rank the lines of this file, not the built-in sentences")
+    parser.add_argument("--encoding", default="utf-8", help="the file's encoding (default: %(default)s)")
+    parser.add_argument("--model", default=MODEL, help="a folder, or a name on Hugging Face (default: %(default)s)")
+    parser.add_argument("--top", type=int, default=5, help="how many results to print (default: %(default)s)")
+    args = parser.parse_args()
+    if args.top < 1:
+        parser.error(f"--top must be at least 1, not {args.top}")
+    if not args.query.strip():
+        parser.error("the query is empty")
+
+    try:
+        sentences = read_lines(args.file, args.encoding) if args.file else SENTENCES
+        print(f"Backend: {describe_backend()}", file=sys.stderr)
+        encoder = SentenceEncoder(args.model)
+    except (LookupError, OSError, RuntimeError, ValueError) as error:
+        sys.exit(f"error: {error}")
+
+    start = time.perf_counter()
+    ranking = rank(encoder, args.query, sentences)
+    seconds = time.perf_counter() - start
+    print(f"Query: {args.query}")
+    for score, sentence in ranking[: args.top]:
+        print(f"{score:6.3f}  {sentence}")
+    print(f"Ranked {len(sentences)} sentences in {seconds:.3f} s", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
