@@ -1,0 +1,50 @@
+# Each target first sets up what it needs in .venv. See docs/development.md.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -prune -o \
+	-type f \( -name '*.[ch]' -o -name '*.inc' -o -name '*.py' -o -name '*.toml' \) -print)
+PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+
+.PHONY: demo test test-full lint
+
+demo: $(VENV)/demo.stamp $(VENV)/native.stamp
+	$(BIN)/python examples/semantic_search.py $(ARGS)
+
+test: $(VENV)/dev.stamp $(VENV)/native.stamp
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-full: lint $(VENV)/native.stamp
+	HYPOTHESIS_PROFILE=thorough $(PYTEST) $(ARGS)
+
+lint: $(VENV)/dev.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Two runs of pip must not share an environment at once.
+.NOTPARALLEL:
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/singe.stamp: pyproject.toml | $(BIN)/python
+	$(INSTALL) "pip>=25.1" # for dependency groups
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/demo.stamp $(VENV)/dev.stamp: $(VENV)/%.stamp: $(VENV)/singe.stamp
+	$(INSTALL) --group $*
+	@touch $@
+
+$(VENV)/native.stamp: $(NATIVE_SOURCES) | $(VENV)/singe.stamp
+	@if echo '#include <Python.h>' | $(CC) -I"$(PYTHON_HEADERS)" -E - >/dev/null 2>&1; then \
+		echo "Building the native plugin"; \
+		$(INSTALL) --editable ./native && touch $@; \
+	else \
+		echo "No C compiler ($(CC)) with Python's headers was found, so singe will run in pure Python."; \
+	fi

@@ -1,0 +1,155 @@
+"""The contenders, behind one interface, so that a case is written once wherever their names agree."""
+
+import contextlib
+import functools
+import io
+import platform
+import warnings
+
+import numpy as np
+
+
+def normal(*shape, seed=0):
+    """The same random values in every process."""
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, dtype=np.float32)
+
+
+class Library:
+    """A contender. `xp`, `nn`, `F` and `optim` are its namespaces, where it has them."""
+
+    name = module = ""
+
+    def __init__(self, threads=None):
+        self.threads = threads
+
+    def describe(self):
+        return __import__(self.module).__version__
+
+    def tensor(self, array):
+        return array
+
+    def normal(self, *shape, seed=0):
+        return self.tensor(normal(*shape, seed=seed))
+
+    def array(self, result):
+        return np.asarray(result)
+
+    def context(self, case):
+        """What must be in force while a case is built and run."""
+        return contextlib.nullcontext()
+
+    def bind(self, function, inputs):
+        """The call to time."""
+        return functools.partial(function, *inputs)
+
+
+class Singe(Library):
+    name = module = "singe"
+
+    def __init__(self, threads=None):
+        import singe
+
+        super().__init__(threads)
+        self.xp, self.nn, self.F, self.optim = singe, singe.nn, singe.nn.functional, singe.optim
+        if singe.features().native:
+            singe.configure(threads=threads)
+
+    def describe(self):
+        return f"{super().describe()} {self.xp.features()}"
+
+    def tensor(self, array):
+        return self.xp.from_numpy(array).clone()
+
+    def array(self, result):
+        return result.detach().numpy()
+
+    @contextlib.contextmanager
+    def context(self, case):
+        with self.xp.configure(**case.switches), self.xp.enable_grad() if case.trains else self.xp.no_grad():
+            yield
+
+    def bind(self, function, inputs):
+        storages = [x.storage for x in inputs if x.ndim > 1]
+
+        def with_new_inputs():
+            # singe keeps a matrix packed until it changes, which only weights may profit from.
+            for storage in storages:
+                storage.count_write()
+            return function(*inputs)
+
+        return with_new_inputs if storages else super().bind(function, inputs)
+
+
+class NumPy(Library):
+    name = module = "numpy"
+    xp = np
+
+
+class Python(Library):
+    """Lists of floats."""
+
+    name = "python"
+
+    def describe(self):
+        return platform.python_version()
+
+    def tensor(self, array):
+        return array.tolist()
+
+
+class PyTorch(Library):
+    name = module = "torch"
+
+    def __init__(self, threads=None):
+        import torch
+
+        super().__init__(threads)
+        self.xp, self.nn, self.F, self.optim = torch, torch.nn, torch.nn.functional, torch.optim
+        if threads:
+            torch.set_num_threads(threads)
+
+    def tensor(self, array):
+        return self.xp.from_numpy(array).clone()
+
+    def array(self, result):
+        return result.detach().numpy()
+
+    def context(self, case):
+        return self.xp.inference_mode(not case.trains)
+
+
+class OnnxRuntime(PyTorch):
+    """Runs a case's PyTorch code, exported, or else the ONNX file that the case gives in place of a function."""
+
+    name = module = "onnxruntime"
+
+    def __init__(self, threads=None):
+        super().__init__(threads=1)  # PyTorch only exports here, and must start no pool
+        self.threads = threads
+
+    def array(self, result):
+        return result[0]
+
+    def context(self, case):
+        return self.xp.no_grad()
+
+    def bind(self, function, inputs):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads or 0
+        model = self._exported(function, inputs) if callable(function) else function
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        feed = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), inputs, strict=True)}
+        return functools.partial(session.run, None, feed)
+
+    def _exported(self, function, inputs):
+        module, file = self.nn.Module(), io.BytesIO()
+        module.forward = function
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self.xp.onnx.export(module, tuple(inputs), file, opset_version=20, dynamo=False)
+        return file.getvalue()
+
+
+LIBRARIES = {library.name: library for library in (Singe, NumPy, PyTorch, OnnxRuntime, Python)}
