@@ -108,7 +108,7 @@ MAX_POOL = Op(
 # only padding, and then points just past their end.
 MAX_POOL_INDICES = Op("max_pool_indices", _infer_pool("max", REAL, int64), decompose=_max_pool_indices)
 # Inputs: the gradient of the result, and x.
-MAX_POOL_BACKWARD = Op(
+MAX_POOL_BACKWARD: Op = Op(
     "max_pool_backward",
     lambda layouts, *attrs: _infer_spread("max_pool_backward", layouts[0], layouts[1].shape, attrs),
     decompose=_max_pool_backward,
