@@ -2,6 +2,59 @@
 
 from .core.lazy import exports
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # type checkers and editors cannot read the table below
+    # ruff: noqa: F403, F405
+    from . import autograd as autograd
+    from . import fft as fft
+    from . import formats as formats
+    from . import linalg as linalg
+    from . import nn as nn
+    from . import optim as optim
+    from . import quantization as quantization
+    from . import random as random
+    from . import signal as signal
+    from . import testing as testing
+    from .autograd.switch import *
+    from .autograd.transforms import *
+    from .core.backend import *
+    from .core.dtypes import *
+    from .core.tensor import Tensor as Tensor
+    from .exchange.buffers import frombuffer as frombuffer
+    from .exchange.dlpack import from_dlpack as from_dlpack
+    from .exchange.ndarrays import from_numpy as from_numpy
+    from .formats import *
+    from .linalg.products import *
+    from .nn.functional.softmaxes import *
+    from .ops.assembly import *
+    from .ops.casting import *
+    from .ops.contraction import *
+    from .ops.creation import *
+    from .ops.einsum import *
+    from .ops.elementwise import *
+    from .ops.formulas import *
+    from .ops.gathering import *
+    from .ops.grids import *
+    from .ops.inspection import *
+    from .ops.padding import *
+    from .ops.products import *
+    from .ops.ranks import *
+    from .ops.reduction import *
+    from .ops.scan import *
+    from .ops.scattering import *
+    from .ops.searching import *
+    from .ops.sets import *
+    from .ops.sorting import *
+    from .ops.statistics import *
+    from .ops.views import *
+    from .random.continuous import *
+    from .random.discrete import *
+    from .random.generator import *
+    from .settings import *
+
+    bool, cat, clamp, complex, unique = bool_, concat, clip, make_complex, unique_values
+    cumprod, cumsum, __array_namespace_info__ = cumulative_prod, cumulative_sum, Info
+
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
@@ -48,8 +101,9 @@ __all__, __getattr__ = exports(
         "autograd": ". enable_grad grad is_grad_enabled no_grad value_and_grad",
         "exchange": "from_dlpack from_numpy frombuffer",
         "fft": ".",
-        "formats": "load save",
+        "formats": ". load save",
         "linalg": ".",
+        "linalg.products": "cross outer trace",
         "nn": ".",
         "nn.functional.softmaxes": "log_softmax softmax",
         "optim": ".",

@@ -116,7 +116,9 @@ def repeat(x: Tensor, repeats: "int | Sequence[int] | Tensor", axis: "int | None
     if axis is None:
         x, axis = tensor_of("repeat", x).reshape(-1), 0
     axis, ones = axis_of("repeat", x, axis), (1,) * x.ndim
-    if not isinstance(repeats, Tensor) or (repeats.size == 1 and repeats.ndim < 2):
+    if isinstance(repeats, Tensor) and repeats.shape in ((), (1,)):
+        repeats = repeats.item()
+    if not isinstance(repeats, Tensor):
         counts = shape_of("repeat", repeats)
         if len(counts) == 1:
             return _duplicated(x, ones, replaced(ones, axis, counts[0]))

@@ -77,6 +77,12 @@ def contiguous(x: Tensor) -> Tensor:
     return x if x.layout.contiguous else dense_copy(x)
 
 
+def check_fits(name: str, values: Tensor, x: Tensor) -> None:
+    """Refuses a write that would silently drop fractions or imaginary parts."""
+    if values.dtype.level > x.dtype.level:
+        raise TypeError(f"{name}: {values.dtype} values cannot be written to a tensor of {x.dtype}")
+
+
 def copy_(x: Tensor, source: "Any") -> Tensor:
     """Overwrite `x` with a tensor or a number, broadcast to its shape and cast to its dtype."""
     layout = x.layout

@@ -4,10 +4,10 @@ from ..core.arguments import axis_of, check_kind, integers, spread, tensor_of
 from ..core.compat import load, named
 from ..core.dispatch import OPS
 from ..core.dtypes import BOOL
-from ..core.mutation import check_write, write
+from ..core.mutation import write
 from ..core.tensor import Tensor
 from . import elementwise, views
-from .casting import CAST
+from .casting import check_fits
 from .creation import full, tensor
 
 TYPE_CHECKING = False
@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 
     from ..core.arguments import Ints
     from ..core.dtypes import DType, Scalar
+    from ..random.generator import Generator
     from .creation import Where
+    from .elementwise import Unary
     from .maps import Operand
+
+    Method = Callable[..., Tensor]
 
 
 def _scaled(other: "Operand", alpha: "Scalar") -> "Operand":
@@ -55,7 +59,7 @@ def addcdiv_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -
     return add_(x, first / second, alpha=value)
 
 
-def _in_place(name: str) -> "Callable[[Tensor], Tensor]":
+def _in_place(name: str) -> "Unary":
     def method(x: Tensor) -> Tensor:
         write(x, OPS[name], (x,))
         return x
@@ -63,18 +67,26 @@ def _in_place(name: str) -> "Callable[[Tensor], Tensor]":
     return named(method, name + "_", f"`{name}`, in place.")
 
 
-abs_, neg_, exp_, log_ = _in_place("abs"), _in_place("negative"), _in_place("exp"), _in_place("log")
-sqrt_, relu_, tanh_, sigmoid_ = _in_place("sqrt"), _in_place("relu"), _in_place("tanh"), _in_place("sigmoid")
-floor_, ceil_, round_ = _in_place("floor"), _in_place("ceil"), _in_place("round")
+abs_: "Unary" = _in_place("abs")
+neg_: "Unary" = _in_place("negative")
+exp_: "Unary" = _in_place("exp")
+log_: "Unary" = _in_place("log")
+sqrt_: "Unary" = _in_place("sqrt")
+relu_: "Unary" = _in_place("relu")
+tanh_: "Unary" = _in_place("tanh")
+sigmoid_: "Unary" = _in_place("sigmoid")
+floor_: "Unary" = _in_place("floor")
+ceil_: "Unary" = _in_place("ceil")
+round_: "Unary" = _in_place("round")
 
 
-def _overwriting(name: str) -> "Callable[..., Tensor]":
+def _overwriting(name: str) -> "Method":
     """The in-place form of a method that takes several passes."""
 
     def method(x: Tensor, *args: "Any", **kwargs: "Any") -> Tensor:
         # Autograd may save the input, which is about to change.
         result = getattr(x.clone() if _recorded(x, args, kwargs) else x, name)(*args, **kwargs)
-        check_write(CAST, result.layout, x.layout)
+        check_fits(name + "_", result, x)
         return x.copy_(result)
 
     return named(method, name + "_", f"`{name}`, in place.")
@@ -84,8 +96,12 @@ def _recorded(x: Tensor, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> b
     return any(isinstance(each, Tensor) and each.requires_grad for each in (x,) + args + tuple(kwargs.values()))
 
 
-clamp_, lerp_, tril_, triu_ = _overwriting("clamp"), _overwriting("lerp"), _overwriting("tril"), _overwriting("triu")
-masked_scatter_, scatter_reduce_ = _overwriting("masked_scatter"), _overwriting("scatter_reduce")
+clamp_: "Method" = _overwriting("clamp")
+lerp_: "Method" = _overwriting("lerp")
+tril_: "Method" = _overwriting("tril")
+triu_: "Method" = _overwriting("triu")
+masked_scatter_: "Method" = _overwriting("masked_scatter")
+scatter_reduce_: "Method" = _overwriting("scatter_reduce")
 
 
 def masked_fill_(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:
@@ -114,14 +130,14 @@ def norm(x: Tensor, p: float = 2, axis: "Ints | None" = None, keepdims: bool = F
     return result
 
 
-def uniform_(x: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+def uniform_(x: Tensor, a: float = 0.0, b: float = 1.0, *, generator: "Generator | None" = None) -> Tensor:
     """Fill with numbers drawn evenly from [a, b)."""
-    return x.copy_(load("random").rand_like(x) * (b - a) + a)
+    return x.copy_(load("random").uniform(a, b, x.shape, generator=generator, dtype=x.dtype, device=x.device))
 
 
-def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: "Generator | None" = None) -> Tensor:
     """Fill with normally distributed numbers."""
-    return x.copy_(load("random").randn_like(x) * std + mean)
+    return x.copy_(load("random").normal(mean, std, x.shape, generator=generator, dtype=x.dtype, device=x.device))
 
 
 def t(x: Tensor) -> Tensor:

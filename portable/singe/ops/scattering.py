@@ -7,6 +7,7 @@ from ..core.dtypes import BOOL, HALVES, INEXACT, int64, integer_range
 from ..core.mutation import write
 from ..core.strides import replaced
 from ..core.tensor import Tensor
+from .casting import check_fits
 from .creation import iota, ones_like, zeros_like
 from .elementwise import fill_value, masked_fill, maximum
 from .gathering import (
@@ -51,8 +52,7 @@ class _Update:
         self.name = pattern[0]
         self.x, self.indices, self.pattern = x, indices, pattern
         self.values = values if isinstance(values, Tensor) else fill_value(self.name, values, x)
-        if self.values.dtype.level > x.dtype.level:
-            raise TypeError(f"{self.name}: {self.values.dtype} values cannot be written to a tensor of {x.dtype}")
+        check_fits(self.name, self.values, x)
 
     def _scattered(self, x: Tensor, values: "Operand", combine: str) -> Tensor:
         values = values if isinstance(values, Tensor) else constant(self.name, values, x.dtype, x.device)

@@ -148,6 +148,8 @@ def _atanh(x: float, y: float) -> "Parts":
     a = abs(x)
     if _huge(x, y):
         half = _modulus(x / 2, y / 2)
+        if half != half:
+            return NAN, NAN
         real = 0.0 if half == INF else a / 4 / half / half
         return math.copysign(real, x), math.copysign(math.pi / 2, y) if y == y else y
     if x == 0:
