@@ -82,6 +82,15 @@ class RReLU(Wrapper):
         return super().forward(input, training=self.training)
 
 
+class _AlongAxis(Wrapper):
+    settings = [("dim", None)]
+    dim: "int | None"
+
+    def forward(self, input: "Tensor") -> "Any":
+        implied = 0 if input.ndim in (0, 1, 3) else 1  # PyTorch's guess at where the channels are
+        return getattr(F, self.function)(input, implied if self.dim is None else self.dim)
+
+
 class CELU(Wrapper):
     """x if positive, else alpha * expm1(x / alpha)."""
 
@@ -136,10 +145,10 @@ class LogSigmoid(Wrapper):
     function = "logsigmoid"
 
 
-class LogSoftmax(Wrapper):
+class LogSoftmax(_AlongAxis):
     """log(softmax(x))."""
 
-    function, settings = "log_softmax", [("dim", None)]
+    function = "log_softmax"
 
 
 class Mish(Wrapper):
@@ -172,16 +181,16 @@ class Sigmoid(Wrapper):
     function = "sigmoid"
 
 
-class Softmax(Wrapper):
+class Softmax(_AlongAxis):
     """exp(x), scaled to sum to 1 along an axis."""
 
-    function, settings = "softmax", [("dim", None)]
+    function = "softmax"
 
 
-class Softmin(Wrapper):
+class Softmin(_AlongAxis):
     """softmax(-x)."""
 
-    function, settings = "softmin", [("dim", None)]
+    function = "softmin"
 
 
 class Softplus(Wrapper):

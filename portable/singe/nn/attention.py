@@ -197,10 +197,10 @@ class MultiheadAttention(Module):
         """Keys or values, followed by the learned position and the zero one."""
         if learned is not None:
             x = concat((x, self._heads(learned).expand(x.shape[:2] + (1, self.head_dim))), 2)
-        return F.pad(x, (0, 0, 0, 1)) if self.add_zero_attn else x  # type: ignore[no-any-return]
+        return F.pad(x, (0, 0, 0, 1)) if self.add_zero_attn else x
 
 
-def _weights(q: "Tensor", k: "Tensor", mask: "Tensor | None") -> "Tensor":
+def _weights(q: "Tensor", k: "Tensor", mask: "Tensor | None") -> "Any":
     scores = (q * q.shape[-1] ** -0.5) @ k.mT
     if mask is None:
         return scores.softmax(-1)

@@ -2,6 +2,7 @@
 
 from ..ops.assembly import concat
 from ..ops.creation import empty
+from .checks import count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,12 @@ class KeyValueCache:
     def length(self) -> int:
         """How many positions have been seen, which is the position of the next one."""
         return max([self._length] + [part.length for part in self._parts.values()])
+
+    def truncate(self, length: int) -> None:
+        """Forget the positions from `length` on."""
+        self._length = min(self._length, count(self, "length", length, 0))
+        for part in self._parts.values():
+            part.truncate(length)
 
     def part(self, name: "Any", fixed: bool = False) -> "KeyValueCache":
         """The cache of one of the module's children."""

@@ -17,13 +17,13 @@ class _Container(Module):
     _holds = CHILD
 
     def __len__(self) -> int:
-        return len(self._names[self._holds])
+        return len(self._member_names[self._holds])
 
     def _keys(self) -> "list[str]":
-        return list(self._names[self._holds])
+        return list(self._member_names[self._holds])
 
     def _values(self) -> "list[Any]":
-        return [getattr(self, name) for name in self._names[self._holds]]
+        return [getattr(self, name) for name in self._member_names[self._holds]]
 
     def _put(self, name: str, value: "Any") -> None:
         if self._holds == PARAMETER and isinstance(value, Tensor) and not isinstance(value, Parameter):
@@ -41,7 +41,7 @@ class _List(_Container):
     def _name_at(self, index: int) -> str:
         if not -len(self) <= integer(type(self).__name__, "an index", index) < len(self):
             raise IndexError(f"{type(self).__name__}: index {index} is out of range for {len(self)} items")
-        return self._names[self._holds][int(index)]
+        return self._member_names[self._holds][int(index)]
 
     def __getitem__(self, index: "int | slice") -> "Any":
         if isinstance(index, slice):
@@ -62,7 +62,7 @@ class _List(_Container):
 
     def append(self: "L", value: "Any") -> "L":
         number = len(self)
-        while str(number) in self._roles:  # a slice of a Sequential keeps its layers' numbers
+        while str(number) in self._member_roles:  # a slice of a Sequential keeps its layers' numbers
             number += 1
         self._put(str(number), value)
         return self
@@ -95,7 +95,7 @@ class _Dict(_Container):
         return iter(self._keys())
 
     def __contains__(self, key: str) -> bool:
-        return self._roles.get(key) == self._holds
+        return self._member_roles.get(key) == self._holds
 
     def __getitem__(self, key: str) -> "Any":
         if key not in self:
@@ -155,7 +155,7 @@ class Sequential(_List):
         return part
 
     def forward(self, input: "Any") -> "Any":
-        for name in self._names[CHILD]:
+        for name in self._member_names[CHILD]:
             input = getattr(self, name)(input)
         return input
 

@@ -54,20 +54,20 @@ class Module:
     _shown = ""  # the attributes that `repr` shows, separated by spaces
     _optional_state: "tuple[str, ...]" = ()  # entries that a state dict may lack
 
-    _roles: "dict[str, str]"
+    _member_roles: "dict[str, str]"
 
     def __init__(self) -> None:
-        _set(self, "_roles", {})
-        self._names: "dict[str, list[str]]" = {PARAMETER: [], BUFFER: [], CHILD: []}
+        _set(self, "_member_roles", {})
+        self._member_names: "dict[str, list[str]]" = {PARAMETER: [], BUFFER: [], CHILD: []}
         self._transient: "set[str]" = set()  # the buffers that are left out of the state dict
-        self._hooks: "list[Hook]" = []
+        self._forward_hooks: "list[Hook]" = []
         self.training = True
 
     def forward(self, *args: "Any", **kwargs: "Any") -> "Any":
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
-        if self._hooks:
+        if self._forward_hooks:
             return self._call_with_hooks(args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -75,7 +75,7 @@ class Module:
 
     def __setattr__(self, name: str, value: "Any") -> None:
         role = PARAMETER if isinstance(value, Parameter) else CHILD if isinstance(value, Module) else None
-        roles = getattr(self, "_roles", None)
+        roles = getattr(self, "_member_roles", None)
         if roles is not None:
             role = role or roles.get(name)
         elif role:
@@ -96,14 +96,14 @@ class Module:
                 f"{type(self).__name__}: {role} {name!r} must be a {kind.__name__} or None, not {type(value).__name__}"
             )
         _set(self, name, value)
-        if self._roles.get(name) != role:
+        if self._member_roles.get(name) != role:
             self._forget(name)
-            self._roles[name] = role
-            self._names[role].append(name)
+            self._member_roles[name] = role
+            self._member_names[role].append(name)
 
     def _forget(self, name: str) -> None:
-        if name in self._roles:
-            self._names[self._roles.pop(name)].remove(name)
+        if name in self._member_roles:
+            self._member_names[self._member_roles.pop(name)].remove(name)
             self._transient.discard(name)
 
     def _register(self, role: str, name: str, value: "Any") -> None:
@@ -111,7 +111,7 @@ class Module:
             raise TypeError(f"{type(self).__name__}: the name of a {role} must be a string, not {name!r}")
         if not name or "." in name:
             raise KeyError(f"{type(self).__name__}: the name of a {role} cannot be empty or have dots: {name!r}")
-        if hasattr(self, name) and self._roles.get(name) != role:
+        if hasattr(self, name) and self._member_roles.get(name) != role:
             raise KeyError(f"{type(self).__name__}: attribute {name!r} already exists")
         self._assign(role, name, value)
 
@@ -131,7 +131,7 @@ class Module:
     # Traversal
 
     def _members(self, role: str) -> "list[tuple[str, Any]]":
-        return [(name, getattr(self, name)) for name in self._names[role] if getattr(self, name) is not None]
+        return [(name, getattr(self, name)) for name in self._member_names[role] if getattr(self, name) is not None]
 
     def _walk(self, path: str, seen: "set[int] | None") -> "Iterator[tuple[str, Module]]":
         if seen is not None:
@@ -181,13 +181,13 @@ class Module:
         found, names = self, target.split(".")
         for depth, name in enumerate(names):
             wanted = role if depth == len(names) - 1 else CHILD
-            if found._roles.get(name) != wanted or getattr(found, name) is None:
+            if found._member_roles.get(name) != wanted or getattr(found, name) is None:
                 raise AttributeError(f"{type(found).__name__} has no {wanted} {name!r}, looking for {target!r}")
             found = getattr(found, name)
         return found
 
     def get_submodule(self, target: str) -> "Module":
-        return self._member_at(CHILD, target) if target else self  # type: ignore[no-any-return]
+        return self._member_at(CHILD, target) if target else self
 
     def get_parameter(self, target: str) -> Parameter:
         return self._member_at(PARAMETER, target)  # type: ignore[no-any-return]
@@ -254,8 +254,8 @@ class Module:
     # Hooks
 
     def _add_hook(self, function: "Callable[..., Any]", before: bool, prepend: bool, with_kwargs: bool) -> Hook:
-        hook = Hook(self._hooks, function, before, with_kwargs)
-        self._hooks.insert(0 if prepend else len(self._hooks), hook)
+        hook = Hook(self._forward_hooks, function, before, with_kwargs)
+        self._forward_hooks.insert(0 if prepend else len(self._forward_hooks), hook)
         return hook
 
     def register_forward_pre_hook(
@@ -271,14 +271,14 @@ class Module:
         return self._add_hook(hook, False, prepend, with_kwargs)
 
     def _call_with_hooks(self, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> "Any":
-        for hook in [hook for hook in self._hooks if hook.before]:
+        for hook in [hook for hook in self._forward_hooks if hook.before]:
             result = hook.function(self, args, kwargs) if hook.with_kwargs else hook.function(self, args)
             if result is not None and hook.with_kwargs:
                 args, kwargs = result
             elif result is not None:
                 args = result if isinstance(result, tuple) else (result,)
         output = self.forward(*args, **kwargs)
-        for hook in [hook for hook in self._hooks if not hook.before]:
+        for hook in [hook for hook in self._forward_hooks if not hook.before]:
             given = (args, kwargs, output) if hook.with_kwargs else (args, output)
             result = hook.function(self, *given)
             output = output if result is None else result
@@ -289,11 +289,13 @@ class Module:
     def extra_repr(self) -> str:
         """The settings that `repr` shows. A tensor that is a setting, such as a bias, shows as present or not."""
         settings = [(name, getattr(self, name)) for name in self._shown.split()]
-        return ", ".join([name + "=" + repr(x is not None if name in self._roles else x) for name, x in settings])
+        return ", ".join(
+            [name + "=" + repr(x is not None if name in self._member_roles else x) for name, x in settings]
+        )
 
     def __repr__(self) -> str:
         settings = self.extra_repr()
-        lines = [f"({name}): " + repr(getattr(self, name)) for name in self._names[CHILD]]
+        lines = [f"({name}): " + repr(getattr(self, name)) for name in self._member_names[CHILD]]
         if not lines:
             return f"{type(self).__name__}({settings})"
         body = "\n".join(([settings] if settings else []) + lines).replace("\n", "\n  ")

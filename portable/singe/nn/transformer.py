@@ -128,8 +128,14 @@ class TransformerDecoderLayer(_Layer):
             masks = (memory_key_padding_mask, False, memory_mask, False, memory_is_causal)
             return self.multihead_attn(x, memory, memory, *masks, cache=cache and cache.part("memory", True))[0]
 
+        past = cache.length if cache else 0
         x = self._attend_to_self(tgt, tgt_mask, tgt_key_padding_mask, tgt_is_causal, cache)
-        x = self._block(x, self.norm2, self.dropout2, attend)
+        try:
+            x = self._block(x, self.norm2, self.dropout2, attend)
+        except (TypeError, ValueError):  # a bad memory: the caller may try these positions again
+            if cache:
+                cache.truncate(past)
+            raise
         return self._block(x, self.norm3, self.dropout3, self._feed_forward)
 
 
