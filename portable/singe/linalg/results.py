@@ -1,0 +1,27 @@
+"""The named tuples that decompositions return."""
+
+from ..ops.records import Record
+
+
+class EigResult(Record):
+    fields = ("eigenvalues", "eigenvectors")
+
+
+class LUResult(Record):
+    fields = ("P", "L", "U")
+
+
+class LUFactorResult(Record):
+    fields = ("LU", "pivots")
+
+
+class QRResult(Record):
+    fields = ("Q", "R")
+
+
+class SlogdetResult(Record):
+    fields = ("sign", "logabsdet")
+
+
+class SVDResult(Record):
+    fields = ("U", "S", "Vh")
