@@ -46,7 +46,7 @@ def minilm(lib, batch, length):
 def resnet18(lib):
     path, image = _download("timm/resnet18.a1_in1k", "config.json", "model.safetensors"), lib.normal(1, 3, 224, 224)
     if lib.name == "singe":
-        return _example("classify_image").load_model(path.parent), [image]
+        return _example("classify_image").load_model(path.parent)[0], [image]
 
     from safetensors.torch import load_file
 

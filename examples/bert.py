@@ -97,10 +97,20 @@ class Bert(nn.Module):
         return x
 
 
+def read_json(path):
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error
+
+
 def load_bert(folder):
     """The encoder in a folder with config.json and model.safetensors, in evaluation mode."""
     folder = Path(folder)
-    model = Bert(json.loads((folder / "config.json").read_bytes()))
+    try:
+        model = Bert(read_json(folder / "config.json"))
+    except KeyError as error:
+        raise ValueError(f"{folder / 'config.json'} has no {error}") from error
     # A checkpoint with a task's head has the encoder under "bert.". Heads and the pooler are not needed.
     stored = {key.removeprefix("bert."): value for key, value in sg.load(folder / "model.safetensors").items()}
     model.load_state_dict({key: stored[key] for key in model.state_dict() if key in stored}, assign=True)

@@ -5,7 +5,6 @@ python examples/semantic_search.py "late delivery" --file reviews.txt --top 10
 """
 
 import argparse
-import json
 import sys
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from tokenizers import Tokenizer
 
 import singe as sg
-from bert import load_bert
+from bert import load_bert, read_json
 from singe import nn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -48,7 +47,14 @@ def model_folder(name):
 
 
 def optional_json(path):
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    return read_json(path) if path.is_file() else {}
+
+
+def read_tokenizer(path):
+    try:
+        return Tokenizer.from_buffer(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not a tokenizer: {error}") from error
 
 
 class SentenceEncoder(nn.Module):
@@ -59,7 +65,7 @@ class SentenceEncoder(nn.Module):
         folder = model_folder(name)
         self.bert = load_bert(folder)
         self.first_token_only = optional_json(folder / POOLING_FILE).get("pooling_mode_cls_token", False)
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer = read_tokenizer(folder / "tokenizer.json")
         longest = optional_json(folder / SETTINGS_FILE).get("max_seq_length")
         self.tokenizer.enable_truncation(longest or self.bert.config["max_position_embeddings"])
         self.tokenizer.enable_padding()
@@ -127,6 +133,7 @@ def main():
     start = time.perf_counter()
     ranking = rank(encoder, args.query, sentences)
     seconds = time.perf_counter() - start
+    sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack some of the file's characters
     print(f"Query: {args.query}")
     for score, sentence in ranking[: args.top]:
         print(f"{score:6.3f}  {sentence}")

@@ -43,6 +43,30 @@ def test_shared_and_broadcast_inputs():
     agree(lambda xp, a, b: xp.tanh(a * b + a) @ (a - b).T / (1 + b * b).sum(), (2, 3), (3,))
 
 
+@pytest.mark.parametrize("whole_first", [False, True])
+def test_gradients_of_parts_and_of_the_whole_add_up(whole_first):
+    def loss(x, other):
+        terms = [sum(row * row for row in x), x.diagonal(), x.T.unfold(0, 1, 2)[0, :, 0], (x + other).T[0]]
+        return sum(terms[::-1] if whole_first else terms).sin().sum() + (x + other).sum()
+
+    ours, theirs = leaves((3, 3), (3, 3))
+    loss(*ours).backward()
+    loss(*theirs).backward()
+    for x, expected in zip(ours, theirs):
+        check(x.grad, expected.grad, rtol=1e-12)
+
+
+def test_backward_through_the_rows_makes_one_whole_gradient(monkeypatch):
+    x, sizes = sg.ones((50, 7)).requires_grad_(), []
+    loss = sum(row.sum() for row in x)
+    backend, original = type(x.device.backend()), type(x.device.backend()).allocator
+    monkeypatch.setattr(backend, "allocator", lambda self, n: lambda: sizes.append(n) or original(self, n)())
+    with sg.configure():  # drops the plans that hold the original allocators
+        loss.backward()
+    assert 0 < sum(sizes) < 10 * x.size * 4
+    assert sg.all(x.grad == 1)
+
+
 def test_gradients_accumulate_until_cleared():
     x = sg.asarray([1.0, 2.0]).requires_grad_()
     (x * x).sum().backward()

@@ -107,7 +107,8 @@ class _Rule:
         positions = {id(x): position for position, x in enumerate(known)}
         for key, x in list(enumerate(saved)) + list(self.attributes.items()):
             if isinstance(x, Tensor):
-                self.attributes.pop(key, None)
+                if isinstance(key, str):
+                    del self.attributes[key]
                 self.positions[key] = positions.get(id(x), -1 - len(self.positions))
                 node.save(self.positions[key], detached(x))
 

@@ -1,7 +1,7 @@
 """The recorded graph. Nodes point only towards their inputs, so a graph is freed with its last result."""
 
 from ..core.compat import thread_id
-from ..core.tensor import wrap
+from ..core.tensor import view_of, wrap
 from .keeper import keepers
 
 TYPE_CHECKING = False
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-    from ..core.dispatch import Layouts
+    from ..core.dispatch import Attrs, Layouts, Op
     from ..core.rules import Backward
     from ..core.tensor import Tensor
     from .keeper import Kept
@@ -80,6 +80,16 @@ class Node:
     def release(self) -> None:
         if self.saved:
             self.saved = None
+
+
+class Patch:
+    """A gradient that is zero outside one view. Adding it up takes time in the view's size, not the whole's."""
+
+    def __init__(self, view: "Op", attrs: "Attrs", values: "Tensor") -> None:
+        self.view, self.attrs, self.values = view, attrs, values
+
+    def add_to(self, total: "Tensor") -> None:
+        view_of(total, *self.view.infer((total.layout,), *self.attrs)).add_(self.values)
 
 
 def leaf(x: "Tensor") -> Edge:

@@ -6,7 +6,7 @@ from ..core.dtypes import INEXACT
 from ..core.layout import Layout
 from ..core.mutation import plan_write
 from ..core.tensor import Tensor, wrap
-from .graph import Edge, Node
+from .graph import Edge, Node, Patch
 from .keeper import keepers, notify
 from .switch import no_grad, paused
 
@@ -106,6 +106,15 @@ def _undifferentiable(reason: str) -> "Backward":
     return backward
 
 
+def _patching(op: "Op", attrs: "Attrs", rule: "Backward") -> "Backward":
+    """Keeps backward through `for row in x` linear. A gradient with a history cannot be summed in place."""
+
+    def backward(grad: "Any", saved: "Any") -> "Any":
+        return (Patch(op, attrs, grad),) if thread_id() in paused else rule(grad, saved)
+
+    return backward
+
+
 def _plan_recorded(op: "Op", inputs: "Layouts", bare: "Layouts", attrs: "Attrs", compute: "Plan") -> "Plan":
     cast = casts(op, inputs)
     if cast:
@@ -128,6 +137,8 @@ def _plan_recorded(op: "Op", inputs: "Layouts", bare: "Layouts", attrs: "Attrs",
         backward = _undifferentiable(f"{op.name} has no gradient")
     else:
         saves, backward = op.gradient(Call(op, bare, attrs, results), needed)
+        if is_view and 0 < results[0].size < bare[0].size and not (results[0].overlaps or bare[0].overlaps):
+            backward = _patching(op, attrs, backward)
     tracked = [layout.in_mode(TRACKED) for layout in results]
 
     def recorded(tensors: "Tensors") -> "Any":

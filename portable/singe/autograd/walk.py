@@ -3,6 +3,7 @@
 from ..core.arguments import tensor_of
 from ..core.tensor import Tensor
 from ..ops.creation import ones_like, zeros, zeros_like
+from .graph import Patch
 from .switch import recording
 from .tape import attach, edge_of
 
@@ -57,11 +58,21 @@ def _walk(
     order = in_order([edge.node for edge, _ in seeds])
     useful = None if goals is None else _leading_to(order, goals)
     pending: "dict[Node, dict[int, Tensor]]" = {}
+    private: "set[tuple[Node, int]]" = set()  # the totals that nothing else refers to
 
-    def send(edge: "Edge", g: Tensor) -> None:
-        g = _fitted(g, edge.node.results[edge.index])
-        totals = pending.setdefault(edge.node, {})
-        totals[edge.index] = totals[edge.index] + g if edge.index in totals else g
+    def send(edge: "Edge", g: "Tensor | Patch") -> None:
+        node, index = edge.node, edge.index
+        layout, totals = node.results[index], pending.setdefault(node, {})
+        if not isinstance(g, Patch):
+            g = _fitted(g, layout)
+            totals[index] = totals[index] + g if index in totals else g
+            return
+        if index not in totals:
+            totals[index] = zeros(layout.shape, dtype=layout.dtype, device=layout.device)
+        elif (node, index) not in private:
+            totals[index] = totals[index].clone()
+        private.add((node, index))
+        g.add_to(totals[index])
 
     with recording(record):
         for edge, seed in seeds:
