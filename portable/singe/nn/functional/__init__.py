@@ -29,6 +29,6 @@ __all__, __getattr__ = exports(
         "nn.functional.sampling": "affine_grid grid_sample",
         "nn.functional.softmaxes": "gumbel_softmax log_softmax softmax softmin",
         "ops.elementwise": "sigmoid tanh",
-        "ops.gathering": "one_hot",
+        "ops.grids": "one_hot",
     },
 )

@@ -1,10 +1,12 @@
 """Softmax and its logarithm."""
 
-from ...core.arguments import axis_in, check_kind, integer
+from ...core.arguments import axis_in, check_kind, integer, real_number, tensor_of
+from ...core.compat import load
 from ...core.dispatch import Op, apply
-from ...core.dtypes import FLOAT
+from ...core.dtypes import FLOAT, inexact_of
 from ...core.rules import partials
-from ...ops.elementwise import exp, log
+from ...ops.creation import iota
+from ...ops.elementwise import exp, log, maximum
 from ...ops.maps import common_inexact
 from ...ops.statistics import wide
 
@@ -67,3 +69,20 @@ def softmax(input: "Tensor", dim: int = -1, *, axis: "int | None" = None, dtype:
 def log_softmax(input: "Tensor", dim: int = -1, *, axis: "int | None" = None, dtype: "DType | None" = None) -> "Tensor":
     """log(softmax(x)), without underflow on the way. `axis` is another name for `dim`."""
     return _run(LOG_SOFTMAX, input, dim, axis, dtype)
+
+
+def softmin(input: "Tensor", dim: int = -1, *, dtype: "DType | None" = None) -> "Tensor":
+    """softmax(-x)."""
+    return softmax(-wide(tensor_of("softmin", input)), dim, dtype=dtype or inexact_of(input.dtype))
+
+
+def gumbel_softmax(logits: "Tensor", tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> "Tensor":
+    """A differentiable draw from softmax(logits). With `hard` it is one-hot, but keeps the soft draw's gradient."""
+    if not real_number("gumbel_softmax", "tau", tau) > 0:
+        raise ValueError(f"gumbel_softmax: tau must be positive, not {tau}")
+    x = wide(tensor_of("gumbel_softmax", logits))
+    y = softmax((x - log(-log(maximum(load("random").rand_like(x), eps)))) / tau, dim)
+    if hard:
+        classes = iota(x.shape[dim], x.device).reshape((x.shape[dim],) + (1,) * (x.ndim - 1 - dim % x.ndim))
+        y = (y - y.detach()) + (classes == y.argmax(dim, keepdims=True))
+    return y.astype(inexact_of(logits.dtype), copy=False)
