@@ -108,13 +108,17 @@ class _StructCells:
 
     def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
         if step == 1:
-            struct.pack_into(f"{len(values)}{self.code}", self.buffer, start * self.size, *values)
+            self._store(start, struct.pack(f"{len(values)}{self.code}", *values))
         else:
             self.put(range(start, start + len(values) * step, step), values)
 
     def put(self, positions: "Iterable[int]", values: "Sequence[Any]") -> None:
         for position, value in zip(positions, values):
-            struct.pack_into(self.code, self.buffer, position * self.size, value)
+            self._store(position, struct.pack(self.code, value))
+
+    def _store(self, position: int, data: bytes) -> None:
+        """PyPy's `pack_into` refuses some memoryviews."""
+        self.buffer[position * self.size : position * self.size + len(data)] = data
 
 
 class _CastCells:

@@ -17,16 +17,18 @@ class Storage:
     keeps for it. `shared` says that outsiders can write to the block, so that `version` proves nothing.
     """
 
-    __slots__ = ("_buffer", "derived", "pointer", "shared", "version")
-
+    # Most storages are short-lived results that never change these.
+    pointer: "Any" = None
+    shared = False
     writable = True
+    version = 0
+    derived: "Derived | None" = None
+    witness: "list[Storage] | None" = None  # set by whoever needs the present bytes even if they become shared
 
     def __init__(self, buffer: "Any", shared: bool = False) -> None:
         self._buffer = buffer
-        self.pointer: "Any" = None
-        self.shared = shared
-        self.version = 0
-        self.derived: "Derived | None" = None
+        if shared:
+            self.shared = True
 
     @property
     def buffer(self) -> "Any":
@@ -34,10 +36,12 @@ class Storage:
 
     def count_write(self) -> None:
         self.version += 1
-        self.derived = None
+        self.derived = self.witness = None
 
     def share(self) -> "Any":
         """The buffer, for someone who may write to it unseen."""
+        if self.witness is not None:
+            self.witness.append(Storage(bytearray(self.buffer)))
         self.shared = True
         self.count_write()
         return self.buffer
@@ -53,15 +57,11 @@ class Storage:
 class ReadOnlyStorage(Storage):
     """Storage over `bytes`, or over any other buffer that must not change."""
 
-    __slots__ = ()
-
     writable = False
 
 
 class DeferredStorage(Storage):
     """Storage whose bytes are computed on first use, such as a weight that a checkpoint may yet replace."""
-
-    __slots__ = ("recipe",)
 
     def __init__(self, recipe: "Callable[[], Any]") -> None:
         super().__init__(None)
