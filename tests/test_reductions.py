@@ -67,6 +67,7 @@ def test_statistics_at_the_limits():
     check(sg.median(rows, 1), np.array([nan, 1.5, inf, 3e38], "float32"))
     check(sg.median(sg.zeros(2, 0), 1), np.full(2, nan, "float32"))
     check(sg.logsumexp(sg.asarray([[-inf, -inf], [inf, 0], [800, -inf]]), 1), np.array([-inf, inf, 800], "float32"))
+    assert sg.mean(sg.asarray([2**40, 1]), dtype=sg.float64).item() == 2**39 + 0.5
     assert sg.var(sg.asarray([1e6, 1e6 + 1, 1e6 + 2]), correction=1).item() == 1
 
 

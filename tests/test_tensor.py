@@ -17,6 +17,7 @@ x.view(2, -1).t(); x.permute(1, 0).contiguous().view_as(x); x[0].expand_as(x); x
 x.repeat(2, 1, 2); x.repeat_interleave(2, dim=1); x.repeat_interleave(i, dim=0); x.roll(1, 1); x.diagonal(1)
 x.tril(-1); x.triu(diagonal=1); x.sum(dim=1, keepdim=True); x.amax(dim=(0, 1)); x.logsumexp(1); x.norm(dim=1)
 x.cumsum(dim=0); x.cummax(dim=1).values; x.topk(2, dim=0).values; x.kthvalue(2).values; x[0, :3].median()
+x.var(-1, unbiased=False, keepdim=True); x.std(0, True); (x * 0).std(dim=1, correction=1); x.to(i, non_blocking=True)
 x.quantile(0.3, dim=1); x.add(x[0], alpha=2); x.sub(1, alpha=3); x.mm(x.T); x[0].dot(x[1]); x.lerp(x * x, 0.7)
 x.clamp_min(0); x.clamp_max(0); x.where(x > 0, x * x); x.type_as(i); x.int(); x.gt(0); x.new_zeros(2, 1)
 x.new_ones((2,)); x.new_full((2,), 3); x.new_tensor([1, 2]); x.index_select(1, i); x.masked_select(x > 0)
@@ -106,6 +107,8 @@ def test_repr(make, text):
         ("x[0.5]", IndexError, "cannot index with 0.5"),
         ("x[::0]", ValueError, "step cannot be zero"),
         ("x[x[0] > 0]", IndexError, "a mask of shape (3,) does not match sizes (2,)"),
+        ("x[x.T[:0] > 0]", IndexError, "a mask of shape (0, 2) does not match sizes (2, 3)"),
+        ("sg.linspace(0, 300, 3, dtype=sg.uint8)", OverflowError, "linspace: 300.0 is out of range for uint8"),
         ("x.unfold(1, 2, 0)", ValueError, "unfold: cannot take windows of size 2 and step 0"),
         ("bool(x)", ValueError, "bool: expected one element, but the shape is (2, 3)"),
         ("i.div_(2)", TypeError, "divide: a float32 result cannot be written to a tensor of int64"),

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from .. import exchange
     from ..autograd import leaves
+    from ..nn import init
     from ..nn.functional import softmaxes
     from ..ops import (
         assembly,
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 else:
     exchange = Methods("exchange")
     leaves = Methods("autograd.leaves")
+    init = Methods("nn.init")
     softmaxes = Methods("nn.functional.softmaxes")
     assembly = Methods("ops.assembly", with_pytorch_keywords)
     casting = Methods("ops.casting")
@@ -227,7 +229,7 @@ class Tensor:
     new_zeros = new_empty = methods.new_zeros
 
     copy_ = fill_ = casting.copy_
-    zero_, uniform_, normal_ = casting.zero_, methods.uniform_, methods.normal_
+    zero_, uniform_, normal_ = casting.zero_, init.uniform_, init.normal_
     add_, sub_, mul_, div_, pow_ = methods.add_, methods.sub_, operators.imul, operators.itruediv, operators.ipower
     addcmul_, addcdiv_, lerp_ = methods.addcmul_, methods.addcdiv_, methods.lerp_
     abs_, neg_, exp_, log_, sqrt_ = methods.abs_, methods.neg_, methods.exp_, methods.log_, methods.sqrt_
@@ -275,7 +277,7 @@ class Tensor:
     max = amax = reduction.max
     min = amin = reduction.min
     argmax, argmin, norm = reduction.argmax, reduction.argmin, methods.norm
-    mean, var, std, logsumexp = statistics.mean, statistics.var, statistics.std, statistics.logsumexp
+    mean, var, std, logsumexp = statistics.mean, methods.var, methods.std, statistics.logsumexp
     median, quantile, kthvalue = ranks.median, ranks.quantile, ranks.kthvalue
     cumsum, cumprod, cummax, cummin = scan.cumulative_sum, scan.cumulative_prod, scan.cummax, scan.cummin
     sort, argsort, topk = sorting.sort, sorting.argsort, sorting.topk

@@ -108,8 +108,15 @@ def to_device(x: Tensor, device: "Device | str", *, stream: None = None) -> Tens
     return x if target is x.device else apply(TO_DEVICE, (x,), (target,))
 
 
-def to(x: Tensor, *targets: "Any", dtype: "DType | None" = None, device: "Device | str | None" = None) -> Tensor:
-    """`x` with the given dtype and device, or with those of another tensor. Copies only if it must."""
+def to(
+    x: Tensor,
+    *targets: "Any",
+    dtype: "DType | None" = None,
+    device: "Device | str | None" = None,
+    copy: bool = False,
+    non_blocking: bool = False,
+) -> Tensor:
+    """`x` with the given dtype and device, or with those of another tensor. `non_blocking` has no effect."""
     for target in targets:
         if isinstance(target, Tensor):
             dtype, device = target.dtype, target.device
@@ -117,4 +124,4 @@ def to(x: Tensor, *targets: "Any", dtype: "DType | None" = None, device: "Device
             dtype = dtype_of("to", target)
         else:
             device = target
-    return astype(x, dtype_of("to", dtype, x.dtype), copy=False, device=device)
+    return astype(x, dtype_of("to", dtype, x.dtype), copy=copy, device=device)

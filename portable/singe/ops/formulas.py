@@ -52,12 +52,15 @@ def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neg
     return where(isnan(x), nan, where(x == -math.inf, limits.min if neginf is None else neginf, finite))
 
 
+def _roomy(x: "Tensor") -> "Tensor":
+    """`x` in a dtype in which differences do not wrap around, and small tolerances do not vanish."""
+    return x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else float64, copy=False)
+
+
 def isclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> "Tensor":
     """Whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself."""
     rtol, atol = real_number("isclose", "rtol", rtol), real_number("isclose", "atol", atol)
-    x1 = tensor_of("isclose", x1)
-    a, b = pair(OPS["equal"], x1 if x1.dtype.kind & INEXACT else x1.astype(float64), x2)
-    a, b = [x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else float64, copy=False) for x in (a, b)]
+    a, b = map(_roomy, pair(OPS["equal"], _roomy(tensor_of("isclose", x1)), x2))
     close = equal(a, b) | (isfinite(a) & isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 

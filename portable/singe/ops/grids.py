@@ -2,12 +2,12 @@
 
 from ..core.arguments import check_kind, dtype_of, integer, one_of, scalar_of, shape_of, tensor_of
 from ..core.backend import device_of
-from ..core.dtypes import COMPLEX, INEXACT, complex64, float32, float64, int64
+from ..core.dtypes import COMPLEX, INTEGER, complex64, float32, float64, int64
 from .casting import dense_copy
 from .creation import iota, ones, zeros
 from .elementwise import floor, make_complex, where
 from .gathering import along_pattern, block_pattern, index_of, scatter_at
-from .maps import constant
+from .maps import constant, fitted
 from .views import broadcast_to, diagonal, matrices_of
 
 TYPE_CHECKING = False
@@ -88,7 +88,11 @@ def linspace(
     points = _spaced(first.real, last.real, *spacing)
     if ends_are_complex:
         points = make_complex(points, _spaced(first.imag, last.imag, *spacing))
-    return (points if dtype.kind & INEXACT else floor(points)).astype(dtype, copy=False)
+    if count and dtype.kind & INTEGER:
+        points = floor(points)
+        fitted("linspace", points[0].item(), dtype)
+        fitted("linspace", points[-1].item(), dtype)
+    return points.astype(dtype, copy=False)
 
 
 def meshgrid(*arrays: "Tensor", indexing: str = "xy") -> "tuple[Tensor, ...]":

@@ -108,7 +108,7 @@ def _locate(x: Tensor, key: "Any") -> "tuple[Tensor, Tensors, Pattern | None]":
 def _indices(term: Tensor, covered: "tuple[int, ...]", axis: int) -> "Any":
     if term.dtype.kind != BOOL:
         return [load("ops.gathering").index_of("index", term)]
-    if term.shape != covered and term.size:
+    if any(size not in (0, extent) for size, extent in zip(term.shape, covered)):
         raise IndexError(f"index: a mask of shape {term.shape} does not match sizes {covered} from axis {axis}")
     return (term if term.ndim else term.reshape(1)).nonzero()
 

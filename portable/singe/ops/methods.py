@@ -6,9 +6,10 @@ from ..core.dispatch import OPS
 from ..core.dtypes import BOOL
 from ..core.mutation import write
 from ..core.tensor import Tensor
-from . import elementwise, views
+from . import elementwise, statistics, views
 from .casting import check_fits
 from .creation import full, tensor
+from .maps import checked_operand
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from ..core.arguments import Ints
     from ..core.dtypes import DType, Scalar
-    from ..random.generator import Generator
     from .creation import Where
     from .elementwise import Unary
     from .maps import Operand
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def _scaled(other: "Operand", alpha: "Scalar") -> "Operand":
-    return other if alpha == 1 else other * alpha
+    return other if alpha == 1 else checked_operand("multiply", other) * alpha
 
 
 def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
@@ -130,14 +130,17 @@ def norm(x: Tensor, p: float = 2, axis: "Ints | None" = None, keepdims: bool = F
     return result
 
 
-def uniform_(x: Tensor, a: float = 0.0, b: float = 1.0, *, generator: "Generator | None" = None) -> Tensor:
-    """Fill with numbers drawn evenly from [a, b)."""
-    return x.copy_(load("random").uniform(a, b, x.shape, generator=generator, dtype=x.dtype, device=x.device))
+def _with_unbiased(function: "Method") -> "Method":
+    def method(
+        x: Tensor, axis: "Ints | None" = None, unbiased: bool = False, keepdims: bool = False, **options: float
+    ) -> Tensor:
+        return function(x, axis, keepdims=keepdims, correction=options.pop("correction", float(unbiased)), **options)
+
+    return named(method, function.__name__, "As the function of this name. `unbiased=True` is a correction of 1.")
 
 
-def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: "Generator | None" = None) -> Tensor:
-    """Fill with normally distributed numbers."""
-    return x.copy_(load("random").normal(mean, std, x.shape, generator=generator, dtype=x.dtype, device=x.device))
+var: "Method" = _with_unbiased(statistics.var)
+std: "Method" = _with_unbiased(statistics.std)
 
 
 def t(x: Tensor) -> Tensor:

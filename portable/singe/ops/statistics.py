@@ -1,6 +1,6 @@
 """Reductions that are made of others. Half floats are computed in float32 and rounded once."""
 
-from ..core.arguments import axes_in, axes_of, check_kind, real_number, tensor_of
+from ..core.arguments import axes_in, axes_of, check_kind, dtype_of, real_number, tensor_of
 from ..core.compat import product
 from ..core.dispatch import Op
 from ..core.dtypes import FLOAT, INEXACT, inexact_of, real_of, widened
@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..core.arguments import Ints
     from ..core.dispatch import Call, Tensors
+    from ..core.dtypes import DType
     from ..core.strides import Shape
     from ..core.tensor import Tensor
 
@@ -46,8 +47,11 @@ MEAN = Op(
 )
 
 
-def mean(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False) -> "Tensor":
-    """The arithmetic mean. Integers give float32."""
+def mean(x: "Tensor", axis: "Ints | None" = None, *, dtype: "DType | None" = None, keepdims: bool = False) -> "Tensor":
+    """The arithmetic mean. Integers give float32, unless `dtype` says otherwise."""
+    if dtype is not None:
+        check_kind("mean", dtype_of("mean", dtype), INEXACT)
+        x = tensor_of("mean", x).astype(dtype, copy=False)
     return reduce(MEAN, x, axis, keepdims)
 
 
@@ -67,7 +71,10 @@ def var(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, kee
 
 def std(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, keepdims: bool = False) -> "Tensor":
     """The square root of `var`."""
-    return sqrt(_variance("std", x, axis, correction, keepdims)).astype(real_of(inexact_of(x.dtype)), copy=False)
+    variance = _variance("std", x, axis, correction, keepdims)
+    if variance.requires_grad:  # the root's slope at 0 is infinite, and must not reach a constant input
+        variance = where(variance == 0, 0, variance)
+    return sqrt(variance).astype(real_of(inexact_of(x.dtype)), copy=False)
 
 
 def logsumexp(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False) -> "Tensor":
