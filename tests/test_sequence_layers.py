@@ -52,6 +52,11 @@ def test_gradients_reach_the_input_and_the_first_state():
     agree(*grads)
 
 
+def test_an_empty_batch_keeps_its_shape():
+    x = sg.ones(3, 0, 4)
+    assert nn.GRU(4, 2, 2, bidirectional=True)(x)[0].shape == encoder(nn)(x).shape == x.shape
+
+
 def test_backward_through_time_allocates_linearly(monkeypatch):
     def allocated(steps):
         sizes, allocating = [], dispatch._allocating

@@ -7,12 +7,12 @@ from ..core.dtypes import BOOL, FLOAT
 from ..ops.assembly import concat
 from ..ops.creation import iota, zeros
 from ..ops.elementwise import masked_fill
+from ..ops.views import split
 from . import init
 from .checks import check_divides, check_shape, count, probability, rank_in
 from .dense import Linear
 from .module import Module
 from .parameter import new_parameter
-from .pieces import pieces
 from .wrapper import F
 
 TYPE_CHECKING = False
@@ -158,12 +158,12 @@ class MultiheadAttention(Module):
         """Projected features as (batch, heads, length, head_dim)."""
         shape = x.shape
         outer = shape[:2] if len(shape) == 3 else (1, shape[0]) if self.batch_first else (shape[0], 1)
-        split = x.reshape(outer + (shape[-1] // self.head_dim, self.head_dim))
-        return split.permute((0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3))
+        heads = x.reshape(outer + (shape[-1] // self.head_dim, self.head_dim))
+        return heads.permute((0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3))
 
     def _projections(self, query: "Tensor", key: "Tensor", value: "Tensor", cache: "KeyValueCache | None") -> "Tensors":
         if query is key is value and self.in_proj_weight is not None:
-            return pieces(self._heads(F.linear(query, self.in_proj_weight, self.in_proj_bias)), 3, 1)
+            return split(self._heads(F.linear(query, self.in_proj_weight, self.in_proj_bias)), self.num_heads, 1)
 
         def project(index: int, x: "Tensor") -> "Tensor":
             weight, bias = [

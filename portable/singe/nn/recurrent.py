@@ -4,11 +4,11 @@ from ..core.arguments import one_of
 from ..ops.assembly import concat, stack
 from ..ops.creation import zeros
 from ..ops.elementwise import relu, sigmoid, tanh
+from ..ops.views import split
 from . import init
 from .checks import check_shape, count, probability, rank_in
 from .module import Module
 from .parameter import new_parameter
-from .pieces import pieces
 from .wrapper import F
 
 TYPE_CHECKING = False
@@ -68,7 +68,7 @@ class _Recurrence(Module):
         """The state after each step, in the order taken. `rows` has the steps' batches one after another."""
         weight, bias, projection = [getattr(self, name + suffix) for name in ("weight_hh", "bias_hh", "weight_hr")]
         projected = F.linear(rows, getattr(self, "weight_ih" + suffix), getattr(self, "bias_ih" + suffix))
-        inputs, states = pieces(projected, steps, 0), []
+        inputs, states = _pieces(projected, steps, 0), []
         for from_input in reversed(inputs) if reverse else inputs:
             state = self._step(from_input, F.linear(state[0], weight, bias), state)
             if projection is not None:
@@ -138,7 +138,7 @@ class _Layers(_Recurrence):
         if not steps:
             raise ValueError(f"{type(self).__name__}: an input of shape {input.shape} has no steps")
         runs = self.num_layers * len(self._directions)
-        starts = [pieces(x.flatten(0, -2), runs, 0) for x in self._first_state(hx, (runs,) + batch, input)]
+        starts = [_pieces(x.flatten(0, -2), runs, 0) for x in self._first_state(hx, (runs,) + batch, input)]
 
         rows = sequence.flatten(0, -2)
         ends: "list[Tensors]" = []
@@ -158,6 +158,11 @@ class _Layers(_Recurrence):
         return output.swapaxes(0, 1) if batched and self.batch_first else output, _public(last)
 
 
+def _pieces(x: "Tensor", count: int, axis: int) -> "Tensors":
+    """Unlike `chunk`, this gives `count` pieces of an empty batch too."""
+    return split(x, [x.shape[axis] // count] * count, axis)
+
+
 def _public(state: "Tensors") -> "Any":
     return state if len(state) > 1 else state[0]
 
@@ -167,13 +172,13 @@ def _elman_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state:
 
 
 def _lstm_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-    admit, keep, candidate, emit = pieces(from_input + from_hidden, 4, 1)
+    admit, keep, candidate, emit = _pieces(from_input + from_hidden, 4, 1)
     cell = sigmoid(keep) * state[1] + sigmoid(admit) * tanh(candidate)
     return sigmoid(emit) * tanh(cell), cell
 
 
 def _gru_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-    x, h = pieces(from_input, 3, 1), pieces(from_hidden, 3, 1)
+    x, h = _pieces(from_input, 3, 1), _pieces(from_hidden, 3, 1)
     reset, keep = sigmoid(x[0] + h[0]), sigmoid(x[1] + h[1])
     candidate = tanh(x[2] + reset * h[2])
     return (candidate + keep * (state[0] - candidate),)
