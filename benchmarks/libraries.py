@@ -145,7 +145,7 @@ class OnnxRuntime(PyTorch):
 
     def _exported(self, function, inputs):
         module, file = self.nn.Module(), io.BytesIO()
-        module.forward = function
+        module.forward = lambda *tensors: function(*tensors)  # the exporter would fill in any other parameters
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.xp.onnx.export(module, tuple(inputs), file, opset_version=20, dynamo=False)

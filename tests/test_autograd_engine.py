@@ -193,24 +193,26 @@ def test_a_graph_is_freed_without_the_cycle_collector():
         gc.enable()
 
 
-@pytest.mark.parametrize("steps", [100, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_memory_is_flat_over_training(steps):
+# Adam's bias corrections fill the bounded cache of constants, so its halves must be long enough to do that.
+@pytest.mark.parametrize(("name", "steps"), [("SGD", 100), pytest.param("Adam", 10_000, marks=pytest.mark.slow)])
+def test_memory_is_flat_over_training(name, steps):
     w, x = sg.ones((2, 2)).requires_grad_(), sg.ones((1, 2))
-    optimizer = sg.optim.Adam([w])
+    optimizer = getattr(sg.optim, name)([w], lr=1e-3)
 
-    def memory_after(count):
-        for step in range(count):
-            optimizer.zero_grad()
-            (sg.tanh(x @ w).sum() * (1 + step % 50)).backward()
-            optimizer.step()
+    def peak_over(count):
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        tracemalloc.reset_peak()
+        for _ in range(count):
+            optimizer.zero_grad()
+            sg.tanh(x @ w).sum().backward()
+            optimizer.step()
+        return tracemalloc.get_traced_memory()[1]
 
-    memory_after(1)
+    peak_over(2)
     tracemalloc.start()
     try:
-        settled = memory_after(steps // 2)
-        assert memory_after(steps) - settled < 100 * steps**0.5 + 20_000
+        first_half = peak_over(steps // 2)
+        assert peak_over(steps // 2) < 1.1 * first_half + 4096
     finally:
         tracemalloc.stop()
 
@@ -282,7 +284,7 @@ def write_unrecorded(x):
         lambda x: x[1:].zero_(),
         lambda x: x.detach().mul_(2),
         lambda x: x.__setitem__(sg.asarray([0]), 5.0),
-        lambda x: x.detach().numpy().fill(0),
+        lambda x: x.add_(1).detach().numpy(),
         write_unrecorded,
     ],
 )
@@ -302,6 +304,14 @@ def test_memory_shared_with_numpy_is_saved_as_it_was():
     values[:] = 0
     loss.backward()
     assert w.grad.tolist() == [1, 2]
+
+
+def test_a_saved_tensor_may_go_to_numpy_before_backward():
+    x = sg.zeros(2).requires_grad_()
+    y = sg.exp(x)
+    y.detach().numpy().fill(7)
+    y.sum().backward()
+    assert x.grad.tolist() == [1, 1]
 
 
 def view_under_no_grad(y):

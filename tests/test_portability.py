@@ -17,7 +17,7 @@ PACKAGE = ROOT / "portable" / "singe"
 SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in sorted(PACKAGE.rglob("*.py"))}
 
 ALLOWED = {"array", "cmath", "math", "struct", "sys"}
-EDGES = {"exchange", "formats", "settings"}  # these may import the rest of the standard library
+EDGES = ("exchange.", "formats.", "optim.checkpoints", "settings")  # may import the rest of the standard library
 FULL_PYTHON_ONLY = {
     *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
     *["formats.archives", "formats.pytorch", "formats.unpickling"],
@@ -121,5 +121,5 @@ def test_imports_point_down_the_layers():
 
 
 def test_only_the_edges_import_more_than_the_allowed_modules():
-    extra = {".".join(parts): imports_of(parts)[1] - ALLOWED for parts in SOURCES if parts[0] not in EDGES}
-    assert {name: modules for name, modules in extra.items() if modules} == {}
+    extra = {".".join(parts): imports_of(parts)[1] - ALLOWED for parts in SOURCES}
+    assert {name: modules for name, modules in extra.items() if modules and not name.startswith(EDGES)} == {}

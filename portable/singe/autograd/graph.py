@@ -2,7 +2,7 @@
 
 from ..core.compat import thread_id
 from ..core.tensor import view_of, wrap
-from .keeper import keepers
+from .keeper import guard, keepers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Node:
         if alias.layout.mode and not shared:
             alias.context = x.context
         keeper = keepers.get(thread_id()) if keepers else None
-        self.saved.append((position, keeper.keep(alias) if keeper and not shared else (alias, alias.storage.version)))
+        self.saved.append((position, keeper.keep(alias) if keeper and not shared else guard(alias)))
 
     def recall(self, attach: "Callable[[Tensor, Edge], Any] | None") -> "dict[int, Tensor]":
         """The saved tensors. With `attach` they get their history back, for a derivative of higher order."""
@@ -64,8 +64,10 @@ class Node:
             )
         tensors = {}
         for position, held in self.saved:
-            x, version = held if isinstance(held, tuple) else held()
-            if x.storage.version != version:
+            x, version, witness = held if isinstance(held, tuple) else held()
+            if witness:
+                x = wrap(witness[0], x.layout, x.offset)
+            elif x.storage.version != version:
                 raise RuntimeError(
                     f"backward: a tensor of shape {x.shape} that {self.name} saved has since been changed in place"
                 )

@@ -7,11 +7,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+    from ..core.storage import Storage
     from ..core.tensor import Tensor
 
-    Kept = tuple[Tensor, int]  # an untracked alias, and its storage's version at the time
+    Kept = tuple[Tensor, int, list[Storage]]  # an untracked alias, with its storage's version and witness at the time
 
 keepers: "dict[int, Keeper]" = {}  # by thread
+
+
+def guard(x: "Tensor") -> "Kept":
+    """`x` as it is now. Should its memory be shared before it is next written to, the witness gets a copy."""
+    storage = x.storage
+    if storage.witness is None:
+        storage.witness = []
+    return x, storage.version, storage.witness
 
 
 class Keeper:

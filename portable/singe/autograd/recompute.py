@@ -5,7 +5,7 @@ ticket in place of each saved tensor. The first ticket to be presented runs the 
 """
 
 from ..core.tensor import Tensor
-from .keeper import Keeper
+from .keeper import Keeper, guard
 from .switch import enable_grad, is_grad_enabled
 from .trees import map_leaves, tensors_in
 
@@ -47,7 +47,7 @@ class _Rerun(_Run):
         self.draws = {generator: list(reversed(places)) for generator, places in first.draws.items()}
 
     def keep(self, x: Tensor) -> "Kept":
-        kept = self.tensors[len(self.tensors)] = (x, x.storage.version)
+        kept = self.tensors[len(self.tensors)] = guard(x)
         return kept
 
     def draw(self, generator: object, advance: "Callable[[], Any]") -> "Any":
