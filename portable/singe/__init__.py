@@ -47,10 +47,14 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .ops.sorting import *
     from .ops.statistics import *
     from .ops.views import *
+    from .quantization.conversion import dequantize as dequantize
+    from .quantization.conversion import quantize as quantize
     from .random.continuous import *
     from .random.discrete import *
     from .random.generator import *
     from .settings import *
+    from .signal.short_time import istft as istft
+    from .signal.short_time import stft as stft
 
     bool, cat, clamp, complex, unique = bool_, concat, clip, make_complex, unique_values
     cumprod, cumsum, __array_namespace_info__ = cumulative_prod, cumulative_sum, Info
