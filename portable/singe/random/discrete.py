@@ -8,10 +8,10 @@ from ..core.compat import product
 from ..core.dispatch import Op, apply
 from ..core.dtypes import BOOL, FLOAT, INTEGER, REAL, float64, inexact_of, int64, integer_range, uint64, widened
 from ..ops import reduction
-from ..ops.creation import asarray, zeros
-from ..ops.elementwise import exp, log, minimum, where
-from ..ops.gathering import take_along_axis
+from ..ops.creation import asarray
+from ..ops.elementwise import exp, log, where
 from ..ops.scan import cumulative_sum
+from ..ops.searching import searchsorted
 from ..ops.sorting import argsort, topk
 from ..ops.views import moveaxis
 from .bits import LOW_WORD, draw, draw_wide
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 def _scale_to_range(inputs: "Tensors") -> "Tensor":
     """low + floor(span * fraction), where the words are a fraction's 128 bits, least significant first."""
     span_low, span_high, low = inputs[-3:]
-    carry: "Any" = 0
-    for word in inputs[:-3]:
+    carry = inputs[0] * span_high + (inputs[0] * span_low >> 32)
+    for word in inputs[1:-3]:
         carry = word * span_high + ((word * span_low + (carry & LOW_WORD)) >> 32) + (carry >> 32)
     return low + carry
 
@@ -134,17 +134,9 @@ def _checked_weights(name: str, x: "Tensor") -> "Tensor":
 
 
 def _with_replacement(name: str, weights: "Tensor", count: int, generator: "Generator | None") -> "Tensor":
-    """Bisects every row's running sum at once, for how many of its entries are at most a uniform target."""
-    sums, shape = cumulative_sum(weights, axis=-1), weights.shape[:-1] + (count,)
-    targets = uniforms(name, shape, float64, weights.device, generator) * sums[..., -1:]
-    last = weights.shape[-1] - 1
-    passed, step = zeros(shape, dtype=int64, device=weights.device), 1
-    while 2 * step <= last:
-        step *= 2
-    while step:
-        reached = take_along_axis(sums, minimum(passed + (step - 1), last)) <= targets
-        passed, step = where(reached, passed + step, passed), step // 2
-    return passed
+    sums = cumulative_sum(weights, axis=-1)
+    targets = uniforms(name, weights.shape[:-1] + (count,), float64, weights.device, generator) * sums[..., -1:]
+    return searchsorted(sums, targets, "right")
 
 
 def multinomial(

@@ -1,5 +1,6 @@
 """Generators: a seed, and a count of the draws made with it."""
 
+from ..autograd.keeper import repeatable
 from ..core.arguments import integer, tensor_of
 from ..core.backend import CPU, device_of
 from ..core.dtypes import uint8
@@ -72,6 +73,11 @@ class Generator:
 
     def advance(self, draws: int) -> "tuple[int, int]":
         """Move on, and return the seed and the position of the first draw passed."""
+        # A checkpoint that recomputes its function must make the same draws again.
+        place: "tuple[int, int]" = repeatable(self, lambda: self._advance(draws)) if draws else self._advance(0)
+        return place
+
+    def _advance(self, draws: int) -> "tuple[int, int]":
         with self._lock:
             if self._process is not None and self._process != process_id():
                 self._seed, self._position, self._process = entropy(), 0, process_id()
