@@ -1,0 +1,23 @@
+"""Tensors stored in 8, 4 or 2 bits, which read like the floats that they stand for."""
+
+from ..core.lazy import exports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # type checkers and editors cannot read the table below
+    # ruff: noqa: F403
+    from .conversion import *
+    from .packed import *
+    from .parts import *
+
+__all__, __getattr__ = exports(
+    __name__,
+    {
+        "quantization.conversion": "dequantize quantize",
+        "quantization.packed": "is_quantized",
+        "quantization.parts": "from_parts to_parts",
+    },
+)
+
+
+def __dir__() -> "list[str]":
+    return __all__

@@ -1,0 +1,180 @@
+"""The storage of a quantized tensor, and how any view of it is read.
+
+The storage stands for a row of floats: value `p` is `(code[p] - zero_point[g]) * scale[g]`, where its group `g` is
+`p // group_size`. A tensor's layout strides over that row as over any other. Channels and blocks are only a choice
+of strides that makes each of them one group, so every view keeps each value's own scale.
+"""
+
+from ..core.dispatch import Op, apply
+from ..core.dtypes import int8, int32, uint8
+from ..core.layout import layout_of
+from ..core.storage import Storage
+from ..core.tensor import Tensor, wrap
+from ..ops.assembly import stack
+from ..ops.creation import asarray, iota, zeros
+from ..ops.gathering import take
+from ..ops.padding import pad
+from ..ops.views import bitcast
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..core.backend import Device
+    from ..core.dispatch import Tensors
+    from ..core.dtypes import DType
+
+WIDTHS = (8, 4, 2)
+
+# Decoding a run of values is about this many times cheaper, per value, than picking them out one by one.
+_RUN_ADVANTAGE = 4
+
+
+def _decode(inputs: "Tensors", dtype: "DType") -> Tensor:
+    scales = inputs[1]
+    steps = inputs[0].astype(scales.dtype)
+    return ((steps - inputs[2].astype(scales.dtype) if inputs[2:] else steps) * scales).astype(dtype, copy=False)
+
+
+def _field(inputs: "Tensors", bits: int) -> Tensor:
+    """Shifting a field to the top of its byte and back extends its sign, if the bytes are signed."""
+    return (inputs[0] << inputs[1]) >> 8 - bits
+
+
+# Inputs: unpacked codes, and then their scales and perhaps zero points, which broadcast to them.
+DEQUANTIZE = Op(
+    "dequantize", lambda layouts, dtype: layouts[0].result(dtype=dtype), decompose=_decode, elementwise=True
+)
+# Inputs: bytes, and how many bits lie above the field wanted of each.
+BIT_FIELD = Op("bit_field", lambda layouts, bits: layouts[0].result(), decompose=_field, elementwise=True)
+
+
+def pack(codes: Tensor, bits: int) -> Tensor:
+    """Integer codes in row-major order as bytes, each with its first code in its lowest bits."""
+    per_byte = 8 // bits
+    fields = pad(codes.astype(uint8).reshape(-1) & (1 << bits) - 1, (0, -codes.size % per_byte))
+    data = fields[::per_byte]
+    for place in range(1, per_byte):
+        data = data | fields[place::per_byte] << place * bits
+    return data.detach()
+
+
+class Packed(Storage):
+    """Packed codes, with a scale for each group. They are unsigned if there are zero points, and otherwise signed."""
+
+    def __init__(
+        self, data: Tensor, scales: Tensor, zero_points: "Tensor | None", bits: int, group_size: int, count: int
+    ) -> None:
+        super().__init__(None)
+        self.data = data
+        self.scales = scales
+        self.zero_points = zero_points
+        self.bits = bits
+        self.group_size = group_size
+        self.count = count  # of the values that are the tensor's own, and not padding
+
+    @property
+    def buffer(self) -> "Any":
+        raise TypeError("a quantized tensor has no buffer of floats; dequantize it first")
+
+    def to_device(self, device: "Device") -> "Packed":
+        data, scales = self.data.to_device(device), self.scales.to_device(device)
+        zero_points = None if self.zero_points is None else self.zero_points.to_device(device)
+        return Packed(data, scales, zero_points, self.bits, self.group_size, self.count)
+
+    def _bytes(self) -> Tensor:
+        return bitcast(self.data, int8) if self.zero_points is None else self.data
+
+    def _per_group(self, pick: "Callable[[Tensor], Tensor]") -> "Tensors":
+        return tuple([pick(table) for table in (self.scales, self.zero_points) if table is not None])
+
+    def at(self, positions: Tensor) -> "Tensors":
+        """The codes, scales and any zero points at scattered positions."""
+        per_byte, groups = 8 // self.bits, positions // self.group_size
+        if per_byte == 1:
+            codes = take(self._bytes(), positions)
+        else:
+            holders = take(self._bytes(), positions // per_byte)
+            above = (~positions & per_byte - 1) * self.bits
+            codes = apply(BIT_FIELD, (holders, above.astype(holders.dtype)), (self.bits,))
+        return (codes,) + self._per_group(lambda table: take(table, groups))
+
+    def covering(self, start: int, stop: int) -> "tuple[int, int]":
+        """The least run around this one that is either whole groups or a part of one."""
+        size = self.group_size
+        return (start, stop) if start // size == (stop - 1) // size else (start - start % size, stop + -stop % size)
+
+    def run(self, start: int, stop: int) -> "Tensors":
+        """The codes of a covering run, with a row for each group, and then columns of scales and any zero points."""
+        per_byte, first, last = 8 // self.bits, start // self.group_size, -(-stop // self.group_size)
+        codes = self._bytes()[start // per_byte : -(-stop // per_byte)]
+        if per_byte > 1:
+            shifts = asarray(range(8 - self.bits, -1, -self.bits), dtype=codes.dtype, device=codes.device)
+            codes = stack([apply(BIT_FIELD, (codes, above), (self.bits,)) for above in shifts], -1).reshape(-1)
+        codes = codes.narrow(0, start % per_byte, stop - start).reshape(last - first, -1)
+        return (codes,) + self._per_group(lambda table: table[first:last, None])
+
+
+def is_quantized(x: object) -> bool:
+    """Whether `x` is a quantized tensor."""
+    return isinstance(x, Tensor) and isinstance(x.storage, Packed)
+
+
+def packed_of(x: Tensor) -> Packed:
+    assert isinstance(x.storage, Packed)
+    return x.storage
+
+
+def first_position(x: Tensor) -> int:
+    return x.offset // x.dtype.itemsize
+
+
+def axis_distances(x: Tensor) -> "list[Tensor]":
+    """For each axis, how far along the storage its elements lie from the first, shaped to broadcast to `x`."""
+    return [
+        (iota(extent, x.device) * stride).reshape((extent,) + (1,) * (x.ndim - 1 - axis))
+        for axis, (extent, stride) in enumerate(zip(x.shape, x.layout.strides))
+    ]
+
+
+def positions_of(x: Tensor) -> Tensor:
+    """Where in its storage each element lies."""
+    return sum(axis_distances(x), asarray(first_position(x), device=x.device))
+
+
+def _read(x: Tensor, convert: "Callable[[Tensors], Tensor]") -> Tensor:
+    """An elementwise function of the codes, scales and zero points of `x`, at a cost in proportion to its size."""
+    packed, layout, width = packed_of(x), x.layout, x.dtype.itemsize
+    start, stop = packed.covering((x.offset + layout.low) // width, (x.offset + layout.high) // width)
+    if stop - start > _RUN_ADVANTAGE * layout.size:
+        return convert(packed.at(positions_of(x)))
+    run = convert(packed.run(start, stop)).contiguous()
+    shift = (first_position(x) - start) * run.dtype.itemsize
+    return wrap(run.storage, layout_of(x.shape, layout.strides, run.dtype, x.device), run.offset + shift)
+
+
+def values_of(x: Tensor) -> Tensor:
+    """The floats that `x` stands for, or `x` itself if it is not quantized."""
+    if not is_quantized(x):
+        return x
+    if not x.size:
+        return zeros(x.shape, dtype=x.dtype, device=x.device)
+    return _read(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)))
+
+
+def steps_of(x: Tensor) -> Tensor:
+    """Each code less its zero point, as int32."""
+    return _read(x, lambda parts: parts[0].astype(int32) - parts[2] if parts[2:] else parts[0].astype(int32))
+
+
+def scales_of(x: Tensor) -> Tensor:
+    """Each element's scale."""
+    packed = packed_of(x)
+    return take(packed.scales, positions_of(x) // packed.group_size)
+
+
+def gcd(a: int, b: int) -> int:
+    while b:
+        a, b = b, a % b
+    return abs(a)
