@@ -1,5 +1,6 @@
 """Everything that differs between CPython, PyPy and MicroPython, so that the rest need not know."""
 
+import math
 import struct
 import sys
 
@@ -56,6 +57,14 @@ def operator(name: str) -> "Callable[..., Any]":
 thread_id = _optional("_thread", "get_ident", lambda: 0)
 
 
+def _complex_keeping_zeros(real: float, imaginary: float) -> complex:
+    """MicroPython's `complex` drops the sign of an imaginary zero, which decides the side of a branch cut."""
+    return complex(real, imaginary) if imaginary or math.copysign(1, imaginary) > 0 else -complex(-real, 0.0)
+
+
+complex_from: "Callable[[float, float], complex]" = _complex_keeping_zeros if MICROPYTHON else complex
+
+
 def load(path: str) -> "Any":
     """Import one of our own modules by its dotted path below the package."""
     name = ROOT + "." + path
@@ -96,7 +105,7 @@ class _StructCells:
         self.size = struct.calcsize(self.code)
 
     def read(self, start: int, count: int, step: int) -> "list[Any]":
-        if step != 1:
+        if step != 1 or not count:
             return self.pick(range(start, start + count * step, step))
         values = struct.unpack_from(f"{count}{self.code}", self.buffer, start * self.size)
         return list(map(bool, values) if self.is_bool else values)

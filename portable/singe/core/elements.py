@@ -3,7 +3,7 @@
 import math
 import struct
 
-from .compat import CHUNK, Cells
+from .compat import CHUNK, Cells, complex_from
 from .dtypes import COMPLEX, INTEGER, INTEGERS, SIGNED, bfloat16, float16, float32, integer_range, real_of
 from .strides import coalesce, positions
 
@@ -96,7 +96,7 @@ class _Complexes(Elements):
 
     def read(self, start: int, count: int, step: int = 1) -> "list[Any]":
         read = self.parts.read
-        return list(map(complex, read(2 * start, count, 2 * step), read(2 * start + 1, count, 2 * step)))
+        return list(map(complex_from, read(2 * start, count, 2 * step), read(2 * start + 1, count, 2 * step)))
 
     def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
         values = list(map(complex, values))
