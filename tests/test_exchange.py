@@ -4,6 +4,7 @@ import array
 import copy
 import ctypes
 import gc
+import io
 import pickle
 import subprocess
 import sys
@@ -326,3 +327,54 @@ def test_duplicates_hold_only_the_view(duplicate):
     view = sg.zeros(10_000)[5:7]
     assert len(duplicate(view).storage.buffer) < 100
     assert len(pickle.dumps(view)) < 500
+
+
+def through_safetensors(x):
+    file = io.BytesIO()
+    sg.save({"w": x, "w.other": sg.ones(1)}, file, {"note": "kept"})
+    loaded = sg.load(file.getvalue())
+    assert (set(loaded), sg.formats.load_metadata(file.getvalue())) == ({"w", "w.other"}, {"note": "kept"})
+    return loaded["w"]
+
+
+@pytest.mark.parametrize("duplicate", [*DUPLICATORS, through_safetensors])
+@pytest.mark.parametrize("settings", [{"bits": 8, "axis": 0}, {"bits": 2, "block_size": 4, "symmetric": False}])
+def test_quantized_tensors_stay_quantized(duplicate, settings):
+    whole = sg.quantize(sg.linspace(-3, 5, 32).reshape(4, 8), **settings)
+    for x in (whole, whole.T, whole[1:, 2:7]):
+        twin = duplicate(x)
+        assert sg.quantization.is_quantized(twin)
+        assert twin.tolist() == x.tolist() == x.numpy().tolist() == torch.from_dlpack(x).tolist()
+
+
+def test_quantized_tensors_that_a_file_cannot_hold(tmp_path):
+    x = sg.quantize(sg.ones(4))
+    with pytest.raises(ValueError, match=r"needs the name 'w\.scales'"):
+        sg.save({"w": x, "w.scales": sg.ones(1)}, tmp_path / "w")
+    with pytest.raises(TypeError, match="is quantized"):
+        sg.save(x, tmp_path / "w.npy")
+    sg.save({"w": x}, tmp_path / "w")
+    for old, new in [(b'"w.codes"', b'"w.other"'), (b'shape\\": [4]', b'shape\\": [9]')]:
+        with pytest.raises(ValueError, match="quantized tensor 'w' is inconsistent"):
+            sg.load((tmp_path / "w").read_bytes().replace(old, new))
+
+
+def test_looking_at_a_saved_tensor_does_not_disturb_backward():
+    x = sg.zeros(2, requires_grad=True)
+    y = sg.exp(x)
+    y.detach().numpy()[:] = 7
+    y.sum().backward()
+    assert x.grad.tolist() == [1, 1]
+
+
+def test_buffers_and_files_on_micropython(micropython, tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(6, dtype=">i2").reshape(2, 3).T)
+    source = f"""
+import array, singe as sg
+memory = bytearray(b"ab")
+sg.asarray(memory).add_(1)
+sg.save({{"a": sg.load("{tmp_path}/a.npy"), "h": sg.asarray(array.array("f", [1.5])).half()}}, "{tmp_path}/b")
+print(bytes(memory), sg.asarray(b"c").storage.writable, sg.load("{tmp_path}/b")["h"].tolist())
+"""
+    assert micropython(source).strip() == "b'bc' False [1.5]"
+    assert sg.load(tmp_path / "b")["a"].tolist() == [[0, 3], [1, 4], [2, 5]]

@@ -89,7 +89,8 @@ def _from_typed_buffer(obj: "Any", copy: "bool | None") -> "Tensor":
     view = _view_of("asarray", obj)
     if MICROPYTHON:  # where only an array's repr tells its type
         code = repr(obj[:0])[7] if type(obj).__name__ == "array" else "B"
-        size, shape = struct.calcsize(code), (len(view),)
+        shape: "tuple[int, ...]" = (len(view),)
+        size = struct.calcsize(code)
         if len(view) and len(bytes(view[:1])) != size:
             raise TypeError("asarray: the type of a memoryview's elements is unknown here; use frombuffer")
         if size > 1:
