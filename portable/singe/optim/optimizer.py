@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping
     from typing import Any
 
-    Group = State = dict[str, Any]
+    Group = dict[str, Any]
+    State = dict[str, Any]
 
 
 class States:

@@ -17,7 +17,6 @@ from ...ops.statistics import wide
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
     from ...core.dispatch import Call, Layouts, Tensors
@@ -47,27 +46,29 @@ def _nested_like(x: "Layout", shape: "tuple[int, ...]") -> "Layout":
     return dense(shape, x.dtype, x.device, memory_order(x.strides[:-1]) + [x.ndim - 1])
 
 
-def _blocks(
-    inputs: "Tensors", scale: float, causal: bool, softcap: float
-) -> "Iterator[tuple[int, Tensor, Tensor, Any]]":
-    """For each block of queries: its start, its scaled queries, its weights, and the soft cap's slope."""
+def _spans(inputs: "Tensors") -> "list[tuple[int, int]]":
+    """The start and the length of each block of queries."""
     q, k, v = inputs[:3]
-    batch = broadcast(_NAME, q.shape[:-2], k.shape[:-2], v.shape[:-2])
-    length, keys = q.shape[-2], k.shape[-2]
-    rows = max(1, _SCORES_AT_ONCE // max(1, product(batch) * keys))
-    transposed = k.mT
-    for first in range(0, length or 1, rows):
-        count = min(rows, length - first)
-        queries = q.narrow(-2, first, count) * scale
-        scores, slope = queries @ transposed, None
-        if softcap:
-            squashed = tanh(scores / softcap)
-            scores, slope = squashed * softcap, 1 - squashed * squashed
-        if inputs[3:]:
-            scores = scores + inputs[3].expand(batch + (length, keys)).narrow(-2, first, count)
-        if causal:
-            scores = where(iota(keys, q.device) > (iota(count, q.device) + first).unsqueeze(1), -math.inf, scores)
-        yield first, queries, _weights(scores) if keys else scores, slope
+    batch, length = broadcast(_NAME, q.shape[:-2], k.shape[:-2], v.shape[:-2]), q.shape[-2]
+    rows = max(1, _SCORES_AT_ONCE // max(1, product(batch) * k.shape[-2]))
+    return [(first, min(rows, length - first)) for first in range(0, length or 1, rows)]
+
+
+def _block(
+    inputs: "Tensors", span: "tuple[int, int]", scale: float, causal: bool, softcap: float
+) -> "tuple[Tensor, Tensor, Any]":
+    """For one block: its scaled queries, its weights, and the soft cap's slope."""
+    (first, count), keys, device = span, inputs[1].shape[-2], inputs[0].device
+    queries = inputs[0].narrow(-2, first, count) * scale
+    scores, slope = queries @ inputs[1].mT, None
+    if softcap:
+        squashed = tanh(scores / softcap)
+        scores, slope = squashed * softcap, 1 - squashed * squashed
+    for mask in inputs[3:]:
+        scores = scores + (mask if mask.shape[-2:-1] in ((), (1,)) else mask.narrow(-2, first, count))
+    if causal:
+        scores = where(iota(keys, device) > (iota(count, device) + first).unsqueeze(1), -math.inf, scores)
+    return queries, _weights(scores) if keys else scores, slope
 
 
 def _weights(scores: "Tensor") -> "Tensor":
@@ -78,10 +79,28 @@ def _weights(scores: "Tensor") -> "Tensor":
     return weights / where(masked, 1, weights.sum(-1, keepdims=True))
 
 
+def _joined(pieces: "list[Tensor]", like: "Tensor") -> "Tensor":
+    return (concat(pieces, -2) if len(pieces) > 1 else pieces[0]).astype(like.dtype, copy=False)
+
+
 def _attention(inputs: "Tensors", *attrs: "Any") -> "Tensor":
     widened = tuple(map(wide, inputs))
-    pieces = [weights @ widened[2] for _, _, weights, _ in _blocks(widened, *attrs)]
-    return (concat(pieces, -2) if len(pieces) > 1 else pieces[0]).astype(inputs[0].dtype, copy=False)
+    return _joined([_block(widened, span, *attrs)[1] @ widened[2] for span in _spans(inputs)], inputs[0])
+
+
+def _with_dropout(inputs: "Tensors", attrs: "tuple[Any, ...]", p: float) -> "Tensor":
+    """With several blocks, backward draws each one's weights again, so that they are never all in memory."""
+    _infer_attention(tuple([x.layout for x in inputs]), *attrs)
+    dropout, spans = load("nn.functional.dropouts").dropout, _spans(inputs)
+
+    def attend(span: "tuple[int, int]", *widened: "Tensor") -> "Tensor":
+        result: "Tensor" = dropout(_block(widened, span, *attrs)[1], p) @ widened[2]
+        return result
+
+    widened = tuple(map(wide, inputs))
+    if len(spans) == 1:
+        return _joined([attend(spans[0], *widened)], inputs[0])
+    return _joined([load("autograd").checkpoint(attend, span, *widened) for span in spans], inputs[0])
 
 
 def _infer_backward(layouts: "Layouts", scale: float, causal: bool, softcap: float, for_mask: bool) -> "Layouts":
@@ -95,8 +114,9 @@ def _attention_backward(inputs: "Tensors", scale: float, causal: bool, softcap: 
     g, _, k, v = widened[:4]
     to_queries, to_mask = [], []
     to_keys = to_values = zeros((), dtype=g.dtype, device=g.device)
-    for first, queries, weights, slope in _blocks(widened[1:], scale, causal, softcap):
-        rows = g.narrow(-2, first, queries.shape[-2])
+    for span in _spans(inputs[1:]):
+        queries, weights, slope = _block(widened[1:], span, scale, causal, softcap)
+        rows = g.narrow(-2, *span)
         to_weights = rows @ v.mT
         to_scores = weights * (to_weights - (weights * to_weights).sum(-1, keepdims=True))
         if for_mask:
@@ -180,12 +200,5 @@ def scaled_dot_product_attention(
     attrs = (real_number(_NAME, "scale", scale), bool(is_causal), float(softcap or 0))
     if enable_gqa:
         inputs = _grouped(inputs)
-    if dropout_p:
-        _infer_attention(tuple([x.layout for x in inputs]), *attrs)
-        dropout = load("nn.functional").dropout
-        widened = tuple(map(wide, inputs))
-        pieces = [dropout(weights, dropout_p) @ widened[2] for _, _, weights, _ in _blocks(widened, *attrs)]
-        result = concat(pieces, -2).astype(query.dtype, copy=False)
-    else:
-        result = apply(ATTENTION, inputs, attrs)
+    result = _with_dropout(inputs, attrs, dropout_p) if dropout_p else apply(ATTENTION, inputs, attrs)
     return result.flatten(-4, -3) if enable_gqa else result
