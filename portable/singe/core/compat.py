@@ -1,6 +1,5 @@
 """Everything that differs between CPython, PyPy and MicroPython, so that the rest need not know."""
 
-import math
 import struct
 import sys
 
@@ -59,7 +58,7 @@ thread_id = _optional("_thread", "get_ident", lambda: 0)
 
 def _complex_keeping_zeros(real: float, imaginary: float) -> complex:
     """MicroPython's `complex` drops the sign of an imaginary zero, which decides the side of a branch cut."""
-    return complex(real, imaginary) if imaginary or math.copysign(1, imaginary) > 0 else -complex(-real, 0.0)
+    return complex(real, imaginary) if imaginary or str(imaginary)[0] != "-" else -complex(-real, 0.0)
 
 
 complex_from: "Callable[[float, float], complex]" = _complex_keeping_zeros if MICROPYTHON else complex

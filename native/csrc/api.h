@@ -1,0 +1,130 @@
+/* All that Python sees of the C code. cffi parses this file, so it holds plain declarations only.
+ *
+ * Python checks every call and describes it as a step: a kernel, its parameters, and a thread count. A step
+ * holds no addresses, so it is made once and run on any operands. Unless a comment says otherwise, the
+ * operands are the op's inputs and then its outputs, and strides count elements. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+enum { SG_OK, SG_NO_MEMORY, SG_BAD_INDEX };
+enum { SG_MAX_OPERANDS = 72, SG_MAX_SLOTS = 128 };
+
+typedef int (*sg_kernel)(const void *params, char *const *operands, int threads);
+
+typedef struct {
+    sg_kernel kernel;
+    const void *params;
+    int threads;
+} sg_step;
+
+/* Each operand is a base address and an offset in bytes. The fixed forms are quicker to call. */
+int sg_run(const sg_step *step, int count, char *const *bases, const int64_t *offsets);
+int sg_run2(const sg_step *step, char *a, int64_t i, char *b, int64_t j);
+int sg_run3(const sg_step *step, char *a, int64_t i, char *b, int64_t j, char *c, int64_t k);
+int sg_run4(const sg_step *step, char *a, int64_t i, char *b, int64_t j, char *c, int64_t k, char *d, int64_t l);
+
+/* A kernel or a constant by name, or NULL. */
+void *sg_find(const char *instruction_set, const char *element, const char *name);
+int sg_supports(const char *instruction_set);
+int sg_affinity(void);
+
+char *sg_allocate(size_t bytes);
+void sg_release(char *block);
+size_t sg_cached_bytes(void);
+
+/* Nested loops over several arrays. Array i moves by strides[i * rank + axis] along an axis. */
+typedef struct {
+    int rank;
+    int64_t size;
+    const int64_t *extents, *strides;
+} sg_nest;
+
+/* ---- Elementwise programs. Their strides count bytes, since each operand has its own element type. */
+
+typedef void (*sg_body)(int64_t count, void *out, const void *first, const void *second, const void *third);
+typedef void (*sg_mover)(int64_t rows, int64_t columns, char *to, int64_t to_row, int64_t to_column,
+                         const char *from, int64_t from_row, int64_t from_column);
+
+/* Slots are numbered through the inputs, the outputs, and then the temporaries. */
+typedef struct {
+    sg_body body;
+    int out, first, second, third;
+} sg_instruction;
+
+typedef struct {
+    int source;     /* which of the step's operands */
+    int64_t shift;  /* from that operand's address, to reach an imaginary part */
+    int64_t size, row_stride, column_stride;
+    sg_mover move;  /* NULL if a tile is contiguous, and so is used where it lies */
+} sg_port;
+
+typedef struct {
+    sg_nest outer;
+    int64_t rows, columns, tile_rows, tile_columns, tiles_per_task, slot_bytes;
+    int inputs, outputs, temporaries, length; /* a program of length 0 moves its input to its output */
+    const sg_port *ports;
+    const sg_instruction *program;
+} sg_map;
+
+int sg_run_map(const void *params, char *const *operands, int threads);
+
+/* ---- Reductions, scans and sorts: lines of `length` elements, `width` of them side by side. */
+
+typedef struct {
+    int64_t outer, outer_stride, length, stride, width;
+    int64_t count; /* positions that a sort keeps */
+    int descending;
+} sg_lines;
+
+/* ---- Gather and scatter. The nests' arrays are the source or the values, the target, and the indices. */
+
+typedef struct {
+    int64_t extent, stride; /* of the axis that is indexed */
+    int64_t step;           /* of the index along a run */
+} sg_index;
+
+typedef struct {
+    sg_nest runs;
+    int64_t length, array_step, partner_step;
+    int index_count, wraps;
+    const sg_index *indices;
+} sg_selection;
+
+/* ---- Matrix products: c = a b + bias, from the operands a, b, bias and c.
+ *
+ * Element (i, p) of `a` lies at rows[i] + segments[p / run] + (p % run) * step. That describes a strided
+ * matrix, and also the patches of an image, so convolutions need no copy of them. */
+
+typedef struct {
+    sg_nest batch, rows;
+    const int64_t *segments;
+    int64_t depth, run, step;
+    int64_t columns, b_row, b_column, c_row;
+    int64_t row_block, depth_block, panels_per_task;
+    int has_bias, b_is_packed, packs_a, packs_b;
+} sg_product;
+
+/* ---- Kernels that work on each row of a dense matrix. */
+
+typedef struct {
+    int64_t rows, length;
+    double epsilon;
+} sg_rows;
+
+/* ---- Attention. The arrays are q, k, v, the mask, the result or its gradient, and the gradients of q, k, v. */
+
+typedef struct {
+    sg_nest heads;
+    int64_t queries, keys, depth, value_depth, queries_per_task;
+    int64_t row_strides[8], mask_column;
+    double scale, softcap;
+    int has_mask, causal;
+} sg_attention;
+
+/* ---- Pooling over dense channels-last volumes. */
+
+typedef struct {
+    int64_t images, channels;
+    int64_t input[3], output[3], kernel[3], stride[3], padding[3], dilation[3];
+} sg_pool;

@@ -1,0 +1,116 @@
+/* Max and sum pooling and their gradients, on channels-last volumes. Vectors run across the channels. */
+
+/* The taps of one output's window that fall inside the input, as a first position and a count on each axis. */
+typedef struct {
+    int64_t start, counts[3], steps[3];
+} window;
+
+INLINE void place_window(const sg_pool *p, window *w, int axis, int64_t output, int64_t outer_start) {
+    const int64_t dilation = p->dilation[axis], first = output * p->stride[axis] - p->padding[axis];
+    const int64_t skipped = first < 0 ? pieces(-first, dilation) : 0, room = p->input[axis] - first;
+    const int64_t end = (p->kernel[axis] - 1) * dilation < room ? p->kernel[axis] : room > 0 ? pieces(room, dilation) : 0;
+    w->counts[axis] = end - skipped;
+    w->start = outer_start * p->input[axis] + first + skipped * dilation;
+}
+
+#define FOR_TAPS(w)                                                                                            \
+    for (int64_t z = 0; z < (w)->counts[0]; z++)                                                               \
+        for (int64_t y = 0; y < (w)->counts[1]; y++)                                                           \
+            for (int64_t x = 0, tap = z * (w)->steps[0] + y * (w)->steps[1]; x < (w)->counts[2]; x++, tap += (w)->steps[2])
+
+/* A visitor gets one vector of channels: at the window's first tap in the arrays that are shaped like the input,
+ * and at the window's own place in the one that is shaped like the output. */
+typedef void (*window_visitor)(const window *w, const element *input, element *to_input, element *output, int64_t left);
+
+INLINE vec window_max(const window *w, const element *input, int64_t left) {
+    vec best = splat(-INFINITE);
+    FOR_TAPS(w) {
+        const vec candidate = load_up_to(input + tap, left);
+        best = choose(candidate == candidate, max_or_second(candidate, best), candidate);
+    }
+    return best;
+}
+
+INLINE void take_max(const window *w, const element *input, element *to_input, element *output, int64_t left) {
+    (void)to_input;
+    store_up_to(output, left, window_max(w, input, left));
+}
+
+INLINE void take_sum(const window *w, const element *input, element *to_input, element *output, int64_t left) {
+    (void)to_input;
+    vec total = {0};
+    FOR_TAPS(w) total += load_up_to(input + tap, left);
+    store_up_to(output, left, total);
+}
+
+INLINE void give_to_max(const window *w, const element *input, element *to_input, element *output, int64_t left) {
+    const vec best = window_max(w, input, left);
+    vec unspent = load_up_to(output, left);
+    FOR_TAPS(w) {
+        const vec candidate = load_up_to(input + tap, left);
+        const bits wins = (candidate == best) | (candidate != candidate);
+        store_up_to(to_input + tap, left, load_up_to(to_input + tap, left) + (vec)((bits)unspent & wins));
+        unspent = (vec)((bits)unspent & ~wins);
+    }
+}
+
+INLINE void give_to_all(const window *w, const element *input, element *to_input, element *output, int64_t left) {
+    (void)input;
+    const vec g = load_up_to(output, left);
+    FOR_TAPS(w) store_up_to(to_input + tap, left, load_up_to(to_input + tap, left) + g);
+}
+
+/* Visits the windows of some rows of the output, counted through all the images. */
+INLINE void for_windows(const sg_pool *p, int64_t first, int64_t count, const element *input, element *to_input,
+                        element *output, window_visitor visit) {
+    const int64_t channels = p->channels, line = p->input[2] * channels;
+    window w = {.steps = {p->dilation[0] * p->input[1] * line, p->dilation[1] * line, p->dilation[2] * channels}};
+    output += first * p->output[2] * channels;
+    for (int64_t index = first; index < first + count; index++) {
+        const int64_t plane = index / p->output[1];
+        place_window(p, &w, 0, plane % p->output[0], plane / p->output[0]);
+        place_window(p, &w, 1, index % p->output[1], w.start);
+        for (int64_t column = 0, line_start = w.start; column < p->output[2]; column++, output += channels) {
+            place_window(p, &w, 2, column, line_start);
+            const int64_t at = w.start * channels;
+            FOR_VECTORS(channels, visit(&w, input + at + i, to_input + at + i, output + i, left));
+        }
+    }
+}
+
+INLINE int64_t rows_per_image(const sg_pool *p) { return p->output[0] * p->output[1]; }
+INLINE int64_t pooled_rows_per_task(const sg_pool *p) { return pieces(ROW_TASK, p->output[2] * p->channels); }
+
+INLINE int pool_task(const sg_job *job, int64_t task, window_visitor visit) {
+    const sg_pool *p = job->params;
+    const int64_t each = pooled_rows_per_task(p), count = least(each, p->images * rows_per_image(p) - task * each);
+    element *const *arrays = (element *const *)job->operands;
+    for_windows(p, task * each, count, arrays[0], arrays[0], arrays[1], visit);
+    return SG_OK;
+}
+
+/* Windows overlap, so a task has a whole image. The operands are the result's gradient, x, and the gradient of x. */
+INLINE int unpool_task(const sg_job *job, int64_t image, window_visitor visit) {
+    const sg_pool *p = job->params;
+    const int64_t size = p->input[0] * p->input[1] * p->input[2] * p->channels;
+    element *const *arrays = (element *const *)job->operands;
+    memset(arrays[2] + image * size, 0, size * sizeof(element));
+    for_windows(p, image * rows_per_image(p), rows_per_image(p), arrays[1], arrays[2], arrays[0], visit);
+    return SG_OK;
+}
+
+#define POOLING(name, take, give)                                                                              \
+    static int name##_task(const void *job, int64_t task) { return pool_task(job, task, take); }               \
+    static int name##_backward_task(const void *job, int64_t task) { return unpool_task(job, task, give); }    \
+    static int name(const void *params, char *const *operands, int threads) {                                  \
+        const sg_pool *p = params;                                                                             \
+        return sg_run_tasks(pieces(p->images * rows_per_image(p), pooled_rows_per_task(p)), threads, name##_task, p, operands); \
+    }                                                                                                          \
+    static int name##_backward(const void *params, char *const *operands, int threads) {                       \
+        return sg_run_tasks(((const sg_pool *)params)->images, threads, name##_backward_task, params, operands); \
+    }
+
+POOLING(max_pool, take_max, give_to_max)
+POOLING(sum_pool, take_sum, give_to_all)
+
+#define POOLING_ENTRIES ENTRY(max_pool) ENTRY(max_pool_backward) ENTRY(sum_pool) ENTRY(sum_pool_backward)

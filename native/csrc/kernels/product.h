@@ -1,0 +1,134 @@
+/* Matrix products and convolutions. A task has a block of rows and some panels, and walks the depth in blocks.
+ *
+ * The right operand is read where it lies, or packed a panel at a time just before use, or was packed whole by
+ * `pack_right` and kept. The sums are formed in the same order in each case, so all three give the same bits.
+ * Packed whole, it is a sequence of depth blocks, each of them a sequence of panels. */
+
+enum { A, B, BIAS, C };
+
+static const int tile_shape[] = {TILE_ROWS, PANEL, LANES};
+
+INLINE int64_t packed_offset(const sg_product *p, int64_t term, int64_t column) {
+    return term * round_up(p->columns, LANES) + column * least(p->depth_block, p->depth - term);
+}
+
+/* Gives the tile a dense copy of its block of the left operand, whose own terms lie far apart. */
+static void pack_left(tile *t, element *block, int64_t *rows, int64_t count, const sg_product *p, int64_t first_row) {
+    static const int64_t origin = 0;
+    const int64_t stride = round_up(t->depth, LANES) + LANES; /* not a power of two, for the cache's sake */
+    const int64_t stretch = p->rows.extents[p->rows.rank - 1], row_step = p->rows.strides[p->rows.rank - 1];
+    for (int64_t row = 0, height; row < count; row += height) {
+        height = least(count - row, stretch - (first_row + row) % stretch);
+        const int64_t *segment = t->segments;
+        for (int64_t done = 0, skipped = t->skipped, length; done < t->depth; done += length, segment++, skipped = 0) {
+            length = least(t->depth - done, t->run - skipped);
+            move_elements(height, length, block + row * stride + done, stride, 1,
+                          t->a + t->rows[row] + *segment + skipped * t->step, row_step, t->step);
+        }
+    }
+    for (int64_t row = 0; row < count; row++) rows[row] = row * stride;
+    t->a = block, t->rows = rows, t->segments = &origin, t->skipped = 0, t->run = t->depth, t->step = 1;
+}
+
+INLINE void list_rows(const sg_nest *nest, int64_t first, int64_t count, int64_t *rows) {
+    const int64_t stretch = nest->extents[nest->rank - 1], step = nest->strides[nest->rank - 1];
+    for (int64_t row = 0; row < count;) {
+        int64_t at;
+        locate(nest, first + row, 1, &at);
+        for (int64_t end = least(count, row + stretch - (first + row) % stretch); row < end; row++, at += step) rows[row] = at;
+    }
+}
+
+INLINE int64_t column_groups(const sg_product *p) { return pieces(p->columns, p->panels_per_task * PANEL); }
+
+static int product_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const sg_product *p = job->params;
+    const int64_t groups = column_groups(p), blocks = pieces(p->rows.size, p->row_block);
+    const int64_t first_row = task / groups % blocks * p->row_block, rows = least(p->row_block, p->rows.size - first_row);
+    const int64_t first = task % groups * p->panels_per_task * PANEL, end = least(p->columns, first + p->panels_per_task * PANEL);
+    int64_t at[4];
+    locate(&p->batch, task / groups / blocks, 4, at);
+    const element *b = (const element *)job->operands[B] + at[B];
+    const element *bias = p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] : NULL;
+    element *c = (element *)job->operands[C] + at[C] + first_row * p->c_row;
+
+    const int64_t panel_size = p->packs_b ? p->depth_block * PANEL : 0;
+    const int64_t block_size = p->packs_a ? rows * (round_up(p->depth_block, LANES) + LANES) : 0;
+    element *panel = sg_scratch((panel_size + block_size) * sizeof(element) + 2 * rows * sizeof(int64_t));
+    if (!panel) return SG_NO_MEMORY;
+    int64_t *row_starts = (int64_t *)(panel + panel_size + block_size);
+    list_rows(&p->rows, first_row, rows, row_starts);
+
+    for (int64_t term = 0; term < p->depth; term += p->depth_block) {
+        tile t = {.a = (const element *)job->operands[A] + at[A], .rows = row_starts,
+                  .segments = p->segments + term / p->run, .skipped = term % p->run, .run = p->run, .step = p->step,
+                  .depth = least(p->depth_block, p->depth - term), .c_row = p->c_row, .addend_row = term ? p->c_row : 0};
+        if (p->packs_a) pack_left(&t, panel + panel_size, row_starts + rows, rows, p, first_row);
+        for (int64_t column = first; column < end; column += PANEL) {
+            t.columns = least(PANEL, end - column);
+            t.c = c + column;
+            t.addend = term ? t.c : bias ? bias + column : NULL;
+
+            /* After this task's last panel comes, most likely, the first of the next task. */
+            const bool wraps = column + PANEL >= end && term + t.depth < p->depth;
+            const int64_t next_term = wraps ? term + t.depth : column + PANEL < end ? term : 0;
+            const int64_t next_column = wraps ? first : column + PANEL;
+            lookahead next = {NULL, PANEL * sizeof(element)};
+            if (p->b_is_packed) {
+                t.b = b + packed_offset(p, term, column), t.b_row = round_up(t.columns, LANES);
+                if (next_column < p->columns) next.start = b + packed_offset(p, next_term, next_column);
+            } else {
+                t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;
+                if (p->packs_b) t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
+                if (next_column < p->columns && p->b_column == 1)
+                    next = (lookahead){b + next_term * p->b_row + next_column, p->b_row * (int64_t)sizeof(element)};
+            }
+            multiply_panel(t, rows, !p->b_is_packed && !p->packs_b && t.columns % LANES, next);
+        }
+    }
+    return SG_OK;
+}
+
+static int product(const void *params, char *const *operands, int threads) {
+    const sg_product *p = params;
+    const int64_t tasks = p->batch.size * pieces(p->rows.size, p->row_block) * column_groups(p);
+    return sg_run_tasks(tasks, threads, product_task, params, operands);
+}
+
+/* The operands are one matrix, and room for its packed form. */
+static int pack_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const sg_product *p = job->params;
+    const int64_t column = task * PANEL;
+    for (int64_t term = 0; term < p->depth; term += p->depth_block)
+        pack_panel((element *)job->operands[1] + packed_offset(p, term, column), least(p->depth_block, p->depth - term),
+                   least(PANEL, p->columns - column),
+                   (const element *)job->operands[0] + term * p->b_row + column * p->b_column, p->b_row, p->b_column);
+    return SG_OK;
+}
+
+static int pack_right(const void *params, char *const *operands, int threads) {
+    return sg_run_tasks(pieces(((const sg_product *)params)->columns, PANEL), threads, pack_task, params, operands);
+}
+
+/* One contiguous row times a matrix whose columns are contiguous: there is nothing to gain from packing. */
+static int dot_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const sg_product *p = job->params;
+    const int64_t groups = column_groups(p), first = task % groups * p->panels_per_task * PANEL;
+    int64_t at[4];
+    locate(&p->batch, task / groups, 4, at);
+    dot_rows((element *)job->operands[C] + at[C] + first, 1,
+             p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] + first : NULL,
+             (const element *)job->operands[A] + at[A], (const element *)job->operands[B] + at[B] + first * p->b_column,
+             p->b_column, least(p->panels_per_task * PANEL, p->columns - first), p->depth);
+    return SG_OK;
+}
+
+static int dot_product(const void *params, char *const *operands, int threads) {
+    const sg_product *p = params;
+    return sg_run_tasks(p->batch.size * column_groups(p), threads, dot_task, params, operands);
+}
+
+#define PRODUCT_ENTRIES ENTRY(product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)

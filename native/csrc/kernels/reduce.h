@@ -1,0 +1,197 @@
+/* Reductions.
+ *
+ * Long lines are cut into blocks of a fixed length, whose results are reduced again. That bounds the rounding
+ * error, gives the threads their tasks, and makes the order depend on the shape alone. */
+
+enum {
+    ACCUMULATORS = 256 / ELEMENT_BYTES, /* independent chains along a contiguous line */
+    ALONG_BLOCK = 128 * ACCUMULATORS,
+    ACROSS_BLOCK = 256,                 /* elements to a chain, when lines lie side by side */
+    STRIP = 4096 / ELEMENT_BYTES,       /* lines that one task takes side by side */
+    LINE_TASK = 16384                   /* the fewest elements worth a task */
+};
+
+INLINE element fold_along(const element *x, int64_t length, combiner combine) {
+    enum { FEW = 8 };
+    element chains[ACCUMULATORS], result = x[0];
+    int64_t done = 1;
+    if (length >= ACCUMULATORS) {
+        memcpy(chains, x, sizeof chains);
+        for (done = ACCUMULATORS; done + ACCUMULATORS <= length; done += ACCUMULATORS)
+            for (int i = 0; i < ACCUMULATORS; i++) chains[i] = combine(chains[i], x[done + i]);
+        for (int i = 0; i < ACCUMULATORS / 2; i++) chains[i] = combine(chains[i], chains[i + ACCUMULATORS / 2]);
+        for (int i = 0; i < ACCUMULATORS / 4; i++) chains[i] = combine(chains[i], chains[i + ACCUMULATORS / 4]);
+        for (int first = FEW; first < ACCUMULATORS / 4; first += FEW)
+            for (int i = 0; i < FEW; i++) chains[i] = combine(chains[i], chains[first + i]);
+    } else if (length >= 2 * FEW) {
+        memcpy(chains, x, FEW * sizeof *x);
+        done = FEW;
+    }
+    if (length >= 2 * FEW) {
+        for (; done + FEW <= length; done += FEW)
+            for (int i = 0; i < FEW; i++) chains[i] = combine(chains[i], x[done + i]);
+        for (int i = 0; i < FEW / 2; i++) chains[i] = combine(chains[i], chains[i + FEW / 2]);
+        result = combine(combine(chains[0], chains[2]), combine(chains[1], chains[3]));
+    }
+    for (; done < length; done++) result = combine(result, x[done]);
+    return result;
+}
+
+INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t stride, int64_t width, combiner combine) {
+    int64_t row = 0;
+    for (; row + 4 <= length; row += 4, x += 4 * stride)
+        INDEPENDENT for (int64_t i = 0; i < width; i++)
+            out[i] = combine(out[i], combine(combine(x[i], x[stride + i]), combine(x[2 * stride + i], x[3 * stride + i])));
+    for (; row < length; row++, x += stride)
+        INDEPENDENT for (int64_t i = 0; i < width; i++) out[i] = combine(out[i], x[i]);
+}
+
+/* How many narrow rows, lying end to end, are read as one wide row. */
+INLINE int64_t rows_as_one(const sg_lines *lines) {
+    return lines->stride == lines->width && lines->width <= STRIP / 16 ? 16 : 1;
+}
+
+INLINE void fold_across(element *out, const element *x, int64_t length, int64_t stride, int64_t width, int64_t joined,
+                        combiner combine) {
+    element wide[STRIP];
+    if (length < 2 * joined) joined = 1;
+    const int64_t whole = length / joined;
+    memcpy(wide, x, joined * width * sizeof *x);
+    fold_rows(wide, x + joined * stride, whole - 1, joined * stride, joined * width, combine);
+    fold_rows(wide, wide + width, joined - 1, width, width, combine);
+    fold_rows(wide, x + whole * joined * stride, length % joined, stride, width, combine);
+    memcpy(out, wide, width * sizeof *x);
+}
+
+/* A reduction's work as pieces: one block of one strip of lines. */
+typedef struct {
+    const sg_lines *lines;
+    const element *x;
+    element *out;
+    int64_t block, blocks, strips, pieces, pieces_per_task;
+} reduction;
+
+INLINE bool is_contiguous(const sg_lines *lines) { return lines->width == 1 && lines->stride == 1; }
+
+INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
+    const sg_lines *lines = r->lines;
+    int64_t piece = task * r->pieces_per_task;
+    const int64_t end = least(r->pieces, piece + r->pieces_per_task), joined = rows_as_one(lines);
+    int64_t strip = piece % r->strips, block = piece / r->strips % r->blocks, outer = piece / r->strips / r->blocks;
+    for (; piece < end; piece++) {
+        const element *x = r->x + outer * lines->outer_stride + block * r->block * lines->stride + strip * STRIP;
+        element *out = r->out + (outer * r->blocks + block) * lines->width + strip * STRIP;
+        const int64_t length = least(r->block, lines->length - block * r->block);
+        if (is_contiguous(lines)) *out = fold_along(x, length, combine);
+        else fold_across(out, x, length, lines->stride, least(STRIP, lines->width - strip * STRIP), joined, combine);
+        if (++strip < r->strips) continue;
+        strip = 0;
+        if (++block == r->blocks) block = 0, outer++;
+    }
+    return SG_OK;
+}
+
+static int reduce(const sg_lines *lines, const element *x, element *out, int threads, sg_task task) {
+    reduction r = {.lines = lines, .x = x, .out = out, .strips = pieces(lines->width, STRIP)};
+    r.block = is_contiguous(lines) ? ALONG_BLOCK : ACROSS_BLOCK * rows_as_one(lines);
+    r.blocks = pieces(lines->length, r.block);
+    r.pieces = lines->outer * r.blocks * r.strips;
+    r.pieces_per_task = pieces(LINE_TASK, least(r.block, lines->length) * least(STRIP, lines->width));
+    if (r.blocks == 1) return sg_parallel_for(pieces(r.pieces, r.pieces_per_task), threads, task, &r);
+
+    const int64_t partials = r.blocks * lines->width;
+    r.out = (element *)sg_allocate(lines->outer * partials * sizeof *x);
+    if (!r.out) return SG_NO_MEMORY;
+    sg_parallel_for(pieces(r.pieces, r.pieces_per_task), threads, task, &r);
+    const sg_lines rest = {lines->outer, partials, r.blocks, lines->width, lines->width, 0, 0};
+    const int status = reduce(&rest, r.out, out, threads, task);
+    sg_release((char *)r.out);
+    return status;
+}
+
+#define REDUCTION(name, combine)                                                                               \
+    static int name##_task(const void *context, int64_t task) { return reduce_task(context, task, combine); }  \
+    static int name(const void *params, char *const *operands, int threads) {                                  \
+        return reduce(params, (const element *)operands[0], (element *)operands[1], threads, name##_task);     \
+    }
+
+REDUCTION(reduce_sum, sum_of)
+REDUCTION(reduce_prod, product_of)
+REDUCTION(reduce_max, greater_of)
+REDUCTION(reduce_min, lesser_of)
+
+/* Kernels that need a line whole take it from here: a task has some consecutive strips of lines. */
+INLINE int64_t strips_per_task(const sg_lines *lines) {
+    return pieces(LINE_TASK, lines->length * least(STRIP, lines->width));
+}
+
+INLINE int64_t strip_count(const sg_lines *lines) { return lines->outer * pieces(lines->width, STRIP); }
+
+/* `visit` gets the strip's input, the index of its outer position, its first line, and how many lines it has. */
+INLINE int for_strips(const sg_job *job, int64_t task,
+                      int (*visit)(const sg_job *, const element *, int64_t, int64_t, int64_t)) {
+    const sg_lines *lines = job->params;
+    const int64_t each = strips_per_task(lines), across = pieces(lines->width, STRIP);
+    int64_t outer = task * each / across, first = task * each % across * STRIP;
+    for (int64_t left = least(each, strip_count(lines) - task * each); left > 0; left--) {
+        const element *x = (const element *)job->operands[0] + outer * lines->outer_stride + first;
+        const int status = visit(job, x, outer, first, least(STRIP, lines->width - first));
+        if (status) return status;
+        if ((first += STRIP) >= lines->width) first = 0, outer++;
+    }
+    return SG_OK;
+}
+
+#define STRIP_KERNEL(name, function, ...)                                                                      \
+    INLINE int name##_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width) { \
+        return function(job, x, outer, first, width, __VA_ARGS__);                                             \
+    }                                                                                                          \
+    static int name##_task(const void *job, int64_t task) { return for_strips(job, task, name##_strip); }      \
+    static int name(const void *params, char *const *operands, int threads) {                                  \
+        return sg_run_tasks(pieces(strip_count(params), strips_per_task(params)), threads, name##_task, params, operands); \
+    }
+
+INLINE bool beats(element candidate, element best, bool greatest) {
+    return (!is_nan(best)) & (is_nan(candidate) | (greatest ? candidate > best : candidate < best));
+}
+
+/* Finds the block that holds the extreme with the vector reduction, and then looks through that block alone. */
+INLINE int64_t extreme_along(const element *x, int64_t length, bool greatest) {
+    enum { BLOCK = 8 * ACCUMULATORS, GROUP = ACCUMULATORS / 2 };
+    element best = x[0];
+    int64_t where = 0;
+    for (int64_t first = 0; first < length; first += BLOCK) {
+        const element candidate = fold_along(x + first, least(BLOCK, length - first), greatest ? greater_of : lesser_of);
+        if (beats(candidate, best, greatest)) best = candidate, where = first;
+    }
+    for (; where + GROUP <= length; where += GROUP) {
+        element_bits found = 0;
+        for (int i = 0; i < GROUP; i++) found |= (x[where + i] == best) | is_nan(x[where + i]);
+        if (found) break;
+    }
+    while (where + 1 < length && x[where] != best && !is_nan(x[where])) where++;
+    return where;
+}
+
+INLINE int find_extremes(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool greatest) {
+    const sg_lines *lines = job->params;
+    int64_t *out = (int64_t *)job->operands[1] + outer * lines->width + first;
+    if (is_contiguous(lines)) return *out = extreme_along(x, lines->length, greatest), SG_OK;
+    element best[STRIP];
+    for (int64_t i = 0; i < width; i++) best[i] = x[i], out[i] = 0;
+    for (int64_t row = 1; row < lines->length; row++) {
+        x += lines->stride;
+        INDEPENDENT for (int64_t i = 0; i < width; i++) {
+            const bool better = beats(x[i], best[i], greatest);
+            best[i] = better ? x[i] : best[i];
+            out[i] = better ? row : out[i];
+        }
+    }
+    return SG_OK;
+}
+
+STRIP_KERNEL(reduce_argmax, find_extremes, true)
+STRIP_KERNEL(reduce_argmin, find_extremes, false)
+
+#define REDUCE_ENTRIES                                                                                         \
+    ENTRY(reduce_sum) ENTRY(reduce_prod) ENTRY(reduce_max) ENTRY(reduce_min) ENTRY(reduce_argmax) ENTRY(reduce_argmin)

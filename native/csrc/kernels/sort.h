@@ -1,0 +1,73 @@
+/* Stable sorting: by insertion for short lines or a few top elements, and otherwise a byte at a time. */
+
+enum { INSERTION_LIMIT = 48 };
+
+typedef struct {
+    element_bits key;
+    int64_t position;
+} ranked;
+
+/* An unsigned number that orders as the element does, with NaN last and both zeros equal. */
+INLINE element_bits sort_key(element x, bool descending) {
+    const element_bits sign = (element_bits)1 << (ELEMENT_BITS - 1);
+    element_bits key;
+#if IS_FLOAT
+    x += 0;
+    memcpy(&key, &x, sizeof x);
+    key = is_nan(x) ? (element_bits)-1 : key & sign ? ~key : key | sign;
+#else
+    key = (element_bits)x ^ ((element)sign > 0 ? 0 : sign);
+#endif
+    return descending ? ~key : key;
+}
+
+static ranked *sort_by_bytes(ranked *items, ranked *spare, int64_t count) {
+    int64_t starts[ELEMENT_BYTES][256] = {{0}};
+    for (int64_t i = 0; i < count; i++)
+        for (int byte = 0; byte < ELEMENT_BYTES; byte++) starts[byte][items[i].key >> 8 * byte & 255]++;
+    for (int byte = 0; byte < ELEMENT_BYTES; byte++) {
+        int64_t *start = starts[byte];
+        if (start[items[0].key >> 8 * byte & 255] == count) continue;
+        for (int64_t digit = 0, total = 0; digit < 256; digit++) total += start[digit], start[digit] = total - start[digit];
+        for (int64_t i = 0; i < count; i++) spare[start[items[i].key >> 8 * byte & 255]++] = items[i];
+        ranked *const sorted = spare;
+        spare = items, items = sorted;
+    }
+    return items;
+}
+
+/* The first `count` items of a line's order, in scratch memory. */
+static const ranked *rank_line(const element *x, const sg_lines *lines) {
+    const int64_t length = lines->length, count = lines->count;
+    ranked *items = sg_scratch(2 * (count <= INSERTION_LIMIT ? count : length) * sizeof(ranked));
+    if (!items) return NULL;
+    if (count > INSERTION_LIMIT) {
+        for (int64_t i = 0; i < length; i++) items[i] = (ranked){sort_key(x[i * lines->stride], lines->descending), i};
+        return sort_by_bytes(items, items + length, length);
+    }
+    for (int64_t i = 0; i < length; i++) {
+        const element_bits key = sort_key(x[i * lines->stride], lines->descending);
+        if (i >= count && key >= items[count - 1].key) continue;
+        int64_t place = least(i, count - 1);
+        for (; place > 0 && items[place - 1].key > key; place--) items[place] = items[place - 1];
+        items[place] = (ranked){key, i};
+    }
+    return items;
+}
+
+INLINE int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values) {
+    const sg_lines *lines = job->params;
+    for (int64_t line = 0; line < width; line++) {
+        const ranked *items = rank_line(x + line, lines);
+        if (!items) return SG_NO_MEMORY;
+        for (int64_t i = 0, at = outer * lines->count * lines->width + first + line; i < lines->count; i++, at += lines->width)
+            if (values) ((element *)job->operands[1])[at] = x[line + items[i].position * lines->stride];
+            else ((int64_t *)job->operands[1])[at] = items[i].position;
+    }
+    return SG_OK;
+}
+
+STRIP_KERNEL(sorted_values, sort_strip, true)
+STRIP_KERNEL(sorted_positions, sort_strip, false)
+
+#define SORT_ENTRIES ENTRY(sorted_values) ENTRY(sorted_positions)

@@ -1,0 +1,47 @@
+/* The kernels for one instruction set and one element type, which the build chooses with macros.
+ *
+ * Everything is static, so each kernel is written once under a plain name. Only the table at the end is seen
+ * from outside. Each file lists its part of that table in a macro. */
+#include <tgmath.h>
+#undef I
+
+#include "../runtime/runtime.h"
+#include "element.h"
+
+#define ENTRY(name) {#name, (const void *)name},
+
+#if HAS_VECTORS
+#include "../simd/vector.h"
+#endif
+#if IS_FLOAT
+#include "../simd/functions.h"
+#endif
+
+#include "casts.h"
+#include "move.h"
+#include "reduce.h"
+#include "scalar_ops.h"
+#include "scan.h"
+#include "selection.h"
+#include "sort.h"
+#if HAS_PRODUCTS
+#include "tile.h"
+/* These build on the tile. */
+#include "product.h"
+#endif
+#if IS_FLOAT
+#include "rows.h"
+/* This builds on the rows. */
+#include "attention.h"
+#include "pooling.h"
+#endif
+
+const sg_entry SG_TABLE[] = {
+    CAST_ENTRIES MOVE_ENTRIES REDUCE_ENTRIES SCALAR_OP_ENTRIES SCAN_ENTRIES SELECTION_ENTRIES SORT_ENTRIES
+#if HAS_PRODUCTS
+    PRODUCT_ENTRIES
+#endif
+#if IS_FLOAT
+    ROW_ENTRIES ATTENTION_ENTRIES POOLING_ENTRIES
+#endif
+    {NULL, NULL}};

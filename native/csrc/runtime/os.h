@@ -1,0 +1,26 @@
+/* Every call to the operating system goes through here. */
+#pragma once
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef pthread_mutex_t os_mutex;
+typedef pthread_cond_t os_condition;
+#define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#define OS_CONDITION_INIT PTHREAD_COND_INITIALIZER
+
+void os_lock(os_mutex *mutex);
+void os_unlock(os_mutex *mutex);
+void os_wait(os_condition *condition, os_mutex *mutex);
+void os_wake_all(os_condition *condition);
+
+bool os_start_thread(void *(*main)(void *), void *argument);
+void os_at_thread_exit(void (*callback)(void *)); /* one callback serves the whole process */
+void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+void os_yield(void);
+int64_t os_nanoseconds(void);
+
+/* Memory that is aligned to a cache line. Large blocks go straight back to the system when freed. */
+void *os_allocate(size_t bytes);
+void os_free(void *block, size_t bytes);

@@ -1,0 +1,58 @@
+/* Finding kernels for this CPU, and running steps. */
+#include "runtime.h"
+
+#define ELEMENTS(X, isa)                                                                                        \
+    X(isa, float32) X(isa, float64) X(isa, int8) X(isa, int16) X(isa, int32) X(isa, int64) X(isa, uint8)        \
+    X(isa, uint16) X(isa, uint32) X(isa, uint64)
+#ifdef __x86_64__
+#define UNITS(X) ELEMENTS(X, plain) ELEMENTS(X, avx2) ELEMENTS(X, avx512)
+#else
+#define UNITS(X) ELEMENTS(X, plain)
+#endif
+
+#define DECLARE(isa, element) extern const sg_entry sg_##isa##_##element[];
+#define LIST(isa, element) {#isa, #element, sg_##isa##_##element},
+UNITS(DECLARE)
+
+static const struct {
+    const char *instruction_set, *element;
+    const sg_entry *entries;
+} units[] = {UNITS(LIST)};
+
+int sg_supports(const char *instruction_set) {
+#ifdef __x86_64__
+    /* These also check that the operating system saves the wide registers. */
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (!strcmp(instruction_set, "avx2")) return avx2;
+    if (!strcmp(instruction_set, "avx512"))
+        return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+#endif
+    return !strcmp(instruction_set, "plain");
+}
+
+void *sg_find(const char *instruction_set, const char *element, const char *name) {
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (!strcmp(units[i].instruction_set, instruction_set) && !strcmp(units[i].element, element))
+            for (const sg_entry *entry = units[i].entries; entry->name; entry++)
+                if (!strcmp(entry->name, name)) return (void *)entry->address;
+    return NULL;
+}
+
+int sg_run(const sg_step *step, int count, char *const *bases, const int64_t *offsets) {
+    char *operands[SG_MAX_OPERANDS];
+    for (int i = 0; i < count; i++) operands[i] = bases[i] + offsets[i];
+    return step->kernel(step->params, operands, step->threads);
+}
+
+int sg_run2(const sg_step *step, char *a, int64_t i, char *b, int64_t j) {
+    return step->kernel(step->params, (char *[]){a + i, b + j}, step->threads);
+}
+
+int sg_run3(const sg_step *step, char *a, int64_t i, char *b, int64_t j, char *c, int64_t k) {
+    return step->kernel(step->params, (char *[]){a + i, b + j, c + k}, step->threads);
+}
+
+int sg_run4(const sg_step *step, char *a, int64_t i, char *b, int64_t j, char *c, int64_t k, char *d, int64_t l) {
+    return step->kernel(step->params, (char *[]){a + i, b + j, c + k, d + l}, step->threads);
+}

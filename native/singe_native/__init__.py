@@ -1,0 +1,38 @@
+"""singe's native plugin: SIMD kernels and a thread pool. singe finds it by itself; there is nothing to call."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from singe.core.backend import Backend
+
+__version__ = "0.1.0"
+
+
+def start(version: str) -> None:
+    """Raise ImportError unless this plugin can serve that version of singe."""
+    if version != __version__:
+        raise ImportError(f"its version is {__version__}, but singe's is {version}; install both from one source")
+    import_module("._kernels", __name__)
+
+
+def instruction_sets() -> list[str]:
+    """The values of `simd` that this CPU and this build support, the best first."""
+    from ._kernels import lib
+
+    return [name for name in ("avx512", "avx2", "neon") if lib.sg_supports(name.encode())] + ["off"]
+
+
+def cores() -> int:
+    """How many threads this process can keep busy."""
+    from .machine import usable_cores
+
+    return usable_cores()
+
+
+def backend(simd: str, threads: int) -> Backend:
+    from .cpu import NativeCPU
+
+    return NativeCPU("plain" if simd == "off" else simd, threads)

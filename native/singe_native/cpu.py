@@ -1,0 +1,78 @@
+"""The native CPU backend: which planner serves which op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from singe.core.dispatch import Call, apply
+from singe.core.dtypes import HALVES, float32
+from singe.core.storage import Storage
+from singe.core.tensor import Tensor
+from singe.reference import Reference
+
+from . import memory
+from .steps import Target
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Plan, Tensors
+
+# The module for each primitive family or named composite. It has `kernel(target, call)` and
+# `rewrite(target, call)`, and either may answer None.
+_PLANNERS = {
+    name: module
+    for module, names in {
+        "attention": "attention attention_backward",
+        "convolution": "conv conv_backward_input conv_backward_weight",
+        "lines": "reduce scan sort",
+        "maps": "map iota",
+        "pooling": "max_pool max_pool_backward sum_pool sum_pool_backward",
+        "products": "matmul linear",
+        "rows": "softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
+        "selections": "gather scatter",
+    }.items()
+    for name in names.split()
+}
+
+# These handle half floats themselves. The others get float32.
+_KEEP_HALVES = ("maps", "selections")
+
+
+class NativeCPU(Reference):
+    """What has no native kernel and no decomposition runs on the reference, in the same memory."""
+
+    def __init__(self, isa: str, threads: int) -> None:
+        self.target = Target(isa, threads)
+
+    def allocator(self, nbytes: int) -> Callable[[], Storage]:
+        return memory.allocator(nbytes)
+
+    def rewrite(self, call: Call) -> Plan | None:
+        name = _planner_name(call)
+        if name and name not in _KEEP_HALVES and call.inputs[0].dtype in HALVES:
+            return _in_float32(call)
+        plan: Plan | None = name and _planner(name).rewrite(self.target, call)
+        return plan
+
+    def kernel(self, call: Call) -> Kernel | None:
+        name = _planner_name(call)
+        return (name and _planner(name).kernel(self.target, call)) or super().kernel(call)
+
+
+def _planner_name(call: Call) -> Any:
+    return _PLANNERS.get("map" if call.op.elementwise else call.op.family or call.op.name)
+
+
+def _planner(name: str) -> Any:
+    return import_module("." + name, __package__)
+
+
+def _in_float32(call: Call) -> Plan:
+    def plan(inputs: Tensors) -> Any:
+        results: Any = apply(call.op, tuple([x.astype(float32, copy=False) for x in inputs]), call.attrs)
+        if isinstance(results, Tensor):
+            return results.astype(call.outputs[0].dtype, copy=False)
+        return tuple([x.astype(layout.dtype, copy=False) for x, layout in zip(results, call.outputs)])
+
+    return plan

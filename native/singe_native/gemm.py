@@ -1,0 +1,154 @@
+"""Planning the one product kernel, which serves matmul, linear and convolution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from singe.core.backend import CPU
+from singe.core.compat import product
+from singe.core.dtypes import DType
+from singe.core.layout import dense
+from singe.core.strides import coalesce, positions
+from singe.core.tensor import Tensor, wrap
+
+from . import tuning
+from ._kernels import ffi
+from .memory import allocator
+from .steps import Target, nest
+
+Multiply = Callable[[Tensor, Tensor, Tensor, Tensor], None]  # a, b, the bias or any tensor, c
+
+
+@dataclass
+class Axes:
+    """Some loops, and how each array in turn moves along them."""
+
+    shape: Sequence[int]
+    strides: Sequence[Sequence[int]]
+
+    @property
+    def size(self) -> int:
+        return product(self.shape)
+
+
+@dataclass
+class Product:
+    """c = a b + bias, for each position of a batch. The rows and terms of `a` may each span several axes."""
+
+    dtype: DType
+    batch: Axes  # through a, b, the bias and c
+    rows: Axes  # through a
+    terms: Axes  # through a
+    columns: int
+    b_row: int
+    b_column: int
+    c_row: int
+    has_bias: bool = False
+
+
+def _pieces(total: int, size: int) -> int:
+    return -(-total // size)
+
+
+def _even_piece(total: int, most: int, multiple: int = 1) -> int:
+    """The size that cuts `total` into the fewest equal pieces of about `most` or less."""
+    return _pieces(_pieces(total, _pieces(total, most)), multiple) * multiple
+
+
+class _Planner:
+    def __init__(self, target: Target, p: Product) -> None:
+        self.target, self.p = target, p
+        self.tile_rows, self.panel, self.lanes = ffi.cast("int *", target.find(p.dtype, "tile_shape"))[0:3]
+        self.rows, self.depth = p.rows.size, p.terms.size
+        self.depth_block = _even_piece(self.depth, tuning.DEPTH_BLOCK_BYTES[target.isa] // p.dtype.itemsize)
+        padded_columns = _pieces(p.columns, self.lanes) * self.lanes
+        self.packed_size = self.depth * padded_columns
+        # With few rows, the time goes on reading `b`.
+        self.work = p.batch.size * (self.rows + 8) * (self.depth + 8) * padded_columns // tuning.MULTIPLY_ADDS_PER_WORK
+        shape, (strides,) = coalesce(p.terms.shape, p.terms.strides)
+        self.fields: dict[str, Any] = {
+            "batch": nest(p.batch.shape, p.batch.strides),
+            "rows": nest(p.rows.shape, p.rows.strides),
+            "segments": list(positions(shape[:-1], strides[:-1], 0)),
+            "run": shape[-1],
+            "step": strides[-1],
+            "depth": self.depth,
+            "depth_block": self.depth_block,
+            **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "has_bias")},
+            **self._tasks(),
+        }
+
+    def _tasks(self) -> dict[str, int]:
+        """Blocks of rows that fit the cache, cut further across columns and then rows until there are enough."""
+        p, threads = self.p, self.target.threads_for(self.work)
+        wanted = _pieces(tuning.TASKS_PER_THREAD * threads if threads > 1 else 1, p.batch.size)
+        fitting = min(tuning.MAX_BLOCK_ROWS, tuning.ROW_BLOCK_BYTES // (self.depth_block * p.dtype.itemsize))
+        row_block, panels = _even_piece(self.rows, fitting, self.tile_rows), _pieces(p.columns, self.panel)
+        groups = min(panels, _pieces(wanted, _pieces(self.rows, row_block)))
+        if groups * _pieces(self.rows, row_block) < min(wanted, 2 * threads):
+            row_block = _even_piece(
+                self.rows, _pieces(self.rows, _pieces(min(wanted, 2 * threads), groups)), self.tile_rows
+            )
+        return {"row_block": row_block, "panels_per_task": max(1, panels // groups)}
+
+    def step(self, name: str, count: int, **choices: Any) -> Any:
+        return self.target.step(
+            self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields, **choices
+        ).kernel(count)
+
+    def is_dot(self) -> bool:
+        contiguous = self.fields["run"] == self.depth and self.fields["step"] == self.p.b_row == 1
+        return self.rows == 1 and contiguous and (self.p.b_column != 1 or self.p.columns == 1)
+
+    def packing(self) -> dict[str, bool]:
+        p, fields = self.p, self.fields
+        tiles = _pieces(min(self.rows, fields["row_block"]), self.tile_rows)
+        scattered_b = p.b_column != 1 and p.columns > 1
+        scattered_a = abs(fields["step"]) > self.lanes and fields["rows"]["strides"][-1] == 1
+        return {
+            "packs_a": scattered_a and fields["panels_per_task"] >= tuning.TILES_TO_PAY_FOR_PACKING,
+            "packs_b": scattered_b or (abs(p.b_row) > self.panel and tiles >= tuning.TILES_TO_PAY_FOR_PACKING),
+        }
+
+
+def plan_product(
+    target: Target, p: Product, arrange: Callable[[Tensor], Tensor] | None = None, identity: Hashable = None
+) -> Multiply:
+    """`arrange` turns the given `b` into the matrices that `p` describes, and `identity` says how it does so.
+
+    A right operand that is met twice with no write in between is a weight, and is then kept packed.
+    """
+    planner = _Planner(target, p)
+    dots, packing = planner.is_dot(), planner.packing()
+    run = planner.step("dot_product" if dots else "product", 4, **packing)
+
+    def multiply(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
+        run((a, arrange(b) if arrange else b, bias), (c,))
+
+    size = planner.depth * p.columns
+    wasteful = planner.packed_size > 2 * size
+    if dots or wasteful or any(p.batch.strides[1]) or (size < tuning.KEEP_PACKED_FROM and not arrange):
+        return multiply
+    pack = planner.step("pack_right", 2)
+    run_packed = planner.step("product", 4, packs_a=packing["packs_a"], b_is_packed=True)
+    layout = dense((planner.packed_size,), p.dtype, CPU)
+    allocate = allocator(layout.nbytes)
+    form = repr(
+        ("panels", target.isa, p.dtype, planner.depth, p.columns, p.b_row, p.b_column, identity)
+    )  # a string remembers its hash
+
+    def multiply_by_weight(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
+        key, forms = (form, b.offset), b.storage.derived or b.storage.forms()
+        packed = forms.entries.get(key)
+        if packed is None:
+            forms.keep(key, False, 0)
+            return multiply(a, b, bias, c)
+        if packed is False:
+            packed = wrap(allocate(), layout)
+            pack((arrange(b) if arrange else b,), (packed,))
+            forms.keep(key, packed, layout.nbytes)
+        return run_packed((a, packed, bias), (c,))
+
+    return multiply_by_weight

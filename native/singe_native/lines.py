@@ -1,0 +1,101 @@
+"""Reductions, scans and sorts: kernels that take lines lying side by side."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from singe.core.compat import product
+from singe.core.dispatch import Call, apply
+from singe.core.dtypes import BOOL
+from singe.core.layout import Layout
+from singe.core.strides import coalesce, memory_order, picked, without
+from singe.ops.creation import full
+from singe.ops.elementwise import make_complex
+from singe.ops.reduction import reduced_axes
+
+from .rewrites import copying, row_major
+from .steps import Target
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Plan
+    from singe.core.strides import Shape
+
+_NAMES = {"sort": "sorted_values", "argsort": "sorted_positions"}
+_ON_BOOLEANS = {
+    "reduce_sum": "reduce_max",
+    "reduce_prod": "reduce_min",
+    "cumulative_sum": "cumulative_max",
+    "cumulative_prod": "cumulative_min",
+}
+_WORK = {"reduce": 1, "scan": 8}
+_SORT_WORK = 64
+
+
+def _run(x: Layout, axes: Shape) -> tuple[int, int] | None:
+    """The length and the stride of some axes, if they step through memory as one."""
+    shape, (strides,) = coalesce(picked(x.shape, axes), [picked(x.strides, axes)])
+    return (shape[0], strides[0]) if len(shape) == 1 else None
+
+
+def _lines(call: Call) -> dict[str, Any] | None:
+    """The input as an `sg_lines`, whose result is then row-major; or None if its strides do not allow that."""
+    x = call.inputs[0]
+    if call.op.family == "reduce":
+        reduced = reduced_axes(call)
+        axes = picked(reduced, memory_order(picked(x.strides, reduced)))
+        kept = without(range(x.ndim), axes)
+        splits = range(len(kept) + 1)
+    else:
+        axes, kept = call.attrs[:1], without(range(x.ndim), call.attrs[:1])
+        splits = range(axes[0], axes[0] + 1)
+    for split in splits:
+        outer, along, across = _run(x, kept[:split]), _run(x, axes), _run(x, kept[split:])
+        if outer and along and across and across[1] == 1:
+            return dict(zip(("outer", "outer_stride", "length", "stride", "width"), outer + along + across))
+    return None
+
+
+def rewrite(target: Target, call: Call) -> Plan | None:
+    (x,), (result,), op = call.inputs, call.outputs, call.op
+    if not x.size:
+        return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype)
+    if x.dtype.is_complex:
+        if not op.name.endswith("sum"):
+            return None
+        return lambda inputs: make_complex(
+            *[apply(op, (part,), call.attrs) for part in (inputs[0].real, inputs[0].imag)]
+        )
+    if _lines(call):
+        return None
+    return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
+
+
+def _in_stages(call: Call) -> Plan | None:
+    """Reduce in memory order, and one run of axes at a time, so that no copy of the input is needed."""
+    (x,), (result,), op = call.inputs, call.outputs, call.op
+    axes = reduced_axes(call)
+    order = memory_order(x.strides)
+    long = [axis for axis in order if x.shape[axis] > 1]
+    if long != sorted(long):
+        attrs = (tuple([order.index(axis) for axis in axes]), True)
+        back = tuple([order.index(axis) for axis in range(x.ndim)])
+        return lambda inputs: apply(op, (inputs[0].permute(order),), attrs).permute(back).reshape(result.shape)
+    axes = tuple([axis for axis in axes if x.shape[axis] > 1])
+    for split in range(1, len(axes)):
+        if _run(x, axes[split:]) and not _run(x, axes[split - 1 :]):
+            first = (axes[split:], True)
+            return lambda inputs: apply(op, (apply(op, inputs, first),), call.attrs)
+    return None
+
+
+def kernel(target: Target, call: Call) -> Kernel | None:
+    x, op = call.inputs[0], call.op
+    name = "reduce_" + op.name if op.family == "reduce" else _NAMES.get(op.name, op.name)
+    address = target.find(x.dtype, _ON_BOOLEANS.get(name, name) if x.dtype.kind == BOOL else name)
+    fields = _lines(call)
+    if address is None or fields is None:
+        return None
+    if op.name in _NAMES:
+        fields.update(descending=call.attrs[1], count=call.outputs[0].shape[call.attrs[0]])
+    work = product(x.shape) * _WORK.get(op.family or "", _SORT_WORK)
+    return target.step(address, "sg_lines", work, **fields).kernel(2)

@@ -1,0 +1,44 @@
+"""Max and sum pooling, and their gradients."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from singe.core.compat import product
+from singe.core.dispatch import Call
+
+from .rewrites import channels_last, copying
+from .steps import Target
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Plan
+
+
+def rewrite(target: Target, call: Call) -> Plan | None:
+    return copying(call, channels_last)
+
+
+def kernel(target: Target, call: Call) -> Kernel | None:
+    first, (result,), (taps, stride, padding, dilation) = call.inputs[0], call.outputs, call.attrs[:4]
+    backward = call.op.name.endswith("backward")
+    image, pooled = (result, first) if backward else (first, result)
+    address, missing = target.find(result.dtype, call.op.name), 3 - len(taps)
+    if address is None or missing < 0 or not first.size:
+        return None
+    per_axis = {
+        "input": image.shape[2:],
+        "output": pooled.shape[2:],
+        "kernel": taps,
+        "stride": stride,
+        "dilation": dilation,
+    }
+    run = target.step(
+        address,
+        "sg_pool",
+        pooled.size * product(taps),
+        images=image.shape[0],
+        channels=image.shape[1],
+        padding=[0] * missing + [before for before, _ in padding],
+        **{name: [1] * missing + list(values) for name, values in per_axis.items()},
+    ).kernel(2 + backward)
+    return (lambda inputs, outputs: run((inputs[0], inputs[-1]), outputs)) if backward else run

@@ -1,0 +1,249 @@
+"""Elementwise programs: a map, or a composite made of maps, as instructions for the C interpreter.
+
+A composite's program comes from running its decomposition on tensors that only take notes. So activations,
+optimizer steps and random bits are each written once, in the core, and still run in one pass over memory.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
+
+from singe.core.backend import CPU
+from singe.core.dispatch import Mode, Op, apply, casts
+from singe.core.dtypes import BOOL, FLOAT, HALVES, DType, bool_, float16, float32, float64, real_of
+from singe.core.layout import Layout, layout_of
+from singe.core.storage import Storage
+from singe.core.tensor import Tensor, wrap
+from singe.ops.maps import constant
+
+from . import complexes, tuning
+from ._kernels import lib
+from .steps import bits_like, find
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Attrs, Layouts, Plan, Tensors
+
+_ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
+_WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
+_VECTOR_FUNCTIONS = ["divide", "sqrt", "rsqrt", "exp", "log", "tanh", "sigmoid", "erf", "erfc", "gelu", "gelu_backward"]
+_SCALAR_FUNCTIONS = ["expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "atan2", "hypot", "logaddexp", "nextafter", "floor_divide", "remainder", "fmod", "pow"]
+_WORK = dict.fromkeys(_VECTOR_FUNCTIONS, tuning.VECTOR_FUNCTION_WORK)
+_WORK.update(dict.fromkeys(_SCALAR_FUNCTIONS, tuning.SCALAR_FUNCTION_WORK))
+
+
+class Unfusable(Exception):
+    """The op needs something that the interpreter lacks."""
+
+
+class Port(NamedTuple):
+    """Real numbers in one of a step's operands: the inputs, the constants, and then the outputs."""
+
+    source: int
+    shift: int
+    size: int
+
+
+class Instruction:
+    """Also the name of its own result."""
+
+    def __init__(self, body: Any, size: int, operands: tuple[Value, ...]) -> None:
+        self.body = body
+        self.size = size
+        self.operands = operands
+
+
+Value = Union[Port, Instruction]
+
+
+class Program(NamedTuple):
+    constants: Tensors
+    inputs: list[Port]
+    outputs: list[Port]
+    instructions: list[dict[str, Any]]
+    temporaries: int
+    widest: int
+    work: int
+
+
+class Tracer(Mode):
+    """Notes the ops on its tensors. A tensor's `context` is its value, or a list of two for a complex one."""
+
+    priority = 100
+
+    def __init__(self, isa: str, input_count: int) -> None:
+        self.isa = isa
+        self.input_count = input_count
+        self.constants: list[Tensor] = []
+        self.instructions: dict[tuple[Any, ...], Instruction] = {}  # keyed so that nothing is computed twice
+        self.work = 0
+
+    def tensor(self, dtype: DType, value: Any) -> Tensor:
+        x = wrap(Storage(b""), layout_of((), (), dtype, CPU, self))
+        x.context = value
+        return x
+
+    def value(self, x: Tensor) -> Any:
+        if x.layout.mode is self:
+            return x.context
+        if x.layout.mode or x.ndim:
+            raise Unfusable
+        if not any(x is known for known in self.constants):
+            self.constants.append(x)
+        return ports(self.input_count + [x is known for known in self.constants].index(True), x.dtype)
+
+    def parts(self, x: Tensor) -> Tensors:
+        return tuple([self.tensor(real_of(x.dtype), part) for part in self.value(x)])
+
+    def emit(self, element: str, name: str, size: int, *operands: Value) -> Value:
+        body = find(self.isa, element, name)
+        if body is None:
+            raise Unfusable
+        if (body, *operands) not in self.instructions:
+            self.instructions[(body, *operands)] = Instruction(body, size, operands)
+            self.work += _WORK.get(name.removeprefix("map_"), 1)
+        return self.instructions[(body, *operands)]
+
+    def plain(self, x: Tensor) -> Tensor:
+        raise Unfusable
+
+    def plan_write(self, target: Layout, op: Op, inputs: Layouts, attrs: Attrs) -> Any:
+        raise Unfusable
+
+    def plan(self, op: Op, inputs: Layouts, attrs: Attrs) -> Plan:
+        cast = casts(op, inputs)
+        if cast:
+            return lambda tensors: apply(op, cast(tensors), attrs)
+        if op.name == "bitcast" and not inputs[0].dtype.is_complex and not attrs[0].is_complex:
+            return lambda tensors: self.tensor(attrs[0], tensors[0].context)
+        if not op.elementwise:
+            raise Unfusable
+        return lambda tensors: self.run(op, tensors, attrs)
+
+    def run(self, op: Op, tensors: Tensors, attrs: Attrs) -> Any:
+        dtype = tensors[-1].dtype
+        if op.decompose and not find(self.isa, "float32" if dtype in HALVES else dtype.name, "map_" + op.name):
+            return op.decompose(tensors, *attrs)
+        result: DType = op.infer(tuple([x.layout for x in tensors]), *attrs).dtype
+        if op.name == "cast":
+            return self.tensor(result, self.cast(tensors[0], result))
+        if dtype.is_complex or result.is_complex:
+            return self.tensor(result, self.on_parts(op.name, tensors, result))
+        if op.name == "where":
+            return self.tensor(
+                result, self.emit(bits_like(dtype), "map_where", dtype.itemsize, *map(self.value, tensors))
+            )
+        if dtype in HALVES and op.name != "nextafter":
+            return self.run(op, tuple([x.astype(float32) for x in tensors]), attrs).astype(result)
+        if op.name in _WHOLE_ALREADY and dtype.kind != FLOAT:
+            return self.tensor(result, self.value(tensors[0]))
+        name, element = (_ON_BOOLEANS.get(op.name, op.name), "uint8") if dtype.kind == BOOL else (op.name, dtype.name)
+        return self.tensor(result, self.emit(element, "map_" + name, result.itemsize, *map(self.value, tensors)))
+
+    def on_parts(self, name: str, tensors: Tensors, result: DType) -> Any:
+        if name not in complexes.FORMULAS:
+            raise Unfusable
+        answer = complexes.FORMULAS[name](
+            *[part for x in tensors for part in (self.parts(x) if x.dtype.is_complex else (x,))]
+        )
+        return [self.cast(part, real_of(result)) for part in answer] if result.is_complex else self.value(answer)
+
+    def cast(self, x: Tensor, target: DType) -> Any:
+        source, value = x.dtype, self.value(x)
+        if source is target:
+            return value
+        if source.is_complex and target is bool_:
+            real, imaginary = self.parts(x)
+            return self.value((real != 0) | (imaginary != 0))
+        if target.is_complex:
+            parts = self.parts(x) if source.is_complex else (x, constant("astype", 0, real_of(target), CPU))
+            return [self.cast(part, real_of(target)) for part in parts]
+        if source in HALVES:
+            return self.cast(self.tensor(float32, self.emit("float32", "from_" + source.name, 4, value)), target)
+        if target in HALVES:
+            single = (
+                self.emit("float64", "to_odd_float32", 4, value) if (source, target) == (float64, float16) else None
+            )
+            return self.emit("float32", "to_" + target.name, 2, single or self.cast(x, float32))
+        name = "to_" + target.name.removeprefix("u")
+        return self.emit("uint8" if source.kind == BOOL else source.name, name, target.itemsize, value)
+
+
+def ports(source: int, dtype: DType) -> Any:
+    size = real_of(dtype).itemsize
+    return [Port(source, 0, size), Port(source, size, size)] if dtype.is_complex else Port(source, 0, size)
+
+
+def _flattened(values: list[Any]) -> list[Any]:
+    return [part for value in values for part in (value if isinstance(value, list) else [value])]
+
+
+@lru_cache(maxsize=1024)
+def program_for(
+    isa: str, op: Op, attrs: Attrs, inputs: tuple[DType, ...], outputs: tuple[DType, ...]
+) -> Program | None:
+    """A program serves every shape."""
+    tracer = Tracer(isa, len(inputs))
+    try:
+        results = tracer.run(
+            op, tuple([tracer.tensor(dtype, ports(i, dtype)) for i, dtype in enumerate(inputs)]), attrs
+        )
+        values = [
+            tracer.cast(x, dtype) for x, dtype in zip([results] if isinstance(results, Tensor) else results, outputs)
+        ]
+        first = len(inputs) + len(tracer.constants)
+        return _assemble(
+            tracer, _flattened(values), _flattened([ports(i, dtype) for i, dtype in enumerate(outputs, first)])
+        )
+    except Unfusable:
+        return None
+
+
+def _assemble(tracer: Tracer, results: list[Value], outputs: list[Port]) -> Program:
+    """Order the instructions that matter, and give each result a slot."""
+
+    def copy(value: Value) -> Instruction:
+        return Instruction(find(tracer.isa, f"uint{8 * value.size}", "map_copy"), value.size, (value,))
+
+    def reads_input(instruction: Instruction) -> bool:
+        return any(isinstance(x, Port) and x.source < tracer.input_count for x in instruction.operands)
+
+    live: set[Value] = set(results)
+    code: list[Instruction] = []
+    for instruction in reversed(tracer.instructions.values()):
+        if instruction in live:
+            live.update(instruction.operands)
+            code.insert(0, instruction)
+    finals = [copy(value) if isinstance(value, Port) else value for value in results]
+    code += [final for final, value in zip(finals, results) if final is not value]
+
+    # An output may be the same memory as an input, so none is written before the last input has been read.
+    safe = set(code[max([place for place, each in enumerate(code) if reads_input(each)], default=0) :])
+    inputs = sorted(value for value in live if isinstance(value, Port))
+    slots: dict[Value, int] = {port: slot for slot, port in enumerate(inputs)}
+    for slot, final in enumerate(finals, len(inputs)):
+        if final not in safe or final in slots:
+            code.append(final := copy(final))
+        slots[final] = slot
+
+    last_reader = {operand: instruction for instruction in code for operand in instruction.operands}
+    first_temporary = slot_count = len(inputs) + len(outputs)
+    free: list[int] = []
+    listing = []
+    for instruction in code:
+        if instruction not in slots:
+            slots[instruction] = free.pop() if free else slot_count
+            slot_count = max(slot_count, slots[instruction] + 1)
+        read = [slots[operand] for operand in instruction.operands]
+        padded = read + read[:1] * 2
+        listing.append(
+            {"body": instruction.body, "out": slots[instruction], **dict(zip(("first", "second", "third"), padded))}
+        )
+        ended = {slots[operand] for operand in instruction.operands if last_reader[operand] is instruction}
+        free += [slot for slot in sorted(ended) if slot >= first_temporary]
+    if slot_count > lib.SG_MAX_SLOTS or outputs[-1].source >= lib.SG_MAX_OPERANDS:
+        raise Unfusable
+    widest = max(value.size for value in slots)
+    return Program(
+        tuple(tracer.constants), inputs, outputs, listing, slot_count - first_temporary, widest, tracer.work or 1
+    )

@@ -1,0 +1,37 @@
+"""Bringing a call's inputs into the layouts that a kernel takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from singe.core.dispatch import Call, allocate, apply
+from singe.core.layout import Layout, dense
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Plan
+
+
+def row_major(x: Layout) -> Layout | None:
+    return None if x.contiguous else x.result()
+
+
+def dense_vector(x: Layout) -> Layout | None:
+    """For a bias."""
+    return row_major(x) if x.ndim == 1 else None
+
+
+def channels_last(x: Layout) -> Layout | None:
+    wanted = dense(x.shape, x.dtype, x.device, (0, *range(2, x.ndim), 1))
+    same = all(extent == 1 or have == want for extent, have, want in zip(x.shape, x.strides, wanted.strides))
+    return None if same or not x.size else wanted
+
+
+def copying(call: Call, wanted: Callable[[Layout], Layout | None]) -> Plan | None:
+    """A plan that first copies each input to the layout that `wanted` gives for it, if it gives any."""
+    layouts = [wanted(x) for x in call.inputs]
+    if not any(layouts):
+        return None
+    return lambda inputs: apply(
+        call.op, tuple([allocate(layout).copy_(x) if layout else x for x, layout in zip(inputs, layouts)]), call.attrs
+    )

@@ -1,0 +1,112 @@
+"""Steps: a C kernel with its parameters, ready to run on any tensors of the planned layouts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from singe.core.compat import product
+from singe.core.dtypes import BOOL, DType
+from singe.core.strides import coalesce
+
+from ._kernels import ffi, lib
+from .memory import pin
+from .tuning import WORK_PER_THREAD
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Tensors
+
+
+class BadIndex(Exception):
+    """A kernel met an index out of range. Its planner turns this into the error that users see."""
+
+
+class Target:
+    """An instruction set and a thread count: all that plans depend on besides the call."""
+
+    def __init__(self, isa: str, threads: int) -> None:
+        self.isa = isa
+        self.threads = threads
+
+    def find(self, dtype: DType, name: str) -> Any:
+        """The address of a kernel for this dtype, or None."""
+        return find(self.isa, "uint8" if dtype.kind == BOOL else dtype.name, name)
+
+    def threads_for(self, work: int) -> int:
+        return max(1, min(self.threads, work // WORK_PER_THREAD))
+
+    def step(self, kernel: Any, ctype: str, work: int, /, **fields: Any) -> Step:
+        return Step(kernel, ctype, fields, self.threads_for(work))
+
+
+@cache
+def find(isa: str, element: str, name: str) -> Any:
+    return lib.sg_find(isa.encode(), element.encode(), name.encode()) or None
+
+
+def bits_like(dtype: DType) -> str:
+    """The element type whose kernels can move this dtype."""
+    return f"uint{8 * dtype.itemsize}"
+
+
+def nest(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> dict[str, Any]:
+    """The fields of an `sg_nest`."""
+    extents, merged = coalesce(shape, strides)
+    flat = [stride for each in merged for stride in each]
+    return {"rank": len(extents), "size": product(extents), "extents": list(extents), "strides": flat}
+
+
+class Step:
+    def __init__(self, kernel: Any, ctype: str, fields: dict[str, Any], threads: int) -> None:
+        self._owned: list[Any] = []
+        params = self._new(ffi.typeof(ctype), [fields])
+        self.address = ffi.new("sg_step *", [ffi.cast("sg_kernel", kernel), params, threads])
+
+    def _new(self, ctype: Any, items: list[Any]) -> Any:
+        """An array that lives as long as the step."""
+        array = ffi.new(ffi.getctype(ctype, "[]"), [self._filled(ctype, item) for item in items])
+        self._owned.append(array)
+        return array
+
+    def _filled(self, ctype: Any, value: Any) -> Any:
+        """An initializer for cffi, in which each list that stands for a pointer has become an array."""
+        if ctype.kind == "struct":
+            return {name: self._filled(field.type, value[name]) for name, field in ctype.fields if name in value}
+        if ctype.kind == "pointer" and isinstance(value, list):
+            return self._new(ctype.item, value)
+        return ffi.cast(ctype, value or 0) if ctype.kind == "function" else value
+
+    def _fail(self, status: int) -> None:
+        raise BadIndex if status == lib.SG_BAD_INDEX else MemoryError("cannot allocate a kernel's working memory")
+
+    def kernel(self, count: int) -> Kernel:
+        """A function that runs the step on `count` tensors, given as two tuples to be joined."""
+        step, fail = self.address, self._fail
+        run: Any = {2: lib.sg_run2, 3: lib.sg_run3, 4: lib.sg_run4}.get(count, lib.sg_run)
+
+        # The common counts are spelled out, since for a small op this call is most of the cost.
+        def two(inputs: Tensors, outputs: Tensors) -> None:
+            a, b = inputs + outputs
+            if status := run(step, a.storage.pointer or pin(a), a.offset, b.storage.pointer or pin(b), b.offset):
+                fail(status)
+
+        def three(inputs: Tensors, outputs: Tensors) -> None:
+            a, b, c = inputs + outputs
+            p, q, r = a.storage.pointer or pin(a), b.storage.pointer or pin(b), c.storage.pointer or pin(c)
+            if status := run(step, p, a.offset, q, b.offset, r, c.offset):
+                fail(status)
+
+        def four(inputs: Tensors, outputs: Tensors) -> None:
+            a, b, c, d = inputs + outputs
+            p, q = a.storage.pointer or pin(a), b.storage.pointer or pin(b)
+            r, s = c.storage.pointer or pin(c), d.storage.pointer or pin(d)
+            if status := run(step, p, a.offset, q, b.offset, r, c.offset, s, d.offset):
+                fail(status)
+
+        def any_number(inputs: Tensors, outputs: Tensors) -> None:
+            tensors = inputs + outputs
+            if status := run(step, count, [x.storage.pointer or pin(x) for x in tensors], [x.offset for x in tensors]):
+                fail(status)
+
+        return {2: two, 3: three, 4: four}.get(count, any_number)

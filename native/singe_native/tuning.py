@@ -1,0 +1,27 @@
+"""Every size and threshold that planning goes by. None depends on the data, and only the depth affects rounding."""
+
+# Work is counted in the time of one streamed element of a simple op, which is about a sixteenth of a nanosecond.
+WORK_PER_THREAD = 20_000  # less than this does not repay waking a thread
+WORK_PER_TASK = 16_384
+MULTIPLY_ADDS_PER_WORK = 8
+VECTOR_FUNCTION_WORK = 4
+SCALAR_FUNCTION_WORK = 64
+
+SMALL_BLOCK_BYTES = 2048  # up to here cffi's own allocation is quicker than the pool
+
+# Elementwise programs.
+PROGRAM_BYTES = 24 * 1024  # all of a tile's slots, which should fit the first cache
+TILE_ELEMENTS = (256, 2048)
+STREAMED_TILE_ELEMENTS = 8192  # when nothing passes through a slot
+TRANSPOSED_TILE = (32, 64)
+LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no copy
+
+# Matrix products.
+DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "plain": 1536}
+ROW_BLOCK_BYTES = 400 * 1024  # a block of the left operand, which should fit the second cache
+MAX_BLOCK_ROWS = 384
+TASKS_PER_THREAD = 6
+TILES_TO_PAY_FOR_PACKING = 4
+KEEP_PACKED_FROM = 2048  # elements of a right operand
+MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms
+SPLIT_DEPTH_UP_TO = 65_536  # results
