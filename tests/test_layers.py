@@ -45,6 +45,7 @@ CASES = [
     case("Linear", (4,), 4, 2, bias=False),
     case("Bilinear", [A, B[:, :2]], 4, 2, 3),
     case("Embedding", [torch.tensor([[4, 0], [1, 1]])], 5, 3, padding_idx=-1),
+    case("Embedding", [torch.tensor([2, 0, 2])], 3, 4, None, 1.0, 1.0, True),
     case("Conv1d", LINES, 4, 2, 3, 2, 1, groups=2),
     case("Conv1d", (4, 5), 4, 2, 2, padding="same", dilation=3),
     case("Conv2d", IMAGES, 4, 2, (3, 2), (2, 1), (1, 0), bias=False),
@@ -123,7 +124,7 @@ def _arguments(function):
 
 
 def test_signatures_are_pytorchs():
-    documented = {"Embedding": 3, "RNN": 0, "LSTM": 0, "GRU": 0, "Module": 0}  # the last four hide theirs in PyTorch
+    documented = {"Embedding": 7, "RNN": 0, "LSTM": 0, "GRU": 0, "Module": 0}  # the last four hide theirs in PyTorch
     shared = [name for name in nn.__all__ if name[0].isupper() and name != "Parameter" and hasattr(torch.nn, name)]
     assert len(shared) > 100
     for name in shared:

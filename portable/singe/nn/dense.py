@@ -87,6 +87,10 @@ class Embedding(Module):
         num_embeddings: int,
         embedding_dim: int,
         padding_idx: "int | None" = None,
+        max_norm: "float | None" = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
         *,
         device: "Any" = None,
         dtype: "Any" = None,
@@ -98,18 +102,17 @@ class Embedding(Module):
             if not -num_embeddings <= integer("Embedding", "padding_idx", padding_idx) < num_embeddings:
                 raise IndexError(f"Embedding: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
             padding_idx %= num_embeddings
-        self.padding_idx = padding_idx
+        self.padding_idx, self.max_norm, self.norm_type = padding_idx, max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         self.weight = new_parameter(self, (num_embeddings, embedding_dim), device, dtype)
         self.reset_parameters()
 
     @classmethod
-    def from_pretrained(
-        cls, embeddings: "Tensor", freeze: bool = True, padding_idx: "int | None" = None
-    ) -> "Embedding":
-        """A layer over the memory of an existing table."""
+    def from_pretrained(cls, embeddings: "Tensor", freeze: bool = True, *args: "Any", **kwargs: "Any") -> "Embedding":
+        """A layer over the memory of an existing table. Further arguments start from `padding_idx`."""
         if tensor_of("Embedding", embeddings).ndim != 2:
             raise ValueError(f"Embedding: the table must have two axes, but its shape is {embeddings.shape}")
-        layer = cls(embeddings.shape[0], embeddings.shape[1], padding_idx)
+        layer = cls(embeddings.shape[0], embeddings.shape[1], *args, **kwargs)
         layer.weight = Parameter(embeddings, not freeze)
         return layer
 
@@ -120,4 +123,6 @@ class Embedding(Module):
             amend(self.weight, lambda weight: weight[row].zero_())
 
     def forward(self, input: "Tensor") -> "Any":
-        return F.embedding(input, self.weight, self.padding_idx)
+        return F.embedding(
+            input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
+        )
