@@ -1,6 +1,7 @@
 """The conformance suite: that it covers the op table, catches faults, and passes on every backend there is."""
 
 import importlib
+import pickle
 import pkgutil
 
 import numpy as np
@@ -138,6 +139,18 @@ def test_the_plugin_on_every_sample(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_third_party_backend(register, family):
     check_backend(register(Toy()), of_family(family, per_case=3, large=False))
+
+
+def test_tensors_leave_another_device_by_copy(register, tmp_path):
+    device = register(Toy())
+    x = sg.from_dlpack(np.arange(6.0), device=device).reshape(2, 3).T
+    sg.save({"x": x}, tmp_path / "x")
+    twin = pickle.loads(pickle.dumps(x))
+    assert twin.device is device
+    for values in (twin, x.numpy(), np.from_dlpack(x, device="cpu"), sg.load(tmp_path / "x")["x"]):
+        assert values.tolist() == [[0, 3], [1, 4], [2, 5]]
+    with pytest.raises(ValueError, match="it is on toy"):
+        np.asarray(x, copy=False)
 
 
 class DropsATail(Toy):

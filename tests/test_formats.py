@@ -197,6 +197,7 @@ FAULTS = {
     "nested more than 100": lambda: bare_pickle(b")" + b"\x85" * 5000),
     "containers are nested": lambda: bare_pickle(b"]q\0h\0a"),  # a list that holds itself
     "a key is neither": lambda: bare_pickle(b"})" + b"\x85" * 5000 + b"Ns"),
+    "not of a function on a tuple": lambda: bare_pickle(b"ccollections\nOrderedDict\n]R"),
     "opcode BUILD": lambda: bare_pickle(b"ccollections\nOrderedDict\n}b"),
     "expands to more items": lambda: bare_pickle(pickle.dumps([Call(set, LONG) for _ in range(50)], 2)[2:-1]),
 }

@@ -110,6 +110,14 @@ def test_loading_maps_and_saving_streams(path):
     assert peak < 2**20
 
 
+def test_many_loaded_files_do_not_exhaust_descriptors(path):
+    sg.save({"w": sg.ones(1)}, path)
+    before = len(os.listdir("/dev/fd"))
+    loaded = [sg.load(path) for _ in range(300)]
+    assert len(os.listdir("/dev/fd")) - before <= 128
+    assert sum(tensors["w"].item() for tensors in loaded) == 300
+
+
 def test_saving_over_a_mapped_file(path):
     sg.save({"w": sg.arange(5000)}, path)
     old = sg.load(path)

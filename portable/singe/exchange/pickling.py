@@ -22,7 +22,7 @@ def reduce_for_pickle(x: Tensor, protocol: Any) -> tuple[Any, ...]:
         data = row_major_bytes(x).toreadonly()
         payload = pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
         values = (rebuild_plain, (payload, x.dtype, x.shape, x.device))
-    return rebuild, (type(x), *values, x.requires_grad), getattr(x, "__dict__", None) or None
+    return rebuild, (type(x),) + values + (x.requires_grad,), getattr(x, "__dict__", None) or None
 
 
 def shallow_copy(x: Tensor) -> Tensor:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     Write = Callable[[Any], None]  # writes a whole file's contents to an open binary file
 
 _BYTES = (bytes, bytearray, memoryview)
+_MAX_MAPPINGS = 128
+
+_mappings: "set[Any]" = set()  # weak references to those that are alive
 
 
 def _is_path(place: "Any") -> bool:
@@ -52,9 +55,14 @@ def map_privately(reader: Reader) -> None:
         return
     try:
         import mmap
+        import weakref
 
+        # Before Python 3.13 a mapping holds a file descriptor, and a process may have as few as 256.
         options = {"trackfd": False} if sys.version_info >= (3, 13) else {}
-        reader.mapping = memoryview(mmap.mmap(reader.file.fileno(), reader.size, access=mmap.ACCESS_COPY, **options))
+        if options or len(_mappings) < _MAX_MAPPINGS:
+            mapping = mmap.mmap(reader.file.fileno(), reader.size, access=mmap.ACCESS_COPY, **options)
+            _mappings.add(weakref.ref(mapping, _mappings.discard))
+            reader.mapping = memoryview(mapping)
     except (ImportError, OSError, ValueError):
         pass
 

@@ -28,15 +28,14 @@ _STORAGE_TYPES = {
     "torch.ComplexDoubleStorage": dtypes.complex128,
     "torch.storage.UntypedStorage": dtypes.uint8,
 }
+_DTYPES = {f"torch.{dtype}": dtype for dtype in dtypes.DTYPES}
 
 
 def read(archive: Archive, folder: str) -> Any:
     if f"{folder}/constants.pkl" in archive.members:
         raise Malformed("this is a TorchScript program; save its state_dict() instead")
     checkpoint = _Checkpoint(archive, folder)
-    admitted = {
-        **_STORAGE_TYPES,
-        **{f"torch.{dtype}": dtype for dtype in dtypes.DTYPES},
+    functions: dict[str, Any] = {
         "torch.Size": lambda extents: counts(extents, "a torch.Size"),
         "torch.device": _device_name,
         "torch._utils._rebuild_tensor_v2": checkpoint.typed_tensor,
@@ -44,7 +43,7 @@ def read(archive: Archive, folder: str) -> Any:
         "torch._utils._rebuild_parameter": lambda x, requires_grad, hooks: x,
         "torch._utils._rebuild_parameter_with_state": lambda x, requires_grad, hooks, attributes: x,
     }
-    return unpickle(checkpoint.contents("data.pkl"), admitted, checkpoint.storage)
+    return unpickle(checkpoint.contents("data.pkl"), functions | _STORAGE_TYPES | _DTYPES, checkpoint.storage)
 
 
 def _device_name(kind: Any, index: Any = None) -> str:

@@ -13,7 +13,7 @@ from .decoding import Malformed, brief
 
 MAX_NESTING = 100
 
-_LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT", "NONE"}
+_LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "NONE"}
 _LITERALS |= {"BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8"}
 _FRESH: dict[str, Callable[[], Any]] = {
     "NEWTRUE": lambda: True,
@@ -49,15 +49,15 @@ _CONTAINERS: dict[str, Any] = {
     "collections.OrderedDict": _dict,
     "collections.Counter": _dict,
     "_codecs.encode": lambda text, encoding: str.encode(text, "latin1"),  # how protocol 2 spells bytes
-    **{f"{module}.set": _set for module in ("builtins", "__builtin__")},
-    **{f"{module}.bytes": lambda: b"" for module in ("builtins", "__builtin__")},
-    **{f"{module}.complex": complex for module in ("builtins", "__builtin__")},
+    "builtins.set": _set,
+    "builtins.bytes": lambda: b"",
+    "builtins.complex": complex,
 }
 
 
 class _Machine:
     def __init__(self, admitted: Mapping[str, Any], persistent: Callable[[Any], Any], budget: int) -> None:
-        self.admitted = {**_CONTAINERS, **admitted}
+        self.admitted = _CONTAINERS | dict(admitted)
         self.persistent = persistent
         self.budget = budget  # of items that calls may copy: the memo could feed them one long list forever
         self.stack: list[Any] = []
@@ -75,7 +75,9 @@ class _Machine:
             raise Malformed(f"the pickle refers to {brief(name)}, but only tensors and plain containers are loaded")
         return self.admitted[name]
 
-    def call(self, function: Any, arguments: tuple[Any, ...]) -> Any:
+    def call(self, function: Any, arguments: Any) -> Any:
+        if not callable(function) or not isinstance(arguments, tuple):
+            raise Malformed("the pickle has a call that is not of a function on a tuple")
         if function in _CONTAINERS.values():
             self.budget -= sum(
                 len(item) for item in arguments if isinstance(item, (str, bytes, tuple, list, dict, set))
@@ -112,7 +114,7 @@ class _Machine:
             items, result = self.take(None), self.stack.pop()
             set.update(result, _set(items))
         elif name == "GLOBAL":
-            result = self.find(argument.replace(" ", "."))
+            result = self.find(argument.replace("__builtin__ ", "builtins ").replace(" ", "."))
         elif name == "STACK_GLOBAL":
             result = self.find(".".join(self.take(2)))
         elif name == "REDUCE":
