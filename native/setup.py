@@ -46,8 +46,9 @@ class BuildKernels(build_ext):
 
     def write_bindings(self):
         ffi = FFI()
-        ffi.cdef(re.sub(r"(?m)^#.*", "", (SOURCES / "api.h").read_text()))
-        ffi.set_source(MODULE, '#include "api.h"')
+        headers = sorted(SOURCES.glob("api*.h"))
+        ffi.cdef(re.sub(r"(?m)^#.*", "", "".join(header.read_text() for header in headers)))
+        ffi.set_source(MODULE, "".join(f'#include "{header.name}"\n' for header in headers))
         path = os.path.join(self.build_temp, "bindings.c")
         ffi.emit_c_code(path)
         return path

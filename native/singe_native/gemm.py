@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from singe.core.backend import CPU
 from singe.core.compat import product
@@ -17,6 +17,9 @@ from . import tuning
 from ._kernels import ffi
 from .memory import allocator
 from .steps import Target, nest
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel
 
 Multiply = Callable[[Tensor, Tensor, Tensor, Tensor], None]  # a, b, the bias or any tensor, c
 
@@ -93,7 +96,7 @@ class _Planner:
             )
         return {"row_block": row_block, "panels_per_task": max(1, panels // groups)}
 
-    def step(self, name: str, count: int, **choices: Any) -> Any:
+    def step(self, name: str, count: int, **choices: Any) -> Kernel:
         return self.target.step(
             self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields, **choices
         ).kernel(count)

@@ -26,10 +26,11 @@ if TYPE_CHECKING:
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
-_VECTOR_FUNCTIONS = ["divide", "sqrt", "rsqrt", "exp", "log", "tanh", "sigmoid", "erf", "erfc", "gelu", "gelu_backward"]
-_SCALAR_FUNCTIONS = ["expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "atan2", "hypot", "logaddexp", "nextafter", "floor_divide", "remainder", "fmod", "pow"]
-_WORK = dict.fromkeys(_VECTOR_FUNCTIONS, tuning.VECTOR_FUNCTION_WORK)
-_WORK.update(dict.fromkeys(_SCALAR_FUNCTIONS, tuning.SCALAR_FUNCTION_WORK))
+_VECTOR_FUNCTIONS = "divide sqrt rsqrt exp log tanh sigmoid erf erfc gelu gelu_backward"
+_SCALAR_FUNCTIONS = """expm1 log1p log2 log10 sin cos tan asin acos atan sinh cosh asinh acosh atanh atan2 hypot
+    logaddexp nextafter floor_divide remainder fmod pow"""
+_WORK = dict.fromkeys(_VECTOR_FUNCTIONS.split(), tuning.VECTOR_FUNCTION_WORK)
+_WORK.update(dict.fromkeys(_SCALAR_FUNCTIONS.split(), tuning.SCALAR_FUNCTION_WORK))
 
 
 class Unfusable(Exception):

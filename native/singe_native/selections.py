@@ -71,7 +71,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         return lambda inputs, outputs: gather(inputs[:1] + outputs, inputs[1:])
 
     values, (pattern, combine) = call.inputs[1], call.attrs
-    name = "scatter_" + (_ON_BOOLEANS.get(combine, combine) if dtype.kind == BOOL else combine)
+    name = f"scatter_{_ON_BOOLEANS.get(combine, combine) if dtype.kind == BOOL else combine}"
     address = find(target.isa, mover, name) if combine == "set" else target.find(dtype, name)
     selection = Selection(result, call.inputs[2:], pattern)
     if address is None or 0 in selection.shape:

@@ -33,7 +33,10 @@
 #include "rows.h"
 /* This builds on the rows. */
 #include "attention.h"
+#include "fft.h"
+#include "linalg.h"
 #include "pooling.h"
+#include "resampling.h"
 #endif
 
 const sg_entry SG_TABLE[] = {
@@ -42,6 +45,6 @@ const sg_entry SG_TABLE[] = {
     PRODUCT_ENTRIES
 #endif
 #if IS_FLOAT
-    ROW_ENTRIES ATTENTION_ENTRIES POOLING_ENTRIES
+    ROW_ENTRIES ATTENTION_ENTRIES FFT_ENTRIES LINALG_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES
 #endif
     {NULL, NULL}};

@@ -1,0 +1,1 @@
+#define FFT_ENTRIES

@@ -1,0 +1,1 @@
+#define LINALG_ENTRIES

@@ -1,0 +1,1 @@
+#define RESAMPLING_ENTRIES
