@@ -8,7 +8,7 @@ import numpy as np
 PROGRAM = """
 import singe as sg
 
-v = sg.asarray([0.0, 1e-9, 0.5, -0.5, 1, -1, 2.5, -3, 800, -800, 1e200, sg.inf, -sg.inf, sg.nan], dtype=sg.float64)
+v = sg.asarray([-0.0, 1e-9, 0.5, -0.5, 1, -1, 2.5, -3, 800, -800, 1e200, sg.inf, -sg.inf, sg.nan], dtype=sg.float64)
 z = sg.complex(v[:, None], v)
 x, i = sg.asarray([[3, 1, 2, 1], [0, 5, sg.nan, 4]]), sg.asarray([1, 0, 1])
 unary = "sqrt exp expm1 log log1p log2 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh abs sign round"

@@ -6,6 +6,7 @@ the standard wants an infinity. Branch cuts follow the sign of zero, by Kahan's 
 
 import math
 
+from ..core.compat import complex_from
 from ..core.dtypes import float64
 from .scalars import INF, NAN, divide_by_zero, hypot, log1p, scalar_op
 
@@ -182,7 +183,7 @@ def _circular(hyperbolic: "OnParts") -> "OnParts":
 
 
 def _whole(function: "OnParts") -> "Callable[[complex], complex]":
-    return lambda z: complex(*function(z.real, z.imag))
+    return lambda z: complex_from(*function(z.real, z.imag))
 
 
 def _pow_rescue(a: complex, b: complex) -> complex:

@@ -6,7 +6,7 @@ the bare function over a whole run, and fall back on the rescue only for a run t
 
 import math
 
-from ..core.compat import load, operator
+from ..core.compat import complex_from, load, operator
 from ..core.dtypes import BOOL, COMPLEX, FLOAT
 
 TYPE_CHECKING = False
@@ -175,7 +175,7 @@ _FLOAT: "dict[str, Any]" = {
     "hypot": (hypot, lambda a, b: INF),
     "logaddexp": _logaddexp,
     "copysign": math.copysign,
-    "make_complex": complex,
+    "make_complex": complex_from,
     "ceil": _rounder(math.ceil),
     "floor": _rounder(math.floor),
     "trunc": _rounder(int),
