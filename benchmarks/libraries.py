@@ -84,6 +84,10 @@ class NumPy(Library):
     name = module = "numpy"
     xp = np
 
+    def tensor(self, array):
+        array.flags.writeable = False  # NumPy would take an array with one reference for a temporary, and reuse it
+        return array
+
 
 class Python(Library):
     """Lists of floats."""
