@@ -9,9 +9,9 @@ import sys
 import time
 from pathlib import Path
 
+import tokenizers
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
-from tokenizers import Tokenizer
 
 import singe as sg
 from bert import load_bert, read_json
@@ -50,11 +50,18 @@ def optional_json(path):
     return read_json(path) if path.is_file() else {}
 
 
-def read_tokenizer(path):
+def read_tokenizer(path, longest):
+    """A tokenizer that cuts each sentence to `longest` tokens, and pads a batch to one length."""
     try:
-        return Tokenizer.from_buffer(path.read_bytes())
-    except ValueError as error:
+        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # before version 1, tokenizers raises nothing narrower
         raise ValueError(f"{path} is not a tokenizer: {error}") from error
+    if tokenizers.__version__.startswith("0."):  # the version that transformers installs
+        tokenizer.enable_truncation(longest)
+        tokenizer.enable_padding()
+        return tokenizer
+    tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(longest), tokenizers.Padding()
+    return tokenizer.compile()
 
 
 class SentenceEncoder(nn.Module):
@@ -65,10 +72,9 @@ class SentenceEncoder(nn.Module):
         folder = model_folder(name)
         self.bert = load_bert(folder)
         self.first_token_only = optional_json(folder / POOLING_FILE).get("pooling_mode_cls_token", False)
-        self.tokenizer = read_tokenizer(folder / "tokenizer.json")
         longest = optional_json(folder / SETTINGS_FILE).get("max_seq_length")
-        self.tokenizer.enable_truncation(longest or self.bert.config["max_position_embeddings"])
-        self.tokenizer.enable_padding()
+        longest = longest or self.bert.config["max_position_embeddings"]
+        self.tokenizer = read_tokenizer(folder / "tokenizer.json", longest)
         self.eval()
 
     def forward(self, sentences):
