@@ -1,0 +1,1 @@
+"""Scripts that package singe for other runtimes, and start those runtimes."""
