@@ -12,15 +12,24 @@ import re
 import signal
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 
-from .cases import BY_NAME, CASES, Measured
+from . import report
+from .cases import BY_NAME, FAMILIES, Measured
 from .libraries import LIBRARIES
-from .measures import seconds_per_call
+from .measures import cores, peak_flops, seconds_per_call
 
-_TOLERANCE = 2e-4  # of the largest value: long float32 sums differ by this much with their order
-_UNITS = {"seconds": [(1e-6, "us"), (1e-3, "ms"), (1, "s")], "bytes": [(1e6, "MB")]}
+_HELD_TO_AVX2 = {
+    "SINGE_SIMD": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 
 
 class CaseFailed(Exception):
@@ -47,8 +56,8 @@ class Runner:
         self.call = self.case.prepare(self.lib)
         return self.lib.array([self.call() for _ in range(3)][-1])
 
-    def turn(self):
-        return seconds_per_call(self.call) if self.call else self.case.measure(self.lib)
+    def turn(self, seconds):
+        return seconds_per_call(self.call, seconds) if self.call else self.case.measure(self.lib)
 
 
 def _serve(pipe, name, threads):
@@ -92,94 +101,117 @@ class Contender:
         self.process.join()
 
 
-def check(name, ours, theirs):
+def check(name, ours, theirs, tolerance):
     if ours.shape != theirs.shape:
         raise CaseFailed(f"singe's result has shape {ours.shape}, and {name}'s {theirs.shape}")
+    theirs = theirs.astype(np.result_type(theirs, np.float64))
     error, scale = np.abs(ours - theirs).max(), np.abs(theirs).max()
-    if not error <= _TOLERANCE * scale:
+    if not error <= tolerance * scale:
         raise CaseFailed(f"singe and {name} differ by {error:.3g}, in values up to {scale:.3g}")
 
 
-def run(case, contenders, rounds):
+def run(case, contenders, rounds, seconds):
     """Each contender's best turn. singe is the first."""
     ours = contenders[0].ask("start", case.name)
     for peer in contenders[1:]:
         theirs = peer.ask("start", case.name)
         if ours is not None:
-            check(peer.name, ours, theirs)
-    turns = [[contender.ask("turn") for contender in contenders] for _ in range(1 if case.unit == "bytes" else rounds)]
-    return {contender.name: figure for contender, figure in zip(contenders, np.min(turns, axis=0), strict=True)}
-
-
-def quantity(value, unit):
-    scale, symbol = ([pair for pair in _UNITS[unit] if pair[0] <= value] or _UNITS[unit][:1])[-1]
-    return f"{value / scale:.{3 if value / scale < 999 else 4}g} {symbol}"
+            check(peer.name, ours, theirs, case.tolerance)
+    turns = [[each.ask("turn", seconds) for each in contenders] for _ in range(1 if case.unit == "bytes" else rounds)]
+    figures = (np.median if case.unit == "ratio" else np.min)(turns, axis=0)
+    return {contender.name: figure for contender, figure in zip(contenders, figures, strict=True)}
 
 
 def row(first, cells, last):
-    return f"{first:32}" + "".join(f"{cell:>12}" for cell in cells) + f"   {last}"
-
-
-def report(case, figures, columns):
-    cells = [quantity(figures[name], case.unit) if name in figures else "" for name in columns]
-    ours, notes = figures["singe"], []
-    best = min(set(figures) - {"singe"}, key=figures.get, default=None)
-    if best and ours:
-        notes.append(f"{figures[best] / ours:.2f}x {best}")
-    if getattr(case, "flops", 0):
-        notes.append(f"({case.flops / ours / 1e9:.3g} GFLOP/s)")
-    return row(case.name, cells, " ".join(notes))
+    return f"{first:58}" + "".join(f"{cell:>12}" for cell in cells) + f"   {last}"
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     peers = list(LIBRARIES)[1:]
     parser.add_argument("pattern", nargs="?", default="", help="run the cases whose names match this expression")
-    parser.add_argument("--threads", type=int, default=cores, help="for every library (default: %(default)s)")
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each library (default: %(default)s)")
-    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="leave the other peers out")
+    parser.add_argument("--family", nargs="+", choices=list(FAMILIES), default=list(FAMILIES), help="run only these")
+    parser.add_argument("--quick", action="store_true", help="three short turns, and no ONNX Runtime")
+    parser.add_argument("--threads", type=int, default=cores(), help="for every library (default: %(default)s)")
+    parser.add_argument("--simd", choices=["avx2"], help="hold singe, NumPy and PyTorch to this instruction set")
+    parser.add_argument("--rounds", type=int, help="turns for each library (default: 5)")
+    parser.add_argument("--peers", nargs="*", choices=peers, help="leave the other peers out")
+    parser.add_argument("--peak", action="store_true", help="measure the CPU's float32 peak, with a C compiler")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="write the tables here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the families here, as SVG")
     args = parser.parse_args()
+    usual_rounds, args.seconds = (3, 0.025) if args.quick else (5, 0.12)
+    args.rounds = usual_rounds if args.rounds is None else args.rounds
+    if args.peers is None:
+        args.peers = [name for name in peers if name != "onnxruntime" or not (args.quick or args.simd)]
+    if args.simd and "onnxruntime" in args.peers:
+        parser.error("ONNX Runtime cannot be held to an instruction set")
     if min(args.threads, args.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
+    for path in filter(None, (args.markdown, args.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent} to write {path.name} in")
     try:
-        args.cases = [case for case in CASES if re.search(args.pattern, case.name)]
+        args.cases = [
+            (key, case) for key in args.family for case in FAMILIES[key] if re.search(args.pattern, case.name)
+        ]
     except re.error as error:
         parser.error(f"{args.pattern!r} is not a regular expression: {error}")
     if not args.cases:
-        parser.error(f"no case matches {args.pattern!r}; the cases are: {', '.join(BY_NAME)}")
+        parser.error(f"no case matches {args.pattern!r}; the cases are: {'; '.join(BY_NAME)}")
     return args
 
 
-def main():
-    args = parse_arguments()
+def set_environment(threads, simd):
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can hold NumPy to a slow kernel
         os.environ.pop(variable, None)
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[variable] = str(args.threads)
+        os.environ[variable] = str(threads)
+    if simd:
+        os.environ.update(_HELD_TO_AVX2)
 
-    columns = ["singe", *(name for name in args.peers if any(name in case.peers for case in args.cases))]
-    contenders, failures = {name: Contender(name, args.threads) for name in columns}, 0
+
+def results_of(args, columns, peak):
+    """Runs and prints the cases. Those that fail give no result."""
+    contenders = {name: Contender(name, args.threads) for name in columns}
     try:
         for name, contender in contenders.items():
             print(name, contender.ask("describe"))
         print(f"threads: {args.threads}\n\n" + row("case", columns, "best peer / singe"), flush=True)
-        for case in args.cases:
+        for family, case in args.cases:
             for name, contender in contenders.items():
                 if not contender.process.is_alive():
                     contenders[name] = Contender(name, args.threads)
             entrants = [contenders[name] for name in columns if name == "singe" or name in case.peers]
             try:
-                print(report(case, run(case, entrants, args.rounds), columns), flush=True)
+                result = report.Result(family, case, run(case, entrants, args.rounds, args.seconds))
             except CaseFailed as error:
-                print(f"{case.name:32}FAILED: {error}", flush=True)
-                failures += 1
+                print(row(case.name, [], f"FAILED: {error}"), flush=True)
+                continue
+            print(row(case.name, result.cells(columns), result.verdict(peak)), flush=True)
+            yield result
     except CaseFailed as error:
         sys.exit(f"error: {error}")
     finally:
         for contender in contenders.values():
             contender.close()
-    sys.exit(1 if failures else 0)
+
+
+def main():
+    args = parse_arguments()
+    set_environment(args.threads, args.simd)
+    peak = peak_flops(args.threads, args.simd) if args.peak else None
+    if args.peak:
+        print("float32 peak:", f"{peak / 1e9:.0f} GFLOP/s" if peak else "unknown, for want of a C compiler")
+    columns = ["singe", *(name for name in args.peers if any(name in case.peers for _, case in args.cases))]
+    results = list(results_of(args, columns, peak))
+    print("\n" + report.summary(results), end="")
+    if args.markdown:
+        args.markdown.write_text(report.markdown(results, columns, peak))
+    if args.chart:
+        report.draw(results, args.chart)
+    if len(results) < len(args.cases):
+        sys.exit(f"error: {len(args.cases) - len(results)} of {len(args.cases)} cases failed, and are in no mean")
 
 
 if __name__ == "__main__":

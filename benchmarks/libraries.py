@@ -31,6 +31,9 @@ class Library:
     def normal(self, *shape, seed=0):
         return self.tensor(normal(*shape, seed=seed))
 
+    def cast(self, x, dtype):
+        return x.to(getattr(self.xp, dtype))
+
     def array(self, result):
         return np.asarray(result)
 
@@ -52,7 +55,10 @@ class Singe(Library):
         super().__init__(threads)
         self.xp, self.nn, self.F, self.optim = singe, singe.nn, singe.nn.functional, singe.optim
         if singe.features().native:
-            singe.configure(threads=threads)
+            self.use_threads(threads)
+
+    def use_threads(self, count):
+        self.xp.configure(threads=count)
 
     def describe(self):
         return f"{super().describe()} {self.xp.features()}"
@@ -61,7 +67,8 @@ class Singe(Library):
         return self.xp.from_numpy(array).clone()
 
     def array(self, result):
-        return result.detach().numpy()
+        result = result.detach().clone()  # which turns quantized values to floats
+        return (result.float() if result.dtype == self.xp.bfloat16 else result).numpy()
 
     @contextlib.contextmanager
     def context(self, case):
@@ -88,6 +95,9 @@ class NumPy(Library):
         array.flags.writeable = False  # NumPy would take an array with one reference for a temporary, and reuse it
         return array
 
+    def cast(self, x, dtype):
+        return self.tensor(x.astype(dtype, copy=False))
+
 
 class Python(Library):
     """Lists of floats."""
@@ -100,6 +110,9 @@ class Python(Library):
     def tensor(self, array):
         return array.tolist()
 
+    def cast(self, x, dtype):
+        return x
+
 
 class PyTorch(Library):
     name = module = "torch"
@@ -110,13 +123,18 @@ class PyTorch(Library):
         super().__init__(threads)
         self.xp, self.nn, self.F, self.optim = torch, torch.nn, torch.nn.functional, torch.optim
         if threads:
-            torch.set_num_threads(threads)
+            self.use_threads(threads)
+        warnings.filterwarnings("ignore", ".*quantize_per_tensor")  # deprecated, and still its quickest
+
+    def use_threads(self, count):
+        self.xp.set_num_threads(count)
 
     def tensor(self, array):
         return self.xp.from_numpy(array).clone()
 
     def array(self, result):
-        return result.detach().numpy()
+        plain = result.dequantize() if result.is_quantized or result.dtype == self.xp.bfloat16 else result
+        return plain.detach().numpy()
 
     def context(self, case):
         return self.xp.inference_mode(not case.trains)

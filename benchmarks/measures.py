@@ -1,26 +1,72 @@
 """Ways to put a figure on a case."""
 
+import contextlib
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import timeit
+from pathlib import Path
 
 from . import models
 
-_TURN_SECONDS = 0.12
 _BATCH_SECONDS = 0.002
 
 
-def seconds_per_call(call):
+def cores():
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def seconds_per_call(call, turn_seconds):
     """The median over a short turn. Quick calls are timed in batches."""
     timer, number = timeit.Timer(call), 1
     while timer.timeit(number) < _BATCH_SECONDS:  # this also wakes the threads and warms the caches
         number *= 4
-    end, times = time.perf_counter() + _TURN_SECONDS, []
+    end, times = time.perf_counter() + turn_seconds, []
     while not times or time.perf_counter() < end:
         times.append(timer.timeit(number) / number)
     return statistics.median(times)
+
+
+def peak_flops(threads, simd):
+    """The float32 operations a second of this many cores at once, or None without a C compiler."""
+    flags = ["-mavx2", "-mfma"] if simd == "avx2" else ["-march=native"]
+    with tempfile.TemporaryDirectory() as folder:
+        program, source = Path(folder, "peak"), Path(__file__).with_name("peak.c")
+        try:
+            subprocess.run(["cc", "-O2", "-ffp-contract=fast", *flags, source, "-o", program], check=True)
+        except (OSError, subprocess.CalledProcessError):
+            return None
+
+        def together():
+            processes = [subprocess.Popen(program, stdout=subprocess.PIPE) for _ in range(threads)]
+            return sum(float(process.communicate()[0]) for process in processes)
+
+        return max(together() for _ in range(3))
+
+
+def slowdown_on_busy_cores(lib):
+    """The time of some ops on two threads over that on one, while another process spins on every core."""
+    matrix, vector = lib.normal(256, 256), lib.normal(1 << 18)
+
+    def seconds(threads):
+        lib.use_threads(threads)
+        count, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < 0.5:  # a mean, since a median would hide stalls
+            matrix @ matrix, lib.xp.exp(vector), vector.sum()
+            count += 1
+        return elapsed / count
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(lib.use_threads, lib.threads or cores())
+        for _ in range(cores()):
+            spin = f"import os\nprint(flush=True)\nwhile os.getppid() == {os.getpid()}: pass"
+            rival = stack.enter_context(subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE))
+            stack.callback(rival.kill)
+            rival.stdout.readline()
+        return seconds(2) / seconds(1)
 
 
 def seconds_in_new_process(code):

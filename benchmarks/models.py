@@ -70,6 +70,49 @@ def resnet18(lib):
     return forward, [image]
 
 
+def resnet50(lib):
+    """With random weights, and the same modules in every library."""
+    nn = lib.nn
+
+    def normalized_conv(channels_in, channels_out, kernel, stride=1):
+        return nn.Conv2d(channels_in, channels_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(
+            channels_out
+        )
+
+    class Bottleneck(nn.Module):
+        def __init__(self, channels_in, width, stride):
+            super().__init__()
+            self.body = nn.Sequential(
+                *normalized_conv(channels_in, width, 1),
+                nn.ReLU(inplace=True),
+                *normalized_conv(width, width, 3, stride),
+                nn.ReLU(inplace=True),
+                *normalized_conv(width, 4 * width, 1),
+            )
+            self.skip = nn.Sequential(*normalized_conv(channels_in, 4 * width, 1, stride) * (channels_in != 4 * width))
+
+        def forward(self, x):
+            return self.body(x).add_(self.skip(x)).relu_()
+
+    layers, channels = [*normalized_conv(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)], 64
+    for stage, depth in enumerate((3, 4, 6, 3)):
+        for index in range(depth):
+            layers.append(Bottleneck(channels, 64 << stage, 2 if stage and not index else 1))
+            channels = 256 << stage
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000))
+    _seed_weights(lib, model, gain=1.0)
+    return model.eval().requires_grad_(False), [lib.normal(1, 3, 224, 224)]
+
+
+def _seed_weights(lib, model, gain):
+    """Give a model the same parameters in every library."""
+    weights = {}
+    for seed, (key, x) in enumerate(sorted(model.named_parameters())):
+        fan_in = np.prod(x.shape[1:], dtype=np.float32)
+        weights[key] = lib.tensor(normal(*x.shape, seed=seed) * gain / np.sqrt(fan_in))
+    model.load_state_dict(weights, strict=False)
+
+
 def mlp(nn):
     return nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10)), (784,)
 
@@ -89,11 +132,7 @@ def transformer(nn):
 def adam_step(lib, architecture):
     """One step of training from the same weights in every library. It returns the loss."""
     model, shape = architecture(lib.nn)
-    weights = {}
-    for seed, (key, x) in enumerate(sorted(model.state_dict().items())):
-        fan_in = np.prod(x.shape[1:], dtype=np.float32)
-        weights[key] = lib.tensor(normal(*x.shape, seed=seed) * 0.5 / np.sqrt(fan_in))
-    model.load_state_dict(weights)
+    _seed_weights(lib, model, gain=0.5)
     optimizer = lib.optim.Adam(model.parameters(), lr=1e-4)
 
     # Labels change from step to step: on a batch learnt by heart, gradients would shrink to slow subnormals.

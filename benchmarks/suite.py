@@ -4,28 +4,47 @@ import contextlib
 
 from .cases import BY_NAME, CASES, Measured, Timed
 from .libraries import Singe
+from .measures import cores
+
+BUILDS = {
+    "portable": {"native": False},
+    "plain C": {"native": True, "simd": "off", "threads": 1},
+    "SIMD": {"native": True, "simd": True, "threads": 1},
+    "SIMD with threads": {"native": True, "simd": True, "threads": cores()},
+}
+_PORTABLE_ELEMENTS = 8192
 
 
 def _names(kind, unit):
     return [case.name for case in CASES if isinstance(case, kind) and case.unit == unit]
 
 
-class Calls:
-    params = _names(Timed, "seconds")
-    param_names = ("case",)
-    timeout = 300  # a first run downloads the models
+def _applies(case, build):
+    if case.switches:
+        return case.switches == BUILDS[build]
+    return build != "portable" or case.elements <= _PORTABLE_ELEMENTS
 
-    def setup(self, name):
-        case, lib = BY_NAME[name], Singe()
+
+class Calls:
+    params = (_names(Timed, "seconds"), list(BUILDS))
+    param_names = ("case", "build")
+    timeout = 300  # a first run downloads the models
+    rounds, repeat = 2, (3, 10, 1.0)
+
+    def setup(self, name, build):
         self.stack = contextlib.ExitStack()
+        case, lib = BY_NAME[name], Singe()
+        if not _applies(case, build):
+            raise NotImplementedError  # which is how asv is told to skip
+        self.stack.enter_context(lib.xp.configure(**BUILDS[build]))
         self.stack.enter_context(lib.context(case))
         self.call = case.prepare(lib)
         self.call()
 
-    def teardown(self, name):
+    def teardown(self, name, build):
         self.stack.close()
 
-    def time_call(self, name):
+    def time_call(self, name, build):
         self.call()
 
 
@@ -38,4 +57,4 @@ def _tracker(unit):
     return track
 
 
-track_seconds, track_bytes = _tracker("seconds"), _tracker("bytes")
+track_seconds, track_bytes, track_ratio = map(_tracker, ("seconds", "bytes", "ratio"))
