@@ -32,7 +32,19 @@ def cores() -> int:
     return usable_cores()
 
 
-def backend(simd: str, threads: int) -> Backend:
+def find_blas(library: str | bool) -> str:
+    """Load a CBLAS and return its name, or raise OSError."""
+    from .blas import load
+
+    return load(library)[0]
+
+
+def backend(simd: str, threads: int, blas: str | None = None) -> Backend:
+    isa = "plain" if simd == "off" else simd
+    if blas:
+        from .blas import BlasCPU
+
+        return BlasCPU(isa, threads, blas)
     from .cpu import NativeCPU
 
-    return NativeCPU("plain" if simd == "off" else simd, threads)
+    return NativeCPU(isa, threads)

@@ -8,10 +8,12 @@ from .core.dispatch import forget_plans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from os import PathLike
     from typing import Any
 
     from .core.backend import Backend
 
+_NAMES = ("native", "simd", "threads", "blas")
 _INSTRUCTION_SETS = ("avx512", "avx2", "neon", "off")
 _MAX_THREADS = 256
 _SWITCHES = {"1": True, "on": True, "true": True, "0": False, "off": False, "false": False}
@@ -20,15 +22,15 @@ _SWITCHES = {"1": True, "on": True, "true": True, "0": False, "off": False, "fal
 class Features:
     """What is in use. `why` maps the name of each feature that is off to the reason."""
 
-    def __init__(self, native: bool, simd: str, threads: int, why: "dict[str, str]") -> None:
+    def __init__(self, native: bool, simd: str, threads: int, blas: "str | None", why: "dict[str, str]") -> None:
         self.native = native
         self.simd = simd
         self.threads = threads
-        self.blas = None
+        self.blas = blas
         self.why = why
 
     def __repr__(self) -> str:
-        values = f"native={self.native}, simd={self.simd!r}, threads={self.threads}, blas={self.blas}"
+        values = f"native={self.native}, simd={self.simd!r}, threads={self.threads}, blas={self.blas!r}"
         return f"Features({values}, why={self.why})"
 
 
@@ -37,15 +39,13 @@ class _Configuration:
 
     def __init__(self, requests: "dict[str, Any]") -> None:
         self.requests = requests
-        native, simd, threads = requests.get("native"), requests.get("simd"), requests.get("threads")
-        if requests.get("blas"):
-            raise RuntimeError(f"cannot use the BLAS {requests['blas']!r}: singe has only its own matrix kernels")
+        native, simd, threads, blas = [requests.get(name) for name in _NAMES]
         plugin, absence = (None, "turned off") if native is False else _plugin()
         if plugin is None:
-            if native is not False and (native or simd not in (None, "off") or (threads or 1) > 1):
+            if native is not False and (native or blas or simd not in (None, "off") or (threads or 1) > 1):
                 raise RuntimeError(f"{requests} needs the native plugin: {absence}")
             why = {"native": absence, "simd": "needs native", "threads": "needs native", "blas": "needs native"}
-            self.features = Features(False, "off", 1, why)
+            self.features = Features(False, "off", 1, None, why)
             self.backend: "Backend" = load("reference").Reference()
             return
 
@@ -53,12 +53,18 @@ class _Configuration:
         chosen = supported[0] if simd in (None, True) else simd
         if chosen not in supported or (simd is True and chosen == "off"):
             raise RuntimeError(f"cannot use simd={simd!r}: this CPU and build support {supported}")
-        self.features = Features(True, chosen, threads or min(plugin.cores(), _MAX_THREADS), {"blas": "not requested"})
+        try:
+            library = plugin.find_blas(blas) if blas else None
+        except OSError as error:
+            raise RuntimeError(f"cannot use blas={blas!r}: {error}")
+        self.features = Features(True, chosen, threads or min(plugin.cores(), _MAX_THREADS), library, {})
         if chosen == "off":
             self.features.why["simd"] = "turned off" if simd else "this CPU has no supported instruction set"
         if self.features.threads == 1:
             self.features.why["threads"] = "turned off" if threads else "only one core is available"
-        self.backend = plugin.backend(chosen, self.features.threads)
+        if library is None:
+            self.features.why["blas"] = "not requested" if blas is None else "turned off"
+        self.backend = plugin.backend(chosen, self.features.threads, library)
 
 
 class _Restorer:
@@ -88,15 +94,16 @@ def configure(
     native: "bool | None" = None,
     simd: "str | bool | None" = None,
     threads: "int | None" = None,
-    blas: "str | bool | None" = None,
+    blas: "str | PathLike[str] | bool | None" = None,
 ) -> _Restorer:
     """Set switches for the whole process, or for a `with` block. Those left out stay as they are.
 
-    `simd` is "avx512", "avx2", "neon", "off", or True for the best there is. Asking for something
-    unavailable is a RuntimeError, and changes nothing.
+    `simd` is "avx512", "avx2", "neon", "off", or True for the best there is. `blas` is the name or path of a
+    CBLAS library, True for the best there is, or False. Asking for something unavailable is a RuntimeError, and
+    changes nothing.
     """
     requests = dict(_current.requests) if _current else _from_environment()
-    for name, value in (("native", native), ("simd", simd), ("threads", threads), ("blas", blas)):
+    for name, value in zip(_NAMES, (native, simd, threads, blas)):
         if value is not None:
             requests[name] = _checked("configure: " + name, name, value)
     restorer = _Restorer(_current)
@@ -128,6 +135,10 @@ def _checked(source: str, name: str, value: "Any") -> "Any":
         raise ValueError(f"{source} must be one of {_INSTRUCTION_SETS}, not {value!r}")
     if name == "threads" and not (type(value) is int and 1 <= value <= _MAX_THREADS):
         raise ValueError(f"{source} must be an integer from 1 to {_MAX_THREADS}, not {value!r}")
+    if name == "blas" and type(value) is not bool:
+        value = value.__fspath__() if hasattr(value, "__fspath__") else value
+        if not (isinstance(value, str) and value):
+            raise ValueError(f"{source} must be a name, a path, on or off, not {value!r}")
     return "off" if name == "simd" and value is False else value
 
 
@@ -137,11 +148,12 @@ def _from_environment() -> "dict[str, Any]":
     except ImportError:  # a host without an environment
         return {}
     requests = {}
-    for name in ("native", "simd", "threads", "blas"):
+    for name in _NAMES:
         variable = "SINGE_" + name.upper()
-        text = (getenv(variable) or "").strip().lower()
+        text = (getenv(variable) or "").strip()
         if text:
-            value = int(text) if name == "threads" and text.isdigit() else _SWITCHES.get(text, text)
+            text = text if name == "blas" else text.lower()  # a path keeps its case
+            value = int(text) if name == "threads" and text.isdigit() else _SWITCHES.get(text.lower(), text)
             requests[name] = _checked(variable, name, value)
     return requests
 

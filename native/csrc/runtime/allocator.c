@@ -5,13 +5,33 @@
 #include "os.h"
 #include "runtime.h"
 
-enum { MAX_CACHED_BLOCKS = 256, HEADER = CACHE_LINE };
-static const size_t MAX_CACHED_BYTES = (size_t)512 << 20, LEAST_SLACK = (size_t)16 << 20, KEPT_SCRATCH = (size_t)4 << 20;
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
 
 typedef struct {
     char *start;
     size_t bytes;
 } block;
+
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+/* Reuse and slack would hide faults from AddressSanitizer, so there every block is new and of the exact size. */
+#include <stdlib.h>
+
+static const bool REUSES = false;
+
+char *sg_allocate(size_t bytes) {
+    void *start;
+    return posix_memalign(&start, CACHE_LINE, bytes) ? NULL : start;
+}
+
+void sg_release(char *address) { free(address); }
+size_t sg_cached_bytes(void) { return 0; }
+
+#else
+enum { MAX_CACHED_BLOCKS = 256, HEADER = CACHE_LINE };
+static const size_t MAX_CACHED_BYTES = (size_t)512 << 20, LEAST_SLACK = (size_t)16 << 20;
+static const bool REUSES = true;
 
 static os_mutex mutex = OS_MUTEX_INIT;
 static block cached[MAX_CACHED_BLOCKS]; /* from the oldest to the newest */
@@ -82,25 +102,28 @@ size_t sg_cached_bytes(void) {
     unlock();
     return bytes;
 }
+#endif
 
+static const size_t KEPT_SCRATCH = (size_t)4 << 20;
 static _Thread_local block scratch;
 
-static void drop_scratch(void *unused) {
-    (void)unused;
-    sg_release(scratch.start);
-    scratch = (block){NULL, 0};
+static void release_scratch(void *start) { sg_release(start); }
+
+static void replace_scratch(char *start, size_t bytes) {
+    scratch = (block){start, start ? bytes : 0};
+    os_at_thread_exit(release_scratch, start);
 }
 
 void *sg_scratch(size_t bytes) {
-    if (bytes > scratch.bytes || !scratch.start) {
-        drop_scratch(NULL);
-        os_at_thread_exit(drop_scratch);
-        scratch.start = sg_allocate(bytes);
-        scratch.bytes = scratch.start ? bytes : 0;
+    if (bytes > scratch.bytes || !scratch.start || !REUSES) {
+        sg_release(scratch.start);
+        replace_scratch(sg_allocate(bytes), bytes);
     }
     return scratch.start;
 }
 
 void sg_trim_scratch(void) {
-    if (scratch.bytes > KEPT_SCRATCH) drop_scratch(NULL);
+    if (scratch.bytes <= (REUSES ? KEPT_SCRATCH : 0)) return;
+    sg_release(scratch.start);
+    replace_scratch(NULL, 0);
 }

@@ -1,14 +1,28 @@
 /* Finding kernels for this CPU, and running steps. */
+#include "os.h"
 #include "runtime.h"
 
 #define ELEMENTS(X, isa)                                                                                        \
     X(isa, float32) X(isa, float64) X(isa, int8) X(isa, int16) X(isa, int32) X(isa, int64) X(isa, uint8)        \
     X(isa, uint16) X(isa, uint32) X(isa, uint64)
-#ifdef __x86_64__
-#define UNITS(X) ELEMENTS(X, plain) ELEMENTS(X, avx2) ELEMENTS(X, avx512)
+
+/* The build says which instruction sets it has. */
+#ifdef SG_HAS_AVX512
+#define AVX512_UNITS(X) ELEMENTS(X, avx512)
 #else
-#define UNITS(X) ELEMENTS(X, plain)
+#define AVX512_UNITS(X)
 #endif
+#ifdef SG_HAS_AVX2
+#define AVX2_UNITS(X) ELEMENTS(X, avx2)
+#else
+#define AVX2_UNITS(X)
+#endif
+#ifdef SG_HAS_NEON
+#define NEON_UNITS(X) ELEMENTS(X, neon)
+#else
+#define NEON_UNITS(X)
+#endif
+#define UNITS(X) AVX512_UNITS(X) AVX2_UNITS(X) NEON_UNITS(X) ELEMENTS(X, plain)
 
 #define DECLARE(isa, element) extern const sg_entry sg_##isa##_##element[];
 #define LIST(isa, element) {#isa, #element, sg_##isa##_##element},
@@ -19,16 +33,30 @@ static const struct {
     const sg_entry *entries;
 } units[] = {UNITS(LIST)};
 
-int sg_supports(const char *instruction_set) {
-#ifdef __x86_64__
+static bool cpu_has(const char *name) {
+#if defined(__x86_64__)
     /* These also check that the operating system saves the wide registers. */
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (!strcmp(instruction_set, "avx2")) return avx2;
-    if (!strcmp(instruction_set, "avx512"))
-        return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+    if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (!strcmp(name, "avx512"))
+        return cpu_has("avx2") && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+#elif defined(__aarch64__)
+    if (!strcmp(name, "neon")) return true;
 #endif
-    return !strcmp(instruction_set, "plain");
+    return !strcmp(name, "plain");
+}
+
+/* Takes an instruction set, or an extension of one: "avx512vnni", "avx512bf16" or "neondot". */
+int sg_supports(const char *name) {
+#if defined(__x86_64__)
+    if (!strcmp(name, "avx512vnni")) return sg_supports("avx512") && __builtin_cpu_supports("avx512vnni");
+    if (!strcmp(name, "avx512bf16")) return sg_supports("avx512") && __builtin_cpu_supports("avx512bf16");
+#elif defined(__aarch64__)
+    if (!strcmp(name, "neondot")) return sg_supports("neon") && os_has_neon_dot_product();
+#endif
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (!strcmp(units[i].instruction_set, name)) return cpu_has(name);
+    return false;
 }
 
 void *sg_find(const char *instruction_set, const char *element, const char *name) {

@@ -4,11 +4,11 @@
 #include "avx512.h"
 #elif defined(SG_AVX2)
 #include "avx2.h"
+#elif defined(SG_NEON)
+#include "neon.h"
 #else
 #include "plain.h"
 #endif
-
-#define UNROLL _Pragma("GCC unroll 16")
 
 #ifdef __clang__
 #define SHUFFLE(a, b, index) __builtin_shufflevector(a, b, EACH_LANE(index))
