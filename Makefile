@@ -43,7 +43,7 @@ $(VENV)/demo.stamp $(VENV)/dev.stamp: $(VENV)/%.stamp: $(VENV)/singe.stamp
 
 $(VENV)/native.stamp: $(NATIVE_SOURCES) | $(VENV)/singe.stamp
 	@if echo '#include <Python.h>' | $(CC) -I"$(PYTHON_HEADERS)" -E - >/dev/null 2>&1; then \
-		echo "Building the native plugin"; \
+		echo "Building the native plugin, which takes a minute or two"; \
 		$(INSTALL) --editable ./native && touch $@; \
 	else \
 		echo "No C compiler ($(CC)) with Python's headers was found, so singe will run in pure Python."; \
