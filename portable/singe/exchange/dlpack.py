@@ -4,7 +4,7 @@ import ctypes
 from typing import Any
 
 from ..core.backend import CPU, Device, device_of
-from ..core.compat import load
+from ..core.compat import RUNTIME, load
 from ..core.dtypes import BOOL, COMPLEX, DTYPES, FLOAT, SIGNED, UNSIGNED, bfloat16
 from ..core.layout import MAX_RANK
 from ..core.tensor import Tensor
@@ -23,7 +23,7 @@ _DTYPES = {description: dtype for dtype, description in _TYPES.items()}
 
 def _capsules() -> Any:
     if not hasattr(ctypes, "pythonapi"):
-        raise BufferError("DLPack needs CPython's capsules, which this Python cannot make")
+        raise BufferError(f"DLPack needs CPython's capsules, which this {RUNTIME} cannot make")
     return load("exchange.capsules")
 
 

@@ -1,6 +1,6 @@
 """NumPy's arrays in both directions, through its array interface."""
 
-from ..core.compat import load
+from ..core.compat import RUNTIME, load
 from ..core.dtypes import bfloat16
 from .buffers import flat_bytes, from_bytes
 from .foreign import Foreign, refuse_copy
@@ -58,10 +58,17 @@ class _Loan:
         }
 
 
+def _numpy(name: str) -> "Any":
+    try:
+        return __import__("numpy")
+    except ImportError as error:
+        raise ImportError(f"{name}: NumPy is not available on this {RUNTIME}: {error}")
+
+
 def _ndarray(name: str, x: "Tensor") -> "Any":
     if x.dtype not in TYPESTRS:
         raise TypeError(f"{name}: NumPy has no {x.dtype}; use float() first")
-    numpy = __import__("numpy")
+    numpy = _numpy(name)
     return numpy.asarray(_Loan(x)) if x.size else numpy.empty(x.shape, x.dtype.name)
 
 
@@ -72,7 +79,7 @@ def to_numpy(x: "Tensor") -> "Any":
 
 def as_ndarray(x: "Tensor", dtype: "Any" = None, copy: "bool | None" = None) -> "Any":
     """NumPy's `__array__` protocol."""
-    cast = dtype is not None and str(__import__("numpy").dtype(dtype)) != x.dtype.name
+    cast = dtype is not None and str(_numpy("__array__").dtype(dtype)) != x.dtype.name
     host = lendable("__array__", x, copy, ValueError, f"{x.dtype} must be cast to {dtype}" if cast else "")
     if cast and host.dtype is bfloat16:
         host = host.float()
