@@ -99,7 +99,28 @@ def test_sorting_is_stable(length, dtype, descending):
     values = (normal(3, length) * 20).round().astype(dtype)
     expected = np.argsort(-values if descending else values, kind="stable")
     np.testing.assert_array_equal(seen(sg.argsort(own(values), descending=descending)), expected)
+    for x in values, values + 0:  # with negative zeros, and without
+        assert seen(sg.sort(own(x), descending=descending)).tobytes() == np.take_along_axis(x, expected, 1).tobytes()
     np.testing.assert_array_equal(seen(sg.topk(own(values), 5, largest=descending)[1]), expected[:, :5])
+
+
+def everywhere(dtype, seed=0):
+    """Any bit patterns, special values, and ordinary ones at several scales."""
+    anywhere = np.frombuffer(np.random.default_rng(seed).bytes(20_000 * np.dtype(dtype).itemsize), dtype)
+    special = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 2.0, 0.5])
+    ordinary = [normal(10_000, dtype="float64", seed=seed) * scale for scale in (0.3, 1, 5, 60, 500)]
+    with np.errstate(all="ignore"):
+        return np.concatenate([anywhere, (np.tile if seed else np.repeat)(special, 9), *ordinary]).astype(dtype)
+
+
+def within_ulps(function, oracle, ulps, *arrays):
+    actual = seen(function(*map(own, arrays)))
+    with np.errstate(all="ignore"):
+        expected = oracle(*[x.astype("longdouble" if ulps else x.dtype) for x in arrays]).astype(actual.dtype)
+        exact = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+        wrong = ~(exact | (np.abs(actual - expected) <= ulps * np.spacing(np.abs(expected))))
+    wrong |= (expected == 0) & (np.signbit(actual) != np.signbit(expected))
+    assert not wrong.any(), [x[wrong][:3] for x in (*arrays, actual, expected)]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -108,6 +129,8 @@ def test_sorting_is_stable(length, dtype, descending):
     [
         ("exp", np.exp, 2),
         ("log", np.log, 2),
+        *[(name, getattr(np, name), 3) for name in ("expm1", "log1p", "log2", "log10", "sin", "cos", "cosh")],
+        *[(name, getattr(np, name), 4) for name in ("tan", "asin", "acos", "atan", "sinh", "asinh", "acosh", "atanh")],
         ("tanh", np.tanh, 4),
         ("sigmoid", lambda x: 1 / (1 + np.exp(-x)), 4),
         ("erf", lambda x: scipy.special.erf(x.astype("float64")), 3),
@@ -115,16 +138,31 @@ def test_sorting_is_stable(length, dtype, descending):
     ],
 )
 def test_vector_functions_over_the_whole_range(name, oracle, ulps, dtype):
-    generator = np.random.default_rng(0)
-    anywhere = np.frombuffer(generator.bytes(400_000), dtype)
-    special = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0]
-    with np.errstate(all="ignore"):
-        x = np.concatenate([anywhere, special, *[normal(50_000) * scale for scale in (1, 5, 60, 500)]]).astype(dtype)
-        expected = oracle(x.astype("longdouble")).astype(dtype)
-        actual = seen(getattr(sg, name)(own(x)))
-        exact = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-        assert np.all(exact | (np.abs(actual - expected) <= ulps * np.spacing(np.abs(expected))))
-    assert np.array_equal(np.signbit(actual[x == 0]), np.signbit(expected[x == 0]))
+    within_ulps(getattr(sg, name), oracle, ulps, everywhere(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("name", "ulps"), [("atan2", 4), ("hypot", 2), ("pow", 4), ("fmod", 0), ("remainder", 0)])
+def test_vector_functions_of_two_arguments(name, ulps, dtype):
+    within_ulps(getattr(sg, name), getattr(np, name), ulps, everywhere(dtype), everywhere(dtype, seed=1))
+
+
+@pytest.mark.parametrize("exponent", [-2, -1, 0, 0.5, 1, 2, 3, 4, 5])
+def test_constant_powers(exponent):
+    within_ulps(lambda x: x**exponent, lambda x: np.power(x, np.full_like(x, exponent)), 3, everywhere("float32"))
+
+
+def test_floor_division_of_floats():
+    a, b = normal(50_000, dtype="float64") * 100, normal(50_000, dtype="float64", seed=1)
+    a[::2] = a[::2].round() * b[::2]
+    assert seen(own(a) // own(b)).tobytes() == (a // b).tobytes()
+
+
+def test_results_that_can_be_exact_are():
+    assert sg.log10(sg.asarray([10.0**n for n in range(11)])).tolist() == list(range(11))
+    assert sg.log2(sg.asarray([2.0**n for n in range(-149, 128)])).tolist() == list(range(-149, 128))
+    assert (3.0 ** sg.arange(15.0)).tolist() == [3**n for n in range(15)]
+    assert [function(sg.zeros(())).item() for function in (sg.exp, sg.cos, sg.cosh)] == [1, 1, 1]
 
 
 def test_gelu_and_its_gradient():
@@ -163,6 +201,38 @@ def test_attention_and_its_gradients(queries, keys, depth, causal, masked):
         close(x.grad, twin.grad, scale=16 * np.sqrt(queries))
 
 
+@pytest.mark.parametrize(
+    ("image", "kernel", "options"),
+    [
+        ((1, 64, 30, 29), (72, 64, 3, 3), {"padding": 1}),  # Winograd's tiles of 4
+        ((1, 150, 8, 7), (140, 150, 3, 3), {"padding": (2, 1)}),  # and of 2
+        ((7, 70, 24, 24), (64, 70, 3, 3), {}),  # a few images at a time
+        ((4, 37, 19, 20), (37, 1, 5, 3), {"groups": 37, "padding": 2, "stride": (2, 1)}),
+        ((2, 64, 12, 12), (96, 32, 3, 3), {"groups": 2, "dilation": 2, "stride": 3}),
+    ],
+)
+def test_convolutions_and_their_gradients(image, kernel, options):
+    arrays = normal(*image), normal(*kernel), normal(kernel[0])
+    ours = [own(each).requires_grad_() for each in arrays]
+    theirs = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in arrays]
+    first, y, expected = F.conv2d(*ours, **options), F.conv2d(*ours, **options), torch.conv2d(*theirs, **options)
+    assert seen(first).tobytes() == seen(y).tobytes()
+    y.backward(own(normal(*y.shape)))
+    expected.backward(torch.tensor(normal(*y.shape)).double())
+    for actual, wanted in [
+        (y, expected.detach()),
+        *[(x.grad, twin.grad) for x, twin in zip(ours, theirs, strict=True)],
+    ]:
+        np.testing.assert_allclose(seen(actual), wanted, rtol=0, atol=1e-4 * wanted.std().item())
+
+
+def test_an_infinity_spoils_only_its_own_windows():
+    image, kernel = normal(1, 64, 28, 28), np.abs(normal(64, 64, 3, 3))
+    image[0, 5, 10, 10] = np.inf
+    y = seen(F.conv2d(own(image), own(kernel), padding=1))
+    assert np.isposinf(y[..., 9:12, 9:12]).all() and np.isfinite(y).sum() == 64 * (28 * 28 - 9)
+
+
 def workload():
     sg.manual_seed(0)
     image, kernel = sg.randn(6, 20, 23, 23).requires_grad_(), sg.randn(70, 20, 3, 3).requires_grad_()
@@ -179,3 +249,12 @@ def test_bits_do_not_depend_on_the_thread_count(threads):
         expected = workload()
     with sg.configure(threads=threads):
         assert workload() == expected
+
+
+@given(sizes, sizes, sizes, layouts, layouts, st.sampled_from([sg.float16, sg.bfloat16]))
+def test_half_products_accumulate_in_float32(m, k, n, left, right, dtype):
+    x, weight, bias = own(normal(m, k), left).to(dtype), own(normal(n, k), right).to(dtype), own(normal(n)).to(dtype)
+    a, b, c = (seen(each.double()) for each in (x, weight, bias))
+    for y, expected in [(x @ weight.T, a @ b.T)] + [(F.linear(x, weight, bias), a @ b.T + c) for _ in range(3)]:
+        assert y.dtype is dtype
+        np.testing.assert_allclose(seen(y.float()), expected, rtol=sg.finfo(dtype).eps, atol=1e-6 * k)

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SG_OK, SG_NO_MEMORY, SG_BAD_INDEX };
+enum { SG_OK, SG_NO_MEMORY, SG_BAD_INDEX, SG_NOT_FINITE };
 enum { SG_MAX_OPERANDS = 72, SG_MAX_SLOTS = 128 };
 
 typedef int (*sg_kernel)(const void *params, char *const *operands, int threads);
@@ -103,7 +103,17 @@ typedef struct {
     int64_t columns, b_row, b_column, c_row;
     int64_t row_block, depth_block, panels_per_task;
     int has_bias, b_is_packed, packs_a, packs_b;
+    int narrow; /* elements hold several terms each, and `b` is packed one way or the other */
 } sg_product;
+
+/* ---- Winograd's transforms, between dense channels-last images and an array of (point, tile, channel). */
+
+typedef struct {
+    int64_t images, height, width, channels;
+    int64_t top, left; /* the padding */
+    int64_t tiles_down, tiles_across, point_stride;
+    int size, has_bias; /* a tile has size * size results, from (size + 2) ** 2 points */
+} sg_winograd;
 
 /* ---- Kernels that work on each row of a dense matrix. */
 

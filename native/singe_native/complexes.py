@@ -19,12 +19,18 @@ def _divide(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> tuple[Tensor, Tensor]
     return where(vanishes, a / 0.0, real / scale), where(vanishes, b / 0.0, imaginary / scale)
 
 
+def _sign(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    size = hypot(a, b)
+    return where(size == 0, 0, a / size), where(size == 0, 0, b / size)
+
+
 FORMULAS: dict[str, Callable[..., Any]] = {
     "make_complex": lambda a, b: (a, b),
     "negative": lambda a, b: (-a, -b),
     "conj": lambda a, b: (a, -b),
     "round": lambda a, b: (round(a), round(b)),
     "abs": hypot,
+    "sign": _sign,
     "add": lambda a, b, c, d: (a + c, b + d),
     "subtract": lambda a, b, c, d: (a - c, b - d),
     "multiply": lambda a, b, c, d: (a * c - b * d, a * d + b * c),

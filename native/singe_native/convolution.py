@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, allocate
@@ -18,11 +19,11 @@ from singe.core.strides import replaced
 from singe.core.tensor import Tensor, wrap
 from singe.ops.maps import constant
 
-from . import tuning
-from .gemm import Axes, Multiply, Product, plan_product
+from . import tuning, winograd
+from .gemm import Axes, Multiply, Product, plan_channelwise, plan_product
 from .maps import plan_copy
-from .rewrites import channels_last, copying, dense_vector
-from .steps import Target
+from .rewrites import channels_last, copying, dense_vector, kept
+from .steps import NotFinite, Target
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -106,8 +107,41 @@ def _plan_correlation(
     identity: tuple[object, ...],
 ) -> Multiply:
     """`arrange` gives the weights as (group, tap..., input channel, output channel). The result is channels-last."""
+    direct = cache(lambda: _plan_direct(target, x, windows, groups, channels, has_bias, arrange, identity))
+    plain_3x3 = (*windows.taps, *windows.stride, *windows.dilation, groups) == (3, 3, 1, 1, 1, 1, 1)
+    size = winograd.tile_size(target, x, windows.counts, channels) if plain_3x3 else None
+    if size is None:
+        return direct()
+    quick = winograd.plan_winograd(
+        target, x, size, windows.counts, windows.before, channels, has_bias, arrange, identity
+    )
+
+    def correlate(image: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
+        try:
+            quick(image, weight, bias, out)
+        except NotFinite:
+            direct()(image, weight, bias, out)
+
+    return correlate
+
+
+def _plan_direct(
+    target: Target,
+    x: Layout,
+    windows: _Windows,
+    groups: int,
+    channels: int,
+    has_bias: bool,
+    arrange: Callable[[Tensor], Tensor],
+    identity: tuple[object, ...],
+) -> Multiply:
     image, pad = _plan_padding(target, x, windows)
     rows, terms = _patches(image, windows, groups)
+    if x.shape[1] == groups == channels > 1:
+        p = Product(x.dtype, Axes((), [()] * 4), rows, terms, channels, channels, 1, channels, has_bias)
+        by_channel = plan_channelwise(target, p)
+        by_tap = kept(lambda weight: arrange(weight).reshape(groups, -1).mT.contiguous().clone(), identity)
+        return lambda x, weight, bias, out: by_channel(pad(x), by_tap(weight), bias, out)
     columns = channels // groups
     steps = (x.shape[1] // groups, terms.size * columns, columns, columns) if groups > 1 else (0, 0, 0, 0)
     batch = Axes((groups,), [(step,) for step in steps])
@@ -128,7 +162,7 @@ def _forward(target: Target, call: Call) -> Kernel:
         result.shape[1],
         len(call.inputs) > 2,
         lambda w: w.reshape(grouped).permute(order),
-        ("conv", weight.shape, weight.strides),
+        ("conv", weight.shape, weight.strides, groups),
     )
     return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[-1], outputs[0])
 
@@ -169,7 +203,7 @@ def _plan_phase(target: Target, call: Call, firsts: Shape) -> Kernel:
         result.shape[1],
         False,
         lambda w: w.reshape(grouped)[chosen].permute(order),
-        ("adjoint", weight.shape, weight.strides, taps),
+        ("adjoint", weight.shape, weight.strides, groups, taps),
     )
     if max(stride) == 1:
         return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[1], outputs[0])
@@ -204,17 +238,16 @@ def _backward_weight(target: Target, call: Call) -> Kernel:
     sets = max(count for count in range(1, most + 1) if x.shape[0] % count == 0)
     places.shape = (x.shape[0] // sets, *places.shape[1:])
     channels, columns = g.shape[1], g.shape[1] // groups
-    steps = [
-        (places.shape[0] * image.strides[0], x.shape[1] // groups),
-        (places.size * channels, columns),
-        (0, 0),
-        (result.size, elements.size * columns),
-    ]
-    multiply = plan_product(
-        target, Product(x.dtype, Axes((sets, groups), steps), elements, places, columns, channels, 1, columns)
-    )
-    sums = result.result((sets, groups, *elements.shape, columns))
-    grouped, order = (groups, columns, *result.shape[1:]), (0, x.ndim, x.ndim - 1, *range(1, x.ndim - 1))
+    steps = [(places.shape[0] * image.strides[0],), (places.size * channels,), (0,), (result.size,)]
+    if x.shape[1] == groups == channels > 1:
+        p = Product(x.dtype, Axes((sets,), steps), elements, places, channels, channels, 1, channels)
+        multiply, sums = plan_channelwise(target, p), result.result((sets, 1, *elements.shape, channels))
+    else:
+        by_group = zip(steps, (x.shape[1] // groups, columns, 0, elements.size * columns))
+        batch = Axes((sets, groups), [(*each, step) for each, step in by_group])
+        p = Product(x.dtype, batch, elements, places, columns, channels, 1, columns)
+        multiply, sums = plan_product(target, p), result.result((sets, groups, *elements.shape, columns))
+    grouped, order = (-1, p.columns, *result.shape[1:]), (0, x.ndim, x.ndim - 1, *range(1, x.ndim - 1))
     dense_g = channels_last(g)
 
     def run(inputs: Tensors, outputs: Tensors) -> None:

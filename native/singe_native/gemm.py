@@ -10,7 +10,7 @@ from singe.core.backend import CPU
 from singe.core.compat import product
 from singe.core.dtypes import DType
 from singe.core.layout import dense
-from singe.core.strides import coalesce, positions
+from singe.core.strides import coalesce, dense_strides, positions
 from singe.core.tensor import Tensor, wrap
 
 from . import tuning
@@ -49,6 +49,7 @@ class Product:
     b_column: int
     c_row: int
     has_bias: bool = False
+    narrow: bool = False  # the elements of `a` and `b` are words of several terms each
 
 
 def _pieces(total: int, size: int) -> int:
@@ -61,7 +62,7 @@ def _even_piece(total: int, most: int, multiple: int = 1) -> int:
 
 
 class _Planner:
-    def __init__(self, target: Target, p: Product) -> None:
+    def __init__(self, target: Target, p: Product, work: int = 0) -> None:
         self.target, self.p = target, p
         self.tile_rows, self.panel, self.lanes = ffi.cast("int *", target.find(p.dtype, "tile_shape"))[0:3]
         self.rows, self.depth = p.rows.size, p.terms.size
@@ -69,7 +70,9 @@ class _Planner:
         padded_columns = _pieces(p.columns, self.lanes) * self.lanes
         self.packed_size = self.depth * padded_columns
         # With few rows, the time goes on reading `b`.
-        self.work = p.batch.size * (self.rows + 8) * (self.depth + 8) * padded_columns // tuning.MULTIPLY_ADDS_PER_WORK
+        self.work = (
+            work or p.batch.size * (self.rows + 8) * (self.depth + 8) * padded_columns // tuning.MULTIPLY_ADDS_PER_WORK
+        )
         shape, (strides,) = coalesce(p.terms.shape, p.terms.strides)
         self.fields: dict[str, Any] = {
             "batch": nest(p.batch.shape, p.batch.strides),
@@ -79,7 +82,7 @@ class _Planner:
             "step": strides[-1],
             "depth": self.depth,
             "depth_block": self.depth_block,
-            **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "has_bias")},
+            **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "has_bias", "narrow")},
             **self._tasks(),
         }
 
@@ -98,17 +101,17 @@ class _Planner:
 
     def step(self, name: str, count: int, **choices: Any) -> Kernel:
         return self.target.step(
-            self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields, **choices
+            self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields | choices
         ).kernel(count)
 
     def is_dot(self) -> bool:
         contiguous = self.fields["run"] == self.depth and self.fields["step"] == self.p.b_row == 1
-        return self.rows == 1 and contiguous and (self.p.b_column != 1 or self.p.columns == 1)
+        return self.rows == 1 and contiguous and not self.p.narrow and (self.p.b_column != 1 or self.p.columns == 1)
 
     def packing(self) -> dict[str, bool]:
         p, fields = self.p, self.fields
         tiles = _pieces(min(self.rows, fields["row_block"]), self.tile_rows)
-        scattered_b = p.b_column != 1 and p.columns > 1
+        scattered_b = (p.b_column != 1 and p.columns > 1) or p.narrow
         scattered_a = abs(fields["step"]) > self.lanes and fields["rows"]["strides"][-1] == 1
         return {
             "packs_a": scattered_a and fields["panels_per_task"] >= tuning.TILES_TO_PAY_FOR_PACKING,
@@ -124,23 +127,24 @@ def plan_product(
     A right operand that is met twice with no write in between is a weight, and is then kept packed.
     """
     planner = _Planner(target, p)
-    dots, packing = planner.is_dot(), planner.packing()
+    dots, packing = planner.is_dot() and not arrange, planner.packing()
     run = planner.step("dot_product" if dots else "product", 4, **packing)
 
     def multiply(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
         run((a, arrange(b) if arrange else b, bias), (c,))
 
-    size = planner.depth * p.columns
-    wasteful = planner.packed_size > 2 * size
-    if dots or wasteful or any(p.batch.strides[1]) or (size < tuning.KEEP_PACKED_FROM and not arrange):
+    size, batched = planner.depth * p.columns, any(p.batch.strides[1])
+    if dots or planner.packed_size > 2 * size or (not arrange and (batched or size < tuning.KEEP_PACKED_FROM)):
         return multiply
-    pack = planner.step("pack_right", 2)
-    run_packed = planner.step("product", 4, packs_a=packing["packs_a"], b_is_packed=True)
-    layout = dense((planner.packed_size,), p.dtype, CPU)
+    matrices = p.batch if batched else Axes((), [()] * 4)
+    steps = [step * planner.packed_size * batched for step in dense_strides(p.batch.shape)]
+    packed_batch = nest(p.batch.shape, [p.batch.strides[0], steps, *p.batch.strides[2:]])
+    pack = planner.step("pack_right", 2, batch=nest(matrices.shape, matrices.strides))
+    run_packed = planner.step("product", 4, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True)
+    layout = dense((matrices.size, planner.packed_size), p.dtype, CPU)
     allocate = allocator(layout.nbytes)
-    form = repr(
-        ("panels", target.isa, p.dtype, planner.depth, p.columns, p.b_row, p.b_column, identity)
-    )  # a string remembers its hash
+    # A string, because it remembers its hash.
+    form = repr(("panels", target.isa, p.dtype, layout.shape, planner.depth, p.columns, p.b_row, p.b_column, identity))
 
     def multiply_by_weight(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
         key, forms = (form, b.offset), b.storage.derived or b.storage.forms()
@@ -155,3 +159,9 @@ def plan_product(
         return run_packed((a, packed, bias), (c,))
 
     return multiply_by_weight
+
+
+def plan_channelwise(target: Target, p: Product) -> Multiply:
+    """Here `a` has a contiguous axis of channels too, and each column of `c` is a sum over its own channel."""
+    run = _Planner(target, p, work=p.batch.size * p.rows.size * p.terms.size * p.columns).step("channelwise_product", 4)
+    return lambda a, b, bias, c: run((a, b, bias), (c,))

@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL
+from singe.core.dtypes import BOOL, FLOAT, int32, int64, uint32
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, memory_order, picked, without
-from singe.ops.creation import full
-from singe.ops.elementwise import make_complex
+from singe.ops.creation import full, iota
+from singe.ops.elementwise import isnan, make_complex, where
 from singe.ops.reduction import reduced_axes
+from singe.ops.views import bitcast
 
-from .rewrites import copying, row_major
+from .rewrites import copying, private_map, row_major
 from .steps import Target
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel, Plan
+    from singe.core.dispatch import Kernel, Plan, Tensors
     from singe.core.strides import Shape
+    from singe.core.tensor import Tensor
 
 _NAMES = {"sort": "sorted_values", "argsort": "sorted_positions"}
 _ON_BOOLEANS = {
@@ -28,7 +30,8 @@ _ON_BOOLEANS = {
     "cumulative_prod": "cumulative_min",
 }
 _WORK = {"reduce": 1, "scan": 8}
-_SORT_WORK = 64
+_SORT_WORK = 32
+_KEYED_SORT_FROM = 48
 
 
 def _run(x: Layout, axes: Shape) -> tuple[int, int] | None:
@@ -65,9 +68,36 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         return lambda inputs: make_complex(
             *[apply(op, (part,), call.attrs) for part in (inputs[0].real, inputs[0].imag)]
         )
+    if (
+        op.name == "argsort"
+        and x.dtype.itemsize <= 4
+        and _KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
+    ):
+        return lambda inputs: _positions_by_keys(inputs[0], *call.attrs)
+    if op.name == "sort" and x.dtype.itemsize < 4:
+        return lambda inputs: apply(op, (inputs[0].astype(int32),), call.attrs).astype(x.dtype)
     if _lines(call):
         return None
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
+
+
+def _sort_keys(inputs: Tensors, descending: bool) -> Tensor:
+    x, positions = inputs
+    if x.dtype.kind == FLOAT:
+        bits = bitcast(x + 0, int32)  # adding makes both zeros alike
+        x = where(isnan(x), 2**31 - 1, bits ^ (bits >> 31 & 2**31 - 1))
+    key = x.astype(int64) - (2**31 if x.dtype is uint32 else 0)
+    return (~key if descending else key) << 32 | positions
+
+
+# An int64 that orders as the element does, and then as its position does.
+_SORT_KEYS = private_map("sort_keys", int64, _sort_keys)
+
+
+def _positions_by_keys(x: Tensor, axis: int, descending: bool, count: int) -> Tensor:
+    """Keys that are all different make the vector network, which sorts values alone, into a stable argsort."""
+    positions = iota(x.shape[axis], x.device).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
+    return apply(_SORT_KEYS, (x, positions), (descending,)).sort(axis).narrow(axis, 0, count) & 2**32 - 1
 
 
 def _in_stages(call: Call) -> Plan | None:

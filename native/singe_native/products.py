@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL, INTEGER, int32, int64
+from singe.core.dispatch import Call, Op, allocate, apply
+from singe.core.dtypes import BOOL, HALVES, INTEGER, float32, int32, int64, widened
+from singe.core.layout import Layout
 from singe.core.strides import stretched
+from singe.nn.functional.dense import LINEAR
 from singe.ops.creation import zeros
 from singe.ops.elementwise import make_complex
+from singe.ops.maps import following
+from singe.ops.products import MATMUL
 
-from .gemm import Axes, Product, plan_product
-from .rewrites import copying, dense_vector
+from .gemm import Axes, Multiply, Product, plan_product
+from .narrow import as_words, word_of
+from .rewrites import copying, dense_vector, private
 from .steps import Target
 
 if TYPE_CHECKING:
@@ -24,9 +29,26 @@ def _complex_product(inputs: Tensors) -> Tensor:
     return make_complex(a @ c - b @ d, a @ d + b @ c)
 
 
+# matmul and linear on operands from `as_words`.
+_NARROW_MATMUL = private(Op("narrow_matmul", MATMUL.infer, family="matmul"))
+_NARROW_LINEAR = private(Op("narrow_linear", LINEAR.infer, family="matmul"))
+
+
+def _narrow_product(inputs: Tensors) -> Tensor:
+    return apply(_NARROW_MATMUL, (as_words(inputs[0]), as_words(inputs[1].mT).mT))
+
+
+def _narrow_linear(inputs: Tensors) -> Tensor:
+    x, weight = as_words(inputs[0]), as_words(inputs[1])
+    return apply(_NARROW_LINEAR, (x, weight, *[bias.astype(x.dtype) for bias in inputs[2:]]))
+
+
 def rewrite(target: Target, call: Call) -> Plan | None:
     a, (result,) = call.inputs[0], call.outputs
-    if call.op.name == "linear":
+    if a.size and word_of(target, a.dtype):  # a byte's sign does not matter to a result that wraps around
+        narrow = _narrow_linear if call.op is LINEAR else _narrow_product
+        return lambda inputs: narrow(inputs).astype(a.dtype)
+    if call.op is not MATMUL:
         return copying(call, dense_vector)
     if not a.shape[-1]:
         return lambda inputs: zeros(result.shape, dtype=result.dtype)
@@ -40,11 +62,28 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 
 def kernel(target: Target, call: Call) -> Kernel | None:
     a, b, (c,) = call.inputs[0], call.inputs[1], call.outputs
-    depth, columns = a.shape[-1], c.shape[-1]
-    if not depth or not target.find(c.dtype, "product"):
+    if not a.shape[-1] or not target.find(widened(c.dtype), "product"):
         return None
-    b_row, b_column = b.strides[::-1] if call.op.name == "linear" else b.strides[-2:]
-    terms = Axes((depth,), [a.strides[-1:]])
+    if c.dtype not in HALVES:
+        multiply = _plan(target, call.op, a, b, c, len(call.inputs) > 2)
+        return lambda inputs, outputs: multiply(inputs[0], inputs[1], inputs[-1], outputs[0])
+
+    # Widening the right operand as part of packing it lets a weight be widened once.
+    a, b, c = [following((x,), x.shape, float32) for x in (a, b, c)]
+    identity = (call.inputs[1].dtype, b.shape, call.inputs[1].strides)
+    multiply = _plan(target, call.op, a, b, c, len(call.inputs) > 2, lambda x: x.astype(float32), identity)
+
+    def in_float32(inputs: Tensors, outputs: Tensors) -> None:
+        left, sums = inputs[0].astype(float32), allocate(c)
+        multiply(left, inputs[1], inputs[2].astype(float32) if inputs[2:] else left, sums)
+        outputs[0].copy_(sums)
+
+    return in_float32
+
+
+def _plan(target: Target, op: Op, a: Layout, b: Layout, c: Layout, has_bias: bool, *arrangement: Any) -> Multiply:
+    depth, columns = a.shape[-1], c.shape[-1]
+    b_row, b_column = b.strides[::-1] if op in (LINEAR, _NARROW_LINEAR) else b.strides[-2:]
     a_strides = stretched(a.shape, a.strides, c.ndim)
     b_strides = stretched(b.shape, b.strides, c.ndim)[:-2] if b.ndim > 2 else (0,) * max(c.ndim - 2, 0)
 
@@ -55,16 +94,13 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     batch = Axes(c.shape[:split], [a_strides[:split], b_strides[:split], (0,) * split, c.strides[:split]])
     rows = Axes(c.shape[split:-1], [a_strides[split:-1]])
 
-    if columns == 1 and call.op.name == "matmul" and split >= c.ndim - 2 and rows.size > 1:
+    if columns == 1 and op is MATMUL and split >= c.ndim - 2 and rows.size > 1 and not arrangement:
         # A matrix times a vector is quicker transposed, when the vector lanes run along the matrix.
         batch.strides = [batch.strides[1], batch.strides[0], *batch.strides[2:]]
-        swapped = Product(
-            c.dtype, batch, Axes((), [()]), Axes((depth,), [(b_row,)]), rows.size, a.strides[-1], a_strides[-2], 0
-        )
-        transposed = plan_product(target, swapped)
-        return lambda inputs, outputs: transposed(inputs[1], inputs[0], inputs[0], outputs[0])
+        vector = Axes((), [()]), Axes((depth,), [(b_row,)])
+        transposed = plan_product(target, Product(c.dtype, batch, *vector, rows.size, a.strides[-1], a_strides[-2], 0))
+        return lambda a, b, bias, c: transposed(b, a, bias, c)
 
-    multiply = plan_product(
-        target, Product(c.dtype, batch, rows, terms, columns, b_row, b_column, columns, len(call.inputs) > 2)
-    )
-    return lambda inputs, outputs: multiply(inputs[0], inputs[1], inputs[-1], outputs[0])
+    terms, narrow = Axes((depth,), [a.strides[-1:]]), op in (_NARROW_MATMUL, _NARROW_LINEAR)
+    p = Product(c.dtype, batch, rows, terms, columns, b_row, b_column, columns, has_bias, narrow)
+    return plan_product(target, p, *arrangement)

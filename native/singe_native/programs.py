@@ -26,11 +26,9 @@ if TYPE_CHECKING:
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
-_VECTOR_FUNCTIONS = "divide sqrt rsqrt exp log tanh sigmoid erf erfc gelu gelu_backward"
-_SCALAR_FUNCTIONS = """expm1 log1p log2 log10 sin cos tan asin acos atan sinh cosh asinh acosh atanh atan2 hypot
-    logaddexp nextafter floor_divide remainder fmod pow"""
-_WORK = dict.fromkeys(_VECTOR_FUNCTIONS.split(), tuning.VECTOR_FUNCTION_WORK)
-_WORK.update(dict.fromkeys(_SCALAR_FUNCTIONS.split(), tuning.SCALAR_FUNCTION_WORK))
+_FUNCTIONS = """divide sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh
+    acosh atanh hypot logaddexp sigmoid erf erfc gelu gelu_backward floor_divide remainder fmod pow nextafter"""
+_WORK = dict.fromkeys(_FUNCTIONS.split(), tuning.VECTOR_FUNCTION_WORK)
 
 
 class Unfusable(Exception):
@@ -102,7 +100,8 @@ class Tracer(Mode):
             raise Unfusable
         if (body, *operands) not in self.instructions:
             self.instructions[(body, *operands)] = Instruction(body, size, operands)
-            self.work += _WORK.get(name.removeprefix("map_"), 1)
+            scalar = name.startswith(("map_real_", "map_imaginary_"))
+            self.work += tuning.SCALAR_FUNCTION_WORK if scalar else _WORK.get(name.removeprefix("map_"), 1)
         return self.instructions[(body, *operands)]
 
     def plain(self, x: Tensor) -> Tensor:
@@ -143,7 +142,11 @@ class Tracer(Mode):
 
     def on_parts(self, name: str, tensors: Tensors, result: DType) -> Any:
         if name not in complexes.FORMULAS:
-            raise Unfusable
+            part = real_of(result)
+            operands = self.value(tensors[0])
+            return [
+                self.emit(part.name, f"map_{half}_{name}", part.itemsize, *operands) for half in ("real", "imaginary")
+            ]
         answer = complexes.FORMULAS[name](
             *[part for x in tensors for part in (self.parts(x) if x.dtype.is_complex else (x,))]
         )

@@ -1,12 +1,15 @@
-"""Bringing a call's inputs into the layouts that a kernel takes."""
+"""Bringing a call's inputs into the forms that a kernel takes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
-from singe.core.dispatch import Call, allocate, apply
+from singe.core.dispatch import OPS, Call, Op, allocate, apply
+from singe.core.dtypes import DType
 from singe.core.layout import Layout, dense
+from singe.core.tensor import Tensor
+from singe.ops.maps import following
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Plan
@@ -34,4 +37,30 @@ def copying(call: Call, wanted: Callable[[Layout], Layout | None]) -> Plan | Non
         return None
     return lambda inputs: apply(
         call.op, tuple([allocate(layout).copy_(x) if layout else x for x, layout in zip(inputs, layouts)]), call.attrs
+    )
+
+
+def kept(derive: Callable[[Tensor], Tensor], identity: Hashable) -> Callable[[Tensor], Tensor]:
+    """`derive` for small weights, whose result is a new tensor that lasts until the weight is next written to."""
+
+    def cached(x: Tensor) -> Tensor:
+        key, forms = (identity, x.layout.dtype, x.offset), x.storage.derived or x.storage.forms()
+        result: Tensor | None = forms.entries.get(key)
+        if result is None:
+            forms.keep(key, result := derive(x), result.layout.nbytes)
+        return result
+
+    return cached
+
+
+def private(op: Op) -> Op:
+    """An op that only the plugin's own rewrites use. The table is for those that every backend meets."""
+    del OPS[op.name]
+    return op
+
+
+def private_map(name: str, dtype: DType, decompose: Callable[..., Tensor]) -> Op:
+    """A formula to be run in one pass, whose result is shaped like its first input."""
+    return private(
+        Op(name, lambda xs, *attrs: following(xs, xs[0].shape, dtype), decompose=decompose, elementwise=True)
     )

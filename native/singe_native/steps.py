@@ -22,6 +22,10 @@ class BadIndex(Exception):
     """A kernel met an index out of range. Its planner turns this into the error that users see."""
 
 
+class NotFinite(Exception):
+    """A kernel that is right only for finite values met another. Its planner falls back on one that always is."""
+
+
 class Target:
     """An instruction set and a thread count: all that plans depend on besides the call."""
 
@@ -78,7 +82,9 @@ class Step:
         return ffi.cast(ctype, value or 0) if ctype.kind == "function" else value
 
     def _fail(self, status: int) -> None:
-        raise BadIndex if status == lib.SG_BAD_INDEX else MemoryError("cannot allocate a kernel's working memory")
+        if status == lib.SG_NO_MEMORY:
+            raise MemoryError("cannot allocate a kernel's working memory")
+        raise BadIndex if status == lib.SG_BAD_INDEX else NotFinite
 
     def kernel(self, count: int) -> Kernel:
         """A function that runs the step on `count` tensors, given as two tuples to be joined."""

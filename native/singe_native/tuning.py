@@ -17,7 +17,7 @@ TRANSPOSED_TILE = (32, 64)
 LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no copy
 
 # Matrix products.
-DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "neon": 1536, "plain": 1536}
+DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "plain": 1536}
 ROW_BLOCK_BYTES = 400 * 1024  # a block of the left operand, which should fit the second cache
 MAX_BLOCK_ROWS = 384
 TASKS_PER_THREAD = 6
@@ -25,3 +25,10 @@ TILES_TO_PAY_FOR_PACKING = 4
 KEEP_PACKED_FROM = 2048  # elements of a right operand
 MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms
 SPLIT_DEPTH_UP_TO = 65_536  # results
+
+# Winograd's convolution. Costs are in multiply-adds.
+WINOGRAD_LEAST_CHANNELS = 16
+WINOGRAD_TRANSFORM_COST = 20  # for each transformed element
+WEIGHT_READ_COST = 20  # for each weight that comes from memory
+WINOGRAD_BYTES = 1 << 20  # of transformed images at a time
+WINOGRAD_LEAST_TILES = 96

@@ -40,7 +40,7 @@ static void multiply(matrix c, bool adds, matrix a, int64_t rows, packed b, int6
                             .depth = depth, .b = b.data + column * b.depth,
                             .b_row = round_up(least(PANEL, b.columns - column), LANES), .columns = least(PANEL, columns - column),
                             .c = out, .c_row = c.row, .addend = adds ? out : NULL, .addend_row = c.row};
-            multiply_panel(t, least(QUERY_BLOCK, rows - first), false, (lookahead){NULL, 0});
+            multiply_panel(t, least(QUERY_BLOCK, rows - first), WHOLE, (lookahead){NULL, 0});
         }
 }
 
@@ -99,7 +99,7 @@ static void attend_once(const sg_attention *p, const matrix *arrays, matrix weig
         const tile t = {.a = weights.data, .rows = &origin, .segments = &origin, .run = seen, .step = 1, .depth = seen,
                         .b = arrays[VALUE].data + column, .b_row = arrays[VALUE].row,
                         .columns = least(PANEL, p->value_depth - column), .c = arrays[RESULT].data + column};
-        multiply_panel(t, 1, true, (lookahead){NULL, 0});
+        multiply_panel(t, 1, RAGGED, (lookahead){NULL, 0});
     }
     scale_rows(arrays[RESULT], 1, p->value_depth, &normalizer);
 }

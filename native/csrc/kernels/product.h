@@ -40,6 +40,7 @@ INLINE void list_rows(const sg_nest *nest, int64_t first, int64_t count, int64_t
 }
 
 INLINE int64_t column_groups(const sg_product *p) { return pieces(p->columns, p->panels_per_task * PANEL); }
+INLINE int64_t task_count(const sg_product *p) { return p->batch.size * pieces(p->rows.size, p->row_block) * column_groups(p); }
 
 static int product_task(const void *context, int64_t task) {
     const sg_job *job = context;
@@ -53,6 +54,7 @@ static int product_task(const void *context, int64_t task) {
     const element *bias = p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] : NULL;
     element *c = (element *)job->operands[C] + at[C] + first_row * p->c_row;
 
+    const int64_t following = task / groups / blocks + 1 < p->batch.size ? p->batch.strides[(B + 1) * p->batch.rank - 1] : 0;
     const int64_t panel_size = p->packs_b ? p->depth_block * PANEL : 0;
     const int64_t block_size = p->packs_a ? rows * (round_up(p->depth_block, LANES) + LANES) : 0;
     element *panel = sg_scratch((panel_size + block_size) * sizeof(element) + 2 * rows * sizeof(int64_t));
@@ -77,39 +79,42 @@ static int product_task(const void *context, int64_t task) {
             lookahead next = {NULL, PANEL * sizeof(element)};
             if (p->b_is_packed) {
                 t.b = b + packed_offset(p, term, column), t.b_row = round_up(t.columns, LANES);
-                if (next_column < p->columns) next.start = b + packed_offset(p, next_term, next_column);
+                next.start = b + (next_column < p->columns ? packed_offset(p, next_term, next_column) : following);
             } else {
                 t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;
                 if (p->packs_b) t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
                 if (next_column < p->columns && p->b_column == 1)
                     next = (lookahead){b + next_term * p->b_row + next_column, p->b_row * (int64_t)sizeof(element)};
             }
-            multiply_panel(t, rows, !p->b_is_packed && !p->packs_b && t.columns % LANES, next);
+            const bool ragged = !p->b_is_packed && !p->packs_b && t.columns % LANES;
+            multiply_panel(t, rows, p->narrow ? NARROW : ragged ? RAGGED : WHOLE, next);
         }
     }
     return SG_OK;
 }
 
 static int product(const void *params, char *const *operands, int threads) {
-    const sg_product *p = params;
-    const int64_t tasks = p->batch.size * pieces(p->rows.size, p->row_block) * column_groups(p);
-    return sg_run_tasks(tasks, threads, product_task, params, operands);
+    return sg_run_tasks(task_count(params), threads, product_task, params, operands);
 }
 
-/* The operands are one matrix, and room for its packed form. */
+/* The operands are the matrices, and room for their packed forms, one after another. */
 static int pack_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_product *p = job->params;
-    const int64_t column = task * PANEL;
+    const int64_t panels = pieces(p->columns, PANEL), column = task % panels * PANEL;
+    int64_t at[2];
+    locate(&p->batch, task / panels, 2, at);
+    element *to = (element *)job->operands[1] + task / panels * p->depth * round_up(p->columns, LANES);
     for (int64_t term = 0; term < p->depth; term += p->depth_block)
-        pack_panel((element *)job->operands[1] + packed_offset(p, term, column), least(p->depth_block, p->depth - term),
+        pack_panel(to + packed_offset(p, term, column), least(p->depth_block, p->depth - term),
                    least(PANEL, p->columns - column),
-                   (const element *)job->operands[0] + term * p->b_row + column * p->b_column, p->b_row, p->b_column);
+                   (const element *)job->operands[0] + at[B] + term * p->b_row + column * p->b_column, p->b_row, p->b_column);
     return SG_OK;
 }
 
 static int pack_right(const void *params, char *const *operands, int threads) {
-    return sg_run_tasks(pieces(((const sg_product *)params)->columns, PANEL), threads, pack_task, params, operands);
+    const sg_product *p = params;
+    return sg_run_tasks(p->batch.size * pieces(p->columns, PANEL), threads, pack_task, params, operands);
 }
 
 /* One contiguous row times a matrix whose columns are contiguous: there is nothing to gain from packing. */
@@ -131,4 +136,47 @@ static int dot_product(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(p->batch.size * column_groups(p), threads, dot_task, params, operands);
 }
 
-#define PRODUCT_ENTRIES ENTRY(product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)
+/* A depthwise convolution: c[row, channel] is the sum over the terms of a[row, term, channel] b[term, channel].
+ * The channels are the columns, and are contiguous in all three. */
+enum { CHANNEL_ROWS = 8 };
+
+static int channelwise_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const sg_product *p = job->params;
+    const int64_t groups = column_groups(p), blocks = pieces(p->rows.size, p->row_block);
+    const int64_t first_row = task / groups % blocks * p->row_block, last_row = least(first_row + p->row_block, p->rows.size);
+    const int64_t first = task % groups * p->panels_per_task * PANEL, end = least(p->columns, first + p->panels_per_task * PANEL);
+    const int64_t run = p->run, step = p->step, b_row = p->b_row, segments = p->depth / run;
+    int64_t at[4], starts[CHANNEL_ROWS];
+    locate(&p->batch, task / groups / blocks, 4, at);
+    for (int64_t row = first_row; row < last_row; row += CHANNEL_ROWS) {
+        const int64_t rows = least(CHANNEL_ROWS, last_row - row);
+        list_rows(&p->rows, row, rows, starts);
+        for (int64_t i = rows; i < CHANNEL_ROWS; i++) starts[i] = starts[0];
+        for (int64_t column = first; column < end; column += LANES) {
+            const int lanes = least(LANES, end - column);
+            const element *a = (const element *)job->operands[A] + at[A] + column;
+            const element *b = (const element *)job->operands[B] + at[B] + column;
+            const vec bias = p->has_bias ? load_some((const element *)job->operands[BIAS] + column, lanes) : (vec){0};
+            vec sums[CHANNEL_ROWS];
+            UNROLL for (int i = 0; i < CHANNEL_ROWS; i++) sums[i] = bias;
+            for (int64_t segment = 0; segment < segments; segment++) {
+                const element *term = a + p->segments[segment];
+                for (int64_t count = run; count; count--, term += step, b += b_row) {
+                    const vec factor = load_some(b, lanes);
+                    UNROLL for (int i = 0; i < CHANNEL_ROWS; i++) sums[i] = fused(load_some(term + starts[i], lanes), factor, sums[i]);
+                }
+            }
+            element *c = (element *)job->operands[C] + at[C] + row * p->c_row + column;
+            UNROLL for (int i = 0; i < CHANNEL_ROWS; i++)
+                if (i < rows) store_some(c + i * p->c_row, lanes, sums[i]);
+        }
+    }
+    return SG_OK;
+}
+
+static int channelwise_product(const void *params, char *const *operands, int threads) {
+    return sg_run_tasks(task_count(params), threads, channelwise_task, params, operands);
+}
+
+#define PRODUCT_ENTRIES NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)

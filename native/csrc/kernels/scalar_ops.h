@@ -3,6 +3,7 @@
  * Simple ops are scalar expressions, which the compiler vectorizes. Transcendental ones work on vectors. */
 
 #if IS_FLOAT
+#include "../simd/guarded.h"
 
 INLINE element floored_remainder(element a, element b) {
     const element rest = fmod(a, b);
@@ -27,7 +28,8 @@ INLINE bool sign_bit(element x) {
     return word >> (ELEMENT_BITS - 1);
 }
 
-#define KIND_OPS(UNARY, BINARY, TEST, VECTOR)                                                                  \
+/* A GUARDED op has a vector form for the lanes that meet a condition, and a scalar form for the rare others. */
+#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                         \
     UNARY(abs, fabs(a))                                                                                        \
     UNARY(sign, a > 0 ? 1 : a < 0 ? -1 : is_nan(a) ? a : 0)                                                    \
     UNARY(relu, a < 0 ? 0 : a)                                                                                 \
@@ -37,37 +39,39 @@ INLINE bool sign_bit(element x) {
     UNARY(round, nearbyint(a))                                                                                 \
     UNARY(sqrt, sqrt(a))                                                                                       \
     UNARY(rsqrt, 1 / sqrt(a))                                                                                  \
-    UNARY(expm1, expm1(a))                                                                                     \
-    UNARY(log1p, log1p(a))                                                                                     \
-    UNARY(log2, log2(a))                                                                                       \
-    UNARY(log10, log10(a))                                                                                     \
-    UNARY(sin, sin(a))                                                                                         \
-    UNARY(cos, cos(a))                                                                                         \
-    UNARY(tan, tan(a))                                                                                         \
-    UNARY(asin, asin(a))                                                                                       \
-    UNARY(acos, acos(a))                                                                                       \
-    UNARY(atan, atan(a))                                                                                       \
-    UNARY(sinh, sinh(a))                                                                                       \
-    UNARY(cosh, cosh(a))                                                                                       \
-    UNARY(asinh, asinh(a))                                                                                     \
-    UNARY(acosh, acosh(a))                                                                                     \
-    UNARY(atanh, atanh(a))                                                                                     \
     BINARY(divide, a / b)                                                                                      \
-    BINARY(floor_divide, floored_quotient(a, b))                                                               \
-    BINARY(remainder, floored_remainder(a, b))                                                                 \
-    BINARY(fmod, fmod(a, b))                                                                                   \
-    BINARY(atan2, atan2(a, b))                                                                                 \
-    BINARY(hypot, hypot(a, b))                                                                                 \
-    BINARY(logaddexp, log_of_sum(a, b))                                                                        \
     BINARY(copysign, copysign(a, b))                                                                           \
     BINARY(nextafter, nextafter(a, b))                                                                         \
+    BINARY(relu_backward, a <= 0 ? 0 : b)                                                                      \
     TEST(isinf, fabs(a) == INFINITE)                                                                           \
     TEST(isfinite, fabs(a) < INFINITE)                                                                         \
     TEST(signbit, sign_bit(a))                                                                                 \
     VECTOR(exp, vector_exp(a))                                                                                 \
+    VECTOR(expm1, vector_expm1(a))                                                                             \
     VECTOR(log, vector_log(a))                                                                                 \
+    VECTOR(log1p, vector_log1p(a))                                                                             \
+    VECTOR(log2, vector_log2(a))                                                                               \
+    VECTOR(log10, vector_log10(a))                                                                             \
     VECTOR(tanh, vector_tanh(a))                                                                               \
     VECTOR(sigmoid, vector_sigmoid(a))                                                                         \
+    GUARDED(sin, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0)), sin(a))                             \
+    GUARDED(cos, is_small_angle(a), shifted_sine(a, 1), cos(a))                                                \
+    GUARDED(tan, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0) / shifted_sine(a, 1)), tan(a))        \
+    GUARDED(asin, magnitude(a) <= 1, angle(a, cathetus(a)), asin(a))                                           \
+    GUARDED(acos, magnitude(a) <= 1, angle(cathetus(a), a), acos(a))                                           \
+    GUARDED(atan, magnitude(a) < HUGE_ROOT, angle(a, splat(1)), atan(a))                                       \
+    GUARDED(atan2, is_moderate(magnitude(a) + magnitude(b)), angle(a, b), atan2(a, b))                         \
+    GUARDED(hypot, is_moderate(magnitude(a) + magnitude(b)), root(fused(a, a, b * b)), hypot(a, b))            \
+    GUARDED(sinh, magnitude(a) < EXPONENT_BIAS / 2, vector_sinh(a), sinh(a))                                   \
+    GUARDED(cosh, magnitude(a) < EXPONENT_BIAS / 2, vector_cosh(a), cosh(a))                                   \
+    GUARDED(asinh, magnitude(a) < HUGE_ROOT, vector_asinh(a), asinh(a))                                        \
+    GUARDED(acosh, (a >= 1) & (a < HUGE_ROOT), vector_log1p(a - 1 + root((a - 1) * (a + 1))), acosh(a))        \
+    GUARDED(atanh, magnitude(a) < 1, vector_atanh(a), atanh(a))                                                \
+    GUARDED(logaddexp, magnitude(a - b) < INFINITE, vector_logaddexp(a, b), log_of_sum(a, b))                  \
+    GUARDED(fmod, divides_exactly(a, b), truncated_remainder(a, b), fmod(a, b))                                \
+    GUARDED(remainder, divides_exactly(a, b), vector_remainder(a, b), floored_remainder(a, b))                 \
+    GUARDED(floor_divide, divides_exactly(a, b), vector_floor_divide(a, b), floored_quotient(a, b))            \
+    GUARDED(any_power, is_mild_power(a, b), mild_power(a, b), pow(a, b))                                       \
     WIDTH_OPS(UNARY, VECTOR)
 
 #if ELEMENT_BYTES == 4
@@ -89,8 +93,16 @@ INLINE bool is_negative(element x) { return (void)x, false; }
 #endif
 
 INLINE bool is_minus_one(element x) { return is_negative(x) && x == (element)-1; }
-INLINE element c_remainder(element a, element b) { return b == 0 || is_minus_one(b) ? 0 : a % b; }
-INLINE bool rounds_up(element a, element b) { return c_remainder(a, b) && is_negative(a) != is_negative(b); }
+
+/* Rounded towards zero. A double holds narrow quotients exactly, and unlike integer division it vectorizes. */
+INLINE element c_quotient(element a, element b) {
+    const bool awkward = (b == 0) | is_minus_one(b);
+    const element divisor = awkward ? 1 : b, quotient = ELEMENT_BYTES < 8 ? (element)((double)a / divisor) : a / divisor;
+    return awkward ? a * b : quotient;
+}
+
+INLINE element c_remainder(element a, element b) { return b == 0 ? 0 : a - c_quotient(a, b) * b; }
+INLINE bool rounds_up(element a, element b) { return (c_remainder(a, b) != 0) & (is_negative(a) != is_negative(b)); }
 INLINE bool shifts_all_out(element count) { return (element_bits)count >= ELEMENT_BITS; }
 
 INLINE element integer_power(element base, element exponent) {
@@ -101,12 +113,12 @@ INLINE element integer_power(element base, element exponent) {
     return result;
 }
 
-#define KIND_OPS(UNARY, BINARY, TEST, VECTOR)                                                                  \
+#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                         \
     UNARY(abs, is_negative(a) ? -a : a)                                                                        \
     UNARY(sign, (a > 0) - is_negative(a))                                                                      \
     UNARY(relu, is_negative(a) ? 0 : a)                                                                        \
     UNARY(bitwise_invert, ~a)                                                                                  \
-    BINARY(floor_divide, b == 0 ? 0 : is_minus_one(b) ? -a : a / b - rounds_up(a, b))                          \
+    BINARY(floor_divide, c_quotient(a, b) - rounds_up(a, b))                                                   \
     BINARY(remainder, c_remainder(a, b) + (rounds_up(a, b) ? b : 0))                                           \
     BINARY(fmod, c_remainder(a, b))                                                                            \
     BINARY(bitwise_and, a & b)                                                                                 \
@@ -121,7 +133,7 @@ INLINE element integer_power(element base, element exponent) {
 
 #endif
 
-#define ALL_OPS(UNARY, BINARY, TEST, COMPARISON, VECTOR)                                                       \
+#define ALL_OPS(UNARY, BINARY, TEST, COMPARISON, VECTOR, GUARDED)                                              \
     UNARY(copy, a)                                                                                             \
     UNARY(negative, -a)                                                                                        \
     BINARY(add, sum_of(a, b))                                                                                  \
@@ -136,7 +148,7 @@ INLINE element integer_power(element base, element exponent) {
     COMPARISON(less_equal, a <= b)                                                                             \
     COMPARISON(greater, a > b)                                                                                 \
     COMPARISON(greater_equal, a >= b)                                                                          \
-    KIND_OPS(UNARY, BINARY, TEST, VECTOR)
+    KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)
 
 #define READ_ONE READ(element, a, first)
 #define READ_TWO READ(element, a, first); READ(element, b, second)
@@ -145,34 +157,56 @@ INLINE element integer_power(element base, element exponent) {
 #define DEFINE_TEST(name, expression) BODY(map_##name, uint8_t, READ_ONE, expression)
 #define DEFINE_COMPARISON(name, expression) BODY(map_##name, uint8_t, READ_TWO, expression)
 
-/* An instruction repeats its first operand in place of those that it lacks, so `second` is always readable. */
+/* An instruction repeats its first operand in place of those that it lacks, so `second` is always readable.
+ * These bodies are long, so the last vector goes through the same code as the others. */
 #define DEFINE_VECTOR(name, expression)                                                                        \
-    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) { \
+    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {\
         (void)third;                                                                                           \
-        FOR_VECTORS(count, {                                                                                   \
-            const vec a = load_up_to((const element *)first + i, left);                                        \
-            __attribute__((unused)) const vec b = load_up_to((const element *)second + i, left);               \
-            store_up_to((element *)out + i, left, expression);                                                 \
-        });                                                                                                    \
+        for (int64_t i = 0; i < count; i += LANES) {                                                           \
+            const vec a = load_up_to((const element *)first + i, count - i);                                   \
+            __attribute__((unused)) const vec b = load_up_to((const element *)second + i, count - i);          \
+            store_up_to((element *)out + i, count - i, expression);                                            \
+        }                                                                                                      \
     }
 
-ALL_OPS(DEFINE_UNARY, DEFINE_BINARY, DEFINE_TEST, DEFINE_COMPARISON, DEFINE_VECTOR)
+#define DEFINE_GUARDED(name, condition, expression, otherwise)                                                 \
+    static element scalar_##name(element a, __attribute__((unused)) element b) { return otherwise; }           \
+    DEFINE_VECTOR(name, guarded(expression, condition, a, b, scalar_##name))
+
+ALL_OPS(DEFINE_UNARY, DEFINE_BINARY, DEFINE_TEST, DEFINE_COMPARISON, DEFINE_VECTOR, DEFINE_GUARDED)
 BODY(map_where, element, READ(uint8_t, chosen, first); READ(element, a, second); READ(element, b, third), chosen ? a : b)
 
 #if IS_FLOAT
-BODY(any_power, element, READ_TWO, pow(a, b))
-
-/* Nearly every exponent in practice is a constant 2 or 3. Checking is cheap beside a call to `pow`. */
+/* Most exponents are one small integer for the whole tensor, and multiplying is then exact where it can be. */
 static void map_pow(int64_t count, void *out, const void *first, const void *second, const void *third) {
-    const element *bases = first, *exponents = second, exponent = exponents[0];
-    int differs = exponent != 2 && exponent != 3;
+    const element *exponents = second, exponent = exponents[0], times = fabs(exponent);
+    element_bits differs = !(times == 1 || times == 2 || exponent == 3 || exponent == 4 || exponent == 0.5);
     for (int64_t i = 0; i < count; i++) differs |= exponents[i] != exponent;
-    if (differs) return any_power(count, out, first, second, third);
-    INDEPENDENT for (int64_t i = 0; i < count; i++)
-        ((element *)out)[i] = bases[i] * bases[i] * (exponent == 3 ? bases[i] : 1);
+    if (differs) return map_any_power(count, out, first, second, third);
+    for (int64_t i = 0; i < count; i += LANES) {
+        const vec x = load_up_to((const element *)first + i, count - i), base = exponent < 0 ? 1 / x : x;
+        const vec square = base * base;
+        store_up_to((element *)out + i, count - i,
+                    times == 2   ? square
+                    : times == 3 ? square * base
+                    : times == 4 ? square * square
+                    : times == 1 ? base
+                                 : choose(x == -INFINITE, -x, root(x + 0)));
+    }
 }
+
+/* The C library's complex functions, as an instruction for each part of the result. */
+#define COMPLEX_OPS(X)                                                                                         \
+    X(sqrt) X(exp) X(log) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+#define DEFINE_COMPLEX(name)                                                                                   \
+    DEFINE_BINARY(real_##name, creal(name(__builtin_complex(a, b))))                                           \
+    DEFINE_BINARY(imaginary_##name, cimag(name(__builtin_complex(a, b))))
+#define LIST_COMPLEX(name) LIST_OP(real_##name) LIST_OP(imaginary_##name)
+COMPLEX_OPS(DEFINE_COMPLEX)
+#define COMPLEX_ENTRIES COMPLEX_OPS(LIST_COMPLEX)
 #else
 DEFINE_BINARY(pow, integer_power(a, b))
+#define COMPLEX_ENTRIES
 #endif
 
 static int iota(const void *params, char *const *operands, int threads) {
@@ -181,5 +215,5 @@ static int iota(const void *params, char *const *operands, int threads) {
     return SG_OK;
 }
 
-#define LIST_OP(name, expression) {"map_" #name, (const void *)map_##name},
-#define SCALAR_OP_ENTRIES ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP) ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+#define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
+#define SCALAR_OP_ENTRIES ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP) COMPLEX_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)

@@ -1,6 +1,7 @@
-/* Stable sorting: by insertion for short lines or a few top elements, and otherwise a byte at a time. */
+/* Stable sorting. Values alone go through a vector network if they can. Otherwise it is by
+ * insertion for short lines or a few top elements, and otherwise a byte at a time. */
 
-enum { INSERTION_LIMIT = 48 };
+enum { INSERTION_LIMIT = 48, GROUP = 16 };
 
 typedef struct {
     element_bits key;
@@ -36,6 +37,12 @@ static ranked *sort_by_bytes(ranked *items, ranked *spare, int64_t count) {
     return items;
 }
 
+INLINE bool any_before(const element *x, element_bits key, bool descending) {
+    element_bits found = 0;
+    for (int i = 0; i < GROUP; i++) found |= sort_key(x[i], descending) < key;
+    return found;
+}
+
 /* The first `count` items of a line's order, in scratch memory. */
 static const ranked *rank_line(const element *x, const sg_lines *lines) {
     const int64_t length = lines->length, count = lines->count;
@@ -46,6 +53,9 @@ static const ranked *rank_line(const element *x, const sg_lines *lines) {
         return sort_by_bytes(items, items + length, length);
     }
     for (int64_t i = 0; i < length; i++) {
+        while (i >= count && i % GROUP == 0 && i + GROUP < length && lines->stride == 1 &&
+               !any_before(x + i, items[count - 1].key, lines->descending))
+            i += GROUP;
         const element_bits key = sort_key(x[i * lines->stride], lines->descending);
         if (i >= count && key >= items[count - 1].key) continue;
         int64_t place = least(i, count - 1);
@@ -55,12 +65,20 @@ static const ranked *rank_line(const element *x, const sg_lines *lines) {
     return items;
 }
 
+#if HAS_PRODUCTS
+#include "bitonic.h"
+#else
+INLINE bool sort_by_network(element *to, const element *x, const sg_lines *lines) { return (void)to, (void)x, (void)lines, false; }
+#endif
+
 INLINE int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values) {
     const sg_lines *lines = job->params;
     for (int64_t line = 0; line < width; line++) {
+        const int64_t start = outer * lines->count * lines->width + first + line;
+        if (values && sort_by_network((element *)job->operands[1] + start, x + line, lines)) continue;
         const ranked *items = rank_line(x + line, lines);
         if (!items) return SG_NO_MEMORY;
-        for (int64_t i = 0, at = outer * lines->count * lines->width + first + line; i < lines->count; i++, at += lines->width)
+        for (int64_t i = 0, at = start; i < lines->count; i++, at += lines->width)
             if (values) ((element *)job->operands[1])[at] = x[line + items[i].position * lines->stride];
             else ((int64_t *)job->operands[1])[at] = items[i].position;
     }

@@ -21,8 +21,21 @@ typedef struct {
     int64_t upcoming_step, upcoming_gap;
 } tile;
 
-/* `ragged` says that the panel's last vector may not be read whole. */
-INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const bool ragged) {
+typedef enum {
+    WHOLE,
+    RAGGED, /* the panel's last vector may not be read whole */
+    NARROW  /* each element is really two bfloat16 terms, or four bytes */
+} tile_kind;
+
+#if defined(HAS_NARROW) && ELEMENT_BYTES == 4
+#define NARROW_ENTRIES ENTRY(supports_narrow)
+#else
+#define NARROW_ENTRIES
+#define fused_narrow fused
+#undef HAS_NARROW
+#endif
+
+INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
     const int last = t->columns - (vectors - 1) * LANES;
     const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step, gap = t->upcoming_gap;
     const element *a[TILE_ROWS], *b = t->b;
@@ -43,12 +56,13 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
         do {
             vec terms[TILE_VECTORS];
             UNROLL for (int j = 0; j < vectors; j++)
-                terms[j] = ragged && j == vectors - 1 ? load_some(b + j * LANES, last) : load(b + j * LANES);
+                terms[j] = kind == RAGGED && j == vectors - 1 ? load_some(b + j * LANES, last) : load(b + j * LANES);
             __builtin_prefetch(upcoming, 0, 2);
             __builtin_prefetch(upcoming + gap, 0, 2);
             UNROLL for (int i = 0; i < rows; i++) {
                 const vec factor = splat(a[i][at]);
-                UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = fused(factor, terms[j], sums[i][j]);
+                UNROLL for (int j = 0; j < vectors; j++)
+                    sums[i][j] = (kind == NARROW ? fused_narrow : fused)(factor, terms[j], sums[i][j]);
             }
             at += step, b += b_row, upcoming += upcoming_step;
         } while (--count);
@@ -70,18 +84,24 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
 #define TILE_CASE(rows, vectors)                                                                               \
     case (rows) * 8 + (vectors):                                                                               \
         if ((rows) <= TILE_ROWS && (vectors) <= TILE_VECTORS)                                                  \
-            multiply_fixed(t, least(rows, TILE_ROWS), least(vectors, TILE_VECTORS), ragged);                   \
+            multiply_fixed(t, least(rows, TILE_ROWS), least(vectors, TILE_VECTORS), kind);                     \
         break;
 #define TILE_CASES(rows) TILE_CASE(rows, 1) TILE_CASE(rows, 2) TILE_CASE(rows, 3) TILE_CASE(rows, 4)
 
-INLINE void multiply_any(const tile *t, int rows, const bool ragged) {
+INLINE void multiply_any(const tile *t, int rows, const tile_kind kind) {
     switch (rows * 8 + pieces(t->columns, LANES)) {
         TILE_CASES(1) TILE_CASES(2) TILE_CASES(3) TILE_CASES(4) TILE_CASES(5) TILE_CASES(6)
     }
 }
 
-static __attribute__((noinline)) void multiply_whole(const tile *t, int rows) { multiply_any(t, rows, false); }
-static __attribute__((noinline)) void multiply_ragged(const tile *t, int rows) { multiply_any(t, rows, true); }
+static void multiply_whole(const tile *t, int rows) { multiply_any(t, rows, WHOLE); }
+static void multiply_ragged(const tile *t, int rows) { multiply_any(t, rows, RAGGED); }
+#ifdef HAS_NARROW
+static void multiply_narrow(const tile *t, int rows) { multiply_any(t, rows, NARROW); }
+#else
+#define multiply_narrow NULL
+#endif
+static void (*const multipliers[])(const tile *, int) = {multiply_whole, multiply_ragged, multiply_narrow};
 
 /* Where the next panel will be read from, if anywhere, and the bytes from one of its rows to the next. */
 typedef struct {
@@ -90,7 +110,7 @@ typedef struct {
 } lookahead;
 
 /* Runs down one panel, in tiles of nearly equal height. Between them they prefetch the next panel. */
-static void multiply_panel(tile t, int64_t rows, bool ragged, lookahead next) {
+static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next) {
     enum { PANEL_BYTES = PANEL * ELEMENT_BYTES };
     const int64_t tiles = pieces(rows, TILE_ROWS), short_rows = rows / tiles, tall_tiles = rows % tiles;
     const bool contiguous = next.stride == PANEL_BYTES;
@@ -104,7 +124,7 @@ static void multiply_panel(tile t, int64_t rows, bool ragged, lookahead next) {
             t.upcoming_step = contiguous ? share : next.stride;
             t.upcoming_gap = share / 2;
         }
-        (ragged ? multiply_ragged : multiply_whole)(&t, height);
+        multipliers[kind](&t, height);
         t.rows += height, t.c += height * t.c_row;
         if (t.addend) t.addend += height * t.addend_row;
     }

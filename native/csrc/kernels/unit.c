@@ -37,6 +37,7 @@
 #include "linalg.h"
 #include "pooling.h"
 #include "resampling.h"
+#include "winograd.h"
 #endif
 
 const sg_entry SG_TABLE[] = {
@@ -45,6 +46,6 @@ const sg_entry SG_TABLE[] = {
     PRODUCT_ENTRIES
 #endif
 #if IS_FLOAT
-    ROW_ENTRIES ATTENTION_ENTRIES FFT_ENTRIES LINALG_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES
+    ROW_ENTRIES ATTENTION_ENTRIES FFT_ENTRIES LINALG_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES WINOGRAD_ENTRIES
 #endif
     {NULL, NULL}};

@@ -32,3 +32,20 @@ INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
 INLINE vec nearest(vec x) { return INTRINSIC(roundscale)(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE vec times_power_of_two(vec x, vec exponent) { return INTRINSIC(scalef)(x, exponent); }
 #endif
+
+/* Dot products within each lane. Only some CPUs have them, so the compiler is not told and must not use them. */
+#if ELEMENT_BYTES == 4
+#define HAS_NARROW
+#if IS_FLOAT
+#define NARROW_INSTRUCTION "vdpbf16ps"
+#define NARROW_FEATURE "avx512bf16"
+#else
+#define NARROW_INSTRUCTION "vpdpbusd" /* unsigned bytes of `a` by signed bytes of `b` */
+#define NARROW_FEATURE "avx512vnni"
+#endif
+INLINE vec fused_narrow(vec a, vec b, vec sum) {
+    __asm__(NARROW_INSTRUCTION " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+__attribute__((unused)) static int supports_narrow(void) { return __builtin_cpu_supports(NARROW_FEATURE); }
+#endif

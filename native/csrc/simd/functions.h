@@ -77,23 +77,44 @@ INLINE vec vector_sigmoid(vec x) {
     return if_less(x, splat(0), small, splat(1)) / (1 + small);
 }
 
-/* With x = m * 2 ** e and m near 1, log(m) is 2 atanh((m - 1) / (m + 1)). */
-INLINE vec vector_log(vec x) {
+INLINE vec vector_expm1(vec x) {
+    return choose(x == 0, x, if_less(x, splat(MANTISSA_BITS), bounded_expm1(x), vector_exp(x)));
+}
+
+/* log(x) = the result + *exponent * log(2), for finite x > 0. Near 1, log(m) is 2 atanh((m - 1) / (m + 1)). */
+INLINE vec log_parts(vec x, vec *exponent) {
     const vec least_normal = (vec)((bits){0} + ((lane_bits)1 << MANTISSA_BITS));
     const vec lift = if_less(x, least_normal, splat(MANTISSA_BITS), splat(0));
     const bits word = (bits)times_power_of_two(x, lift);
     const bits power = (word - (bits)splat(0.70710678118654752440)) >> MANTISSA_BITS;
-    const vec f = (vec)(word - (power << MANTISSA_BITS)) - 1, e = (vec)(power + (bits)splat(ROUNDER)) - ROUNDER - lift;
-    const vec s = f / (2 + f), z = s * s;
+    *exponent = (vec)(power + (bits)splat(ROUNDER)) - ROUNDER - lift;
+    const vec f = (vec)(word - (power << MANTISSA_BITS)) - 1, s = f / (2 + f), z = s * s;
 #if ELEMENT_BYTES == 4
     const vec series = z * POLYNOMIAL(z, 2.f / 9, 2.f / 7, 2.f / 5, 2.f / 3);
 #else
     const vec series =
         z * POLYNOMIAL(z, 2. / 21, 2. / 19, 2. / 17, 2. / 15, 2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3);
 #endif
-    const vec result = fused(e, splat(LN2_HIGH), f + fused(s, series - f, e * LN2_LOW));
+    return fused(s, series - f, f);
+}
+
+/* To any base, given that base's logarithms of e and of 2, the latter in two parts. */
+INLINE vec logarithm(vec x, element of_e, element of_two_high, element of_two_low) {
+    vec exponent;
+    const vec rest = log_parts(x, &exponent);
+    const vec result = fused(exponent, splat(of_two_high), fused(rest, splat(of_e), exponent * of_two_low));
     const vec unless_positive = choose(x == 0, splat(-INFINITE), splat(NAN));
     return if_less(splat(0), x, if_less(x, splat(INFINITE), result, x), unless_positive);
+}
+
+INLINE vec vector_log(vec x) { return logarithm(x, 1, LN2_HIGH, LN2_LOW); }
+INLINE vec vector_log2(vec x) { return logarithm(x, LOG2_E, 1, 0); }
+INLINE vec vector_log10(vec x) { return logarithm(x, 0.434294481903251827651, 0.30078125, 2.48745663981195213739e-4); }
+
+/* The second term restores what rounding 1 + x lost. */
+INLINE vec vector_log1p(vec x) {
+    const vec grown = 1 + x, result = vector_log(grown);
+    return choose(x == 0, x, if_less(magnitude(result), splat(INFINITE), result + (x - (grown - 1)) / grown, result));
 }
 
 #if ELEMENT_BYTES == 4
