@@ -26,6 +26,9 @@ ELEMENTS = [*FLOATS, "int8", "int16", "int32", "int64", "uint8", "uint16", "uint
 # None of these changes a result: errno and floating-point traps go unobserved, and fusing is always explicit.
 FLAGS = ["-std=gnu11", "-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden", "-fwrapv"]
 FLAGS += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+# For all but the vector units of floats: the parts of -O3 that the kernels gain from, in two thirds of its time.
+LIGHTER_GCC_FLAGS = ["-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic", "-funswitch-loops", "-fpeel-loops"]
+LIGHTER_GCC_FLAGS += ["--param=max-completely-peel-times=8"]
 LAST_FLAGS = shlex.split(os.environ.get("SINGE_BUILD_FLAGS", ""))
 
 
@@ -83,9 +86,10 @@ class BuildKernels(build_ext):
     def compile_unit(self, isa, element):
         flags = list(INSTRUCTION_SETS[isa])
         if isa == "plain" or element not in FLOATS:
-            # This vectorizes the loops that -O3 does, without the peeling and cloning that take half of its time.
-            flags += ["-O2"] if self.is_clang else ["-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic"]
-        if sys.platform == "win32" and not self.is_clang:  # there gcc cannot align its stack for wide vectors
+            flags += ["-O2"] if self.is_clang else LIGHTER_GCC_FLAGS
+        if self.is_clang:  # kernels join conditions with & on purpose, to keep loops free of branches
+            flags += ["-Wno-unknown-warning-option", "-Wno-bitwise-instead-of-logical"]
+        elif sys.platform == "win32":  # there gcc cannot align its stack for wide vectors
             flags += ["-Wa,-muse-unaligned-vector-move"]
         macros = [(f"SG_{isa.upper()}", 1), (f"SG_{element.upper()}", 1), ("SG_TABLE", f"sg_{isa}_{element}")]
         return self.compile(SOURCES / "kernels" / "unit.c", f"{isa}-{element}", flags, macros)

@@ -99,13 +99,13 @@ def test_a_bad_variable_is_named(name, value):
 
 def test_an_absent_plugin_is_silent():
     done = bare_python(REPORT)
-    assert (done.stdout, done.stderr) == ("6.0 False off 1 singe-native is not installed\n", "")
+    assert (done.stdout, done.stderr) == ("6.0 False off 1 singe-native is not installed in this CPython\n", "")
 
 
 @pytest.mark.parametrize(("name", "value"), [("NATIVE", "1"), ("SIMD", "avx2"), ("THREADS", "2")])
 def test_asking_for_an_absent_plugin_is_an_error(name, value):
     last_line = bare_python(REPORT, **{"SINGE_" + name: value}).stderr.splitlines()[-1]
-    assert last_line.startswith("RuntimeError") and last_line.endswith("singe-native is not installed")
+    assert last_line.startswith("RuntimeError") and last_line.endswith("singe-native is not installed in this CPython")
 
 
 def check_one_warning(done, cause):

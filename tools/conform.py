@@ -7,6 +7,7 @@ import argparse
 import platform
 
 import singe_native
+import singe as sg
 from singe.testing import check_backend, samples
 from singe_native import tuning
 
@@ -29,6 +30,9 @@ def main():
         raise SystemExit(f"the plugin offers {offered}, not {options.simd}")
     settings = [{"native": True, "simd": simd, "threads": threads} for simd in offered for threads in (1, 3)]
     chosen = samples(per_case=options.per_case, large=options.large, seed=options.seed)
+    # Narrow products are the one thing that differs between CPUs of one instruction set, so they are always sampled.
+    narrow = samples(dtypes=[sg.int8, sg.uint8, sg.bfloat16], per_case=6, large=False, seed=options.seed)
+    chosen += [sample for sample in narrow if sample.case.name.startswith("matmul")]
     check_backend("cpu", chosen, settings)
     print(f"{len(chosen)} samples on {platform.machine()} with simd in {offered}")
 

@@ -75,8 +75,13 @@ def _plan(gemm: Any, call: Call) -> Kernel | None:
         "element_bytes": c.dtype.itemsize,
         "has_bias": len(call.inputs) > 2,
         "batch": nest(shape[:-1], [each[:-1] for each in strides]),
-        **{"rows": rows, "columns": columns, "depth": depth},
-        **{"a_is_transposed": left[0], "a_leading": left[1], "b_is_transposed": right[0], "b_leading": right[1]},
+        "rows": rows,
+        "columns": columns,
+        "depth": depth,
+        "a_is_transposed": left[0],
+        "a_leading": left[1],
+        "b_is_transposed": right[0],
+        "b_leading": right[1],
     }
     run = Step(ffi.addressof(lib, "sg_run_blas"), "sg_blas", fields, 1).kernel(4)
     return lambda inputs, outputs: run((inputs[0], inputs[1], inputs[-1]), outputs)

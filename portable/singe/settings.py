@@ -1,9 +1,7 @@
 """Which backend the CPU uses: the `SINGE_*` variables, `configure`, and finding the plugin."""
 
-import sys
-
 from . import __version__
-from .core.compat import MICROPYTHON, ROOT, load
+from .core.compat import MICROPYTHON, ROOT, RUNTIME, load
 from .core.dispatch import forget_plans
 
 TYPE_CHECKING = False
@@ -166,12 +164,12 @@ def _plugin() -> "tuple[Any, str]":
 
 
 def _find_plugin() -> "tuple[Any, str]":
-    if MICROPYTHON or ROOT != "singe":
-        return None, f"the plugin does not serve {ROOT} on {sys.implementation.name}"
+    if MICROPYTHON or RUNTIME == "Pyodide" or ROOT != "singe":
+        return None, f"the plugin does not serve {ROOT} on {RUNTIME}"
     try:
         plugin = __import__("singe_native")
     except ImportError:
-        return None, "singe-native is not installed"
+        return None, f"singe-native is not installed in this {RUNTIME}"
     try:
         plugin.start(__version__)
     except (ImportError, OSError) as error:

@@ -17,6 +17,7 @@ static void (*_Atomic exit_callback)(void *);
 void os_lock(os_mutex *mutex) { AcquireSRWLockExclusive((SRWLOCK *)mutex); }
 void os_unlock(os_mutex *mutex) { ReleaseSRWLockExclusive((SRWLOCK *)mutex); }
 void os_wake(os_condition *condition) { WakeConditionVariable((CONDITION_VARIABLE *)condition); }
+void os_yield(void) { SwitchToThread(); }
 
 void os_wait(os_condition *condition, os_mutex *mutex) {
     SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
@@ -113,6 +114,7 @@ void os_lock(os_mutex *mutex) { pthread_mutex_lock(mutex); }
 void os_unlock(os_mutex *mutex) { pthread_mutex_unlock(mutex); }
 void os_wait(os_condition *condition, os_mutex *mutex) { pthread_cond_wait(condition, mutex); }
 void os_wake(os_condition *condition) { pthread_cond_signal(condition); }
+void os_yield(void) { sched_yield(); }
 
 void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     pthread_atfork(before, in_parent, in_child);

@@ -25,6 +25,7 @@ void os_wake(os_condition *condition);
 
 bool os_start_thread(void *(*main)(void *), void *argument);
 void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+void os_yield(void);
 int64_t os_nanoseconds(void);
 bool os_has_neon_dot_product(void);
 

@@ -52,9 +52,12 @@ INLINE int width_of(uint64_t job) { return job % (2 * MAX_THREADS); }
 /* Waits until `ready` holds. Whoever makes it hold must then call `wake`. */
 INLINE void await(int self, bool (*ready)(int, uint64_t), uint64_t last_job) {
     if (ready(self, last_job)) return;
-    for (const int64_t deadline = os_nanoseconds() + SPIN_NANOSECONDS; os_nanoseconds() < deadline;)
+    for (const int64_t deadline = os_nanoseconds() + SPIN_NANOSECONDS; os_nanoseconds() < deadline;) {
         for (int i = 0; i < SPINS_PER_LOOK; i++, relax())
             if (ready(self, last_job)) return;
+        /* If its core is wanted, a worker had better lose it now than in the middle of a task. */
+        if (self) os_yield();
+    }
     seat *const own = seats + self;
     os_lock(&own->mutex);
     for (own->asleep = true; !ready(self, last_job); own->asleep = true) os_wait(&own->woken, &own->mutex);

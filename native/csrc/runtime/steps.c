@@ -1,5 +1,4 @@
 /* Finding kernels for this CPU, and running steps. */
-#include "os.h"
 #include "runtime.h"
 
 #define ELEMENTS(X, isa)                                                                                        \
@@ -46,14 +45,7 @@ static bool cpu_has(const char *name) {
     return !strcmp(name, "plain");
 }
 
-/* Takes an instruction set, or an extension of one: "avx512vnni", "avx512bf16" or "neondot". */
 int sg_supports(const char *name) {
-#if defined(__x86_64__)
-    if (!strcmp(name, "avx512vnni")) return sg_supports("avx512") && __builtin_cpu_supports("avx512vnni");
-    if (!strcmp(name, "avx512bf16")) return sg_supports("avx512") && __builtin_cpu_supports("avx512bf16");
-#elif defined(__aarch64__)
-    if (!strcmp(name, "neondot")) return sg_supports("neon") && os_has_neon_dot_product();
-#endif
     for (size_t i = 0; i < sizeof units / sizeof *units; i++)
         if (!strcmp(units[i].instruction_set, name)) return cpu_has(name);
     return false;
