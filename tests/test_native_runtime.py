@@ -1,6 +1,7 @@
 """The plugin's thread pool and allocator."""
 
 import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,6 +35,20 @@ def test_a_forked_child_gets_its_own_workers():
     if not child:
         os._exit(0 if square_sum(2) == 1200 and len(os.listdir("/proc/self/task")) > 1 else 1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forking_while_another_thread_computes():
+    square_sum(1)  # which does the imports
+    with ThreadPoolExecutor(1) as pool:
+        results = pool.map(square_sum, [1] * 200)
+        for _ in range(5):
+            child = os.fork()
+            if not child:
+                signal.alarm(60)  # a lock that was held across the fork would hang it
+                os._exit(0 if square_sum(2) == 1200 else 1)
+            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+        assert set(results) == {300}
 
 
 def test_idle_workers_go_to_sleep():

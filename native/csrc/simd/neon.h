@@ -17,10 +17,14 @@ INLINE vec fused(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 #ifdef SG_INT32
 #include "../runtime/os.h"
 
-/* Sums of four products of bytes. As assembly, so that the compiler uses the extension nowhere else. */
+/* Dot products of bytes within each lane. Only some CPUs have them, so the compiler is not told and must not use
+ * them. Some assemblers then refuse `sdot`, so it is encoded here, from a symbol for each register's number. */
 #define HAS_NARROW
+__asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lnumber_v\\n, \\n\n"
+        ".endr");
 INLINE vec fused_narrow(vec a, vec b, vec sum) {
-    __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    __asm__(".inst 0x4E809400 + .Lnumber_%0 + (.Lnumber_%1 << 5) + (.Lnumber_%2 << 16)" : "+w"(sum) : "w"(a), "w"(b));
     return sum;
 }
 static int supports_narrow(void) { return os_has_neon_dot_product(); }
