@@ -70,17 +70,18 @@ __all__, __getattr__ = exports(
             float32 float64 complex64 complex128""",
         "core.tensor": "Tensor",
         "settings": "configure features",
+        "ops.arithmetic": "add multiply relu subtract",
         "ops.assembly": "concat cat=concat stack repeat roll tile",
         "ops.contraction": "tensordot vecdot",
         "ops.casting": "astype",
         "ops.creation": "asarray tensor arange empty empty_like full full_like ones ones_like zeros zeros_like",
         "ops.einsum": "einsum",
-        "ops.elementwise": """abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_invert
+        "ops.elementwise": """abs acos acosh asin asinh atan atan2 atanh bitwise_and bitwise_invert
             bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor ceil clip clamp=clip conj copysign
             cos cosh divide equal erf erfc exp expm1 floor floor_divide fmod greater greater_equal hypot
             isfinite isinf isnan less less_equal log log10 log1p log2 logaddexp logical_and logical_not
-            logical_or logical_xor masked_fill maximum minimum multiply negative nextafter not_equal positive
-            pow reciprocal relu remainder round rsqrt sigmoid sign signbit sin sinh sqrt square subtract tan
+            logical_or logical_xor masked_fill maximum minimum negative nextafter not_equal positive
+            pow reciprocal remainder round rsqrt sigmoid sign signbit sin sinh sqrt square tan
             tanh trunc where complex=make_complex""",
         "ops.formulas": "allclose angle array_equal deg2rad isclose lerp nan_to_num polar rad2deg",
         "ops.gathering": "gather gather_nd index_select take take_along_axis",

@@ -1,5 +1,7 @@
 """The one eviction policy, shared by every table that would otherwise grow with use."""
 
+from .compat import MICROPYTHON, SMALL_HEAP
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
@@ -7,7 +9,7 @@ if TYPE_CHECKING:
     Key = TypeVar("Key")
     Value = TypeVar("Value")
 
-CAPACITY = 4096
+CAPACITY = 8 if SMALL_HEAP else 128 if MICROPYTHON else 4096
 
 
 def remember(cache: "dict[Key, Value]", key: "Key", value: "Value") -> "Value":

@@ -1,6 +1,5 @@
 """Everything that differs between CPython, PyPy and MicroPython, so that the rest need not know."""
 
-import struct
 import sys
 
 TYPE_CHECKING = False
@@ -12,12 +11,19 @@ if TYPE_CHECKING:
 
 MICROPYTHON = sys.implementation.name == "micropython"
 PYPY = sys.implementation.name == "pypy"
+RUNTIME = "MicroPython" if MICROPYTHON else "PyPy" if PYPY else "Pyodide" if sys.platform == "emscripten" else "CPython"
+
+# Whether Python's floats are doubles. The text keeps a cross-compiler from answering for its own machine.
+DOUBLES = float("1.0000000001") != 1
+
+# On a microcontroller, caches and temporaries are kept as small as they can be.
+SMALL_HEAP: bool = MICROPYTHON and __import__("gc").mem_free() < 1 << 20
 
 # The package's own name: a host may have copied the folder under another one.
 ROOT = __name__.rsplit(".", 2)[0]
 
 # The most elements that a pure-Python kernel turns into objects at once.
-CHUNK = 256 if MICROPYTHON else 4096
+CHUNK = 32 if SMALL_HEAP else 256 if MICROPYTHON else 4096
 
 # A bad axis is an IndexError to PyTorch's users and a ValueError to NumPy's. MicroPython allows one base.
 AxisError = IndexError if MICROPYTHON else type("AxisError", (IndexError, ValueError), {})
@@ -37,6 +43,14 @@ _OPERATORS: "dict[str, Callable[..., Any]]" = {
     "ne": lambda a, b: a != b,
     "lt": lambda a, b: a < b,
     "le": lambda a, b: a <= b,
+}
+
+# What to call the modules that need more than every runtime has.
+_FEATURES = {
+    "exchange.addresses": "sharing memory by address",
+    "exchange.dlpack": "DLPack",
+    "exchange.pickling": "pickling",
+    "formats.archives": "reading and writing .npz and PyTorch files",
 }
 
 
@@ -67,7 +81,12 @@ complex_from: "Callable[[float, float], complex]" = _complex_keeping_zeros if MI
 def load(path: str) -> "Any":
     """Import one of our own modules by its dotted path below the package."""
     name = ROOT + "." + path
-    __import__(name)
+    if SMALL_HEAP and name not in sys.modules:
+        __import__("gc").collect()  # code stays for good, and among garbage it would split the free space
+    try:
+        __import__(name)
+    except ImportError as error:
+        raise ImportError(f"{_FEATURES.get(path, name)} is not available on {RUNTIME}: {error}")
     return sys.modules[name]
 
 
@@ -92,71 +111,3 @@ def stable_order(keys: "Sequence[Any]") -> "list[int]":
     if MICROPYTHON:
         return sorted(range(len(keys)), key=lambda position: (keys[position], position))
     return sorted(range(len(keys)), key=keys.__getitem__)
-
-
-class _StructCells:
-    """A buffer as a row of machine numbers, read and written in strided runs."""
-
-    def __init__(self, buffer: "Any", code: str) -> None:
-        self.buffer = buffer
-        self.is_bool = code == "?"
-        self.code = "B" if self.is_bool else code
-        self.size = struct.calcsize(self.code)
-
-    def read(self, start: int, count: int, step: int) -> "list[Any]":
-        if step != 1 or not count:
-            return self.pick(range(start, start + count * step, step))
-        values = struct.unpack_from(f"{count}{self.code}", self.buffer, start * self.size)
-        return list(map(bool, values) if self.is_bool else values)
-
-    def pick(self, positions: "Iterable[int]") -> "list[Any]":
-        buffer, code, size = self.buffer, self.code, self.size
-        values = [struct.unpack_from(code, buffer, position * size)[0] for position in positions]
-        return list(map(bool, values)) if self.is_bool else values
-
-    def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
-        if step == 1:
-            self._store(start, struct.pack(f"{len(values)}{self.code}", *values))
-        else:
-            self.put(range(start, start + len(values) * step, step), values)
-
-    def put(self, positions: "Iterable[int]", values: "Sequence[Any]") -> None:
-        for position, value in zip(positions, values):
-            self._store(position, struct.pack(self.code, value))
-
-    def _store(self, position: int, data: bytes) -> None:
-        """PyPy's `pack_into` refuses some memoryviews."""
-        self.buffer[position * self.size : position * self.size + len(data)] = data
-
-
-class _CastCells:
-    """The same through `memoryview.cast`, whose slices do the striding in C."""
-
-    def __init__(self, buffer: "Any", code: "Any") -> None:
-        view = memoryview(buffer)
-        spare = len(view) % struct.calcsize(code)
-        self.view = (view[:-spare] if spare else view).cast(code)
-        self.code = code
-
-    def read(self, start: int, count: int, step: int) -> "list[Any]":
-        stop = start + count * step
-        values: "list[Any]" = self.view[start : stop if stop >= 0 else None : step].tolist()
-        return values
-
-    def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
-        stop = start + len(values) * step
-        self.view[start : stop if stop >= 0 else None : step] = self._packed(values)
-
-    def pick(self, positions: "Iterable[int]") -> "list[Any]":
-        return list(map(self.view.__getitem__, positions))
-
-    def put(self, positions: "Iterable[int]", values: "Sequence[Any]") -> None:
-        view = self.view
-        for position, value in zip(positions, self._packed(values)):
-            view[position] = value
-
-    def _packed(self, values: "Sequence[Any]") -> "Any":
-        return memoryview(struct.pack(f"{len(values)}{self.code}", *values)).cast(self.code)
-
-
-Cells: "type[_StructCells | _CastCells]" = _StructCells if MICROPYTHON or PYPY else _CastCells

@@ -1,5 +1,7 @@
 """The fifteen element types, and the rules for mixing them."""
 
+from .compat import DOUBLES
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Union
@@ -62,6 +64,9 @@ float64 = DType("float64", FLOAT, 8, "d")
 complex64 = DType("complex64", COMPLEX, 8, "f")
 complex128 = DType("complex128", COMPLEX, 16, "d")
 
+# For working values that should be as precise as the runtime allows.
+widest_float = float64 if DOUBLES else float32
+
 HALVES = (float16, bfloat16)
 INTEGERS = (uint8, uint16, uint32, uint64, int8, int16, int32, int64)
 DTYPES = (bool_,) + INTEGERS + HALVES + (float32, float64, complex64, complex128)
@@ -114,7 +119,7 @@ def promote(first: DType, second: DType) -> DType:
             return float32
         return low if low.itemsize > high.itemsize else high
     if low.kind == UNSIGNED and high.kind == SIGNED and low.itemsize >= high.itemsize:
-        return float64 if low is uint64 else _BY_NAME[f"int{16 * low.itemsize}"]
+        return widest_float if low is uint64 else _BY_NAME[f"int{16 * low.itemsize}"]
     return complex128 if low is float64 else high
 
 

@@ -1,10 +1,10 @@
 """Storage as Python numbers: strided runs of any dtype, read as lists and written with rounding."""
 
 import math
-import struct
 
-from .compat import CHUNK, Cells, complex_from
-from .dtypes import COMPLEX, INTEGER, INTEGERS, SIGNED, bfloat16, float16, float32, integer_range, real_of
+from .cells import Cells
+from .compat import CHUNK, DOUBLES, RUNTIME, load
+from .dtypes import COMPLEX, HALVES, INTEGER, INTEGERS, SIGNED, float32, integer_range
 from .strides import coalesce, positions
 
 TYPE_CHECKING = False
@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from .dtypes import DType
     from .tensor import Tensor
 
-# Magnitudes from these on round to infinity.
-_FLOAT16_OVERFLOW = 65520.0
-_FLOAT32_OVERFLOW = 3.4028235677973366e38
+# Magnitudes from this on round to infinity.
+_FLOAT32_OVERFLOW = 3.4028235677973366e38 if DOUBLES else math.inf
 
 
 class Elements:
@@ -31,6 +30,12 @@ class Elements:
         if step == 0 and count:
             return self.read(start, 1) * count
         return self.decode(self.cells.read(start, count, step or 1))
+
+    def view(self, start: int, count: int, step: int = 1) -> "Sequence[Any]":
+        """The same run for a single pass, before the next write. It may be quicker, by not being a list."""
+        if step and self.dtype.kind != COMPLEX and self.dtype not in HALVES:
+            return self.cells.view(start, count, step)
+        return self.read(start, count, step)
 
     def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
         """Store `values`, rounded or wrapped around to fit. They must not be of a higher kind."""
@@ -64,83 +69,28 @@ class _Singles(Elements):
         try:
             super().write(start, step, values)
         except OverflowError:  # some runtimes refuse to round to infinity
-            super().write(start, step, _overflowed(values))
+            super().write(start, step, overflowed(values))
 
     def put(self, positions: "Sequence[int]", values: "Sequence[Any]") -> None:
-        super().put(positions, _overflowed(values))
+        super().put(positions, overflowed(values))
 
 
-class _Float16s(Elements):
-    def decode(self, cells: "list[Any]") -> "list[Any]":
-        return _reinterpret(cells, "H", "e")
-
-    def encode(self, values: "Sequence[Any]") -> "Sequence[Any]":
-        return [_float16_bits(value) for value in values]
-
-
-class _BFloat16s(Elements):
-    def decode(self, cells: "list[Any]") -> "list[Any]":
-        return _reinterpret([bits << 16 for bits in cells], "I", "f")
-
-    def encode(self, values: "Sequence[Any]") -> "Sequence[Any]":
-        return [
-            0x7FC0 if bits & 0x7FFFFFFF > 0x7F800000 else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-            for bits in _reinterpret(_overflowed(values), "f", "I")
-        ]
-
-
-class _Complexes(Elements):
-    def __init__(self, buffer: "Any", dtype: "DType") -> None:
-        self.parts = elements(buffer, real_of(dtype))
-        self.dtype = dtype
-
-    def read(self, start: int, count: int, step: int = 1) -> "list[Any]":
-        read = self.parts.read
-        return list(map(complex_from, read(2 * start, count, 2 * step), read(2 * start + 1, count, 2 * step)))
-
-    def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
-        values = list(map(complex, values))
-        self.parts.write(2 * start, 2 * step, [value.real for value in values])
-        self.parts.write(2 * start + 1, 2 * step, [value.imag for value in values])
-
-    def pick(self, positions: "Sequence[int]") -> "list[Any]":
-        return [self.read(position, 1)[0] for position in positions]
-
-    def put(self, positions: "Sequence[int]", values: "Sequence[Any]") -> None:
-        for position, value in zip(positions, values):
-            self.write(position, 1, [value])
-
-
-def _reinterpret(values: "Sequence[Any]", source: str, target: str) -> "list[Any]":
-    count = len(values)
-    return list(struct.unpack(f"{count}{target}", struct.pack(f"{count}{source}", *values)))
-
-
-def _overflowed(values: "Sequence[Any]") -> "list[Any]":
-    return [value * math.inf if abs(value) >= _FLOAT32_OVERFLOW else value for value in values]
-
-
-def _float16_bits(value: float) -> int:
-    """Round to nearest even, by hand: MicroPython packs format "e" wrongly."""
-    sign = 0x8000 if math.copysign(1.0, value) < 0 else 0
-    magnitude = abs(value)
-    if not magnitude < _FLOAT16_OVERFLOW:
-        return 0x7E00 if magnitude != magnitude else sign | 0x7C00
-    exponent = math.frexp(max(magnitude, 2.0**-14))[1]
-    # A mantissa that rounds up to the next power of two carries into the exponent field.
-    return sign | ((exponent + 13 << 10) + round(math.ldexp(magnitude, 11 - exponent)))
+def overflowed(values: "Sequence[Any]") -> "list[Any]":
+    return [math.copysign(math.inf, value) if abs(value) >= _FLOAT32_OVERFLOW else value for value in values]
 
 
 _BITS = {dtype.itemsize: dtype for dtype in INTEGERS if dtype.kind == SIGNED}
-_FLOAT_CODECS = {float16: _Float16s, bfloat16: _BFloat16s, float32: _Singles}
 
 
 def elements(buffer: "Any", dtype: "DType") -> Elements:
+    if dtype.code == "d" and not DOUBLES:
+        raise TypeError(f"{dtype} is not available on this {RUNTIME}, whose floats are single-precision")
     if dtype.kind & INTEGER:
         return _Integers(buffer, dtype)
-    if dtype.kind == COMPLEX:
-        return _Complexes(buffer, dtype)
-    return _FLOAT_CODECS.get(dtype, Elements)(buffer, dtype)
+    if dtype.kind == COMPLEX or dtype in HALVES:
+        encoded: Elements = load("core.encodings").ENCODINGS[dtype.name](buffer, dtype)
+        return encoded
+    return (_Singles if dtype is float32 else Elements)(buffer, dtype)
 
 
 def locate(x: "Tensor", raw: bool = False) -> "tuple[Elements, int]":

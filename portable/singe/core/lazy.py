@@ -2,12 +2,35 @@
 
 import sys
 
-from .compat import load, named
+from .compat import MICROPYTHON, load, named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
+
+
+class _Names:
+    """A table of exports, read only when it is iterated: as a list it would take much of a small heap."""
+
+    def __init__(self, modules: "dict[str, str]") -> None:
+        self.modules = modules
+
+    def __iter__(self) -> "Iterator[str]":
+        tables = (_spelled_out(path, words) for path, words in self.modules.items())
+        return (word.split("=")[0] for words in tables for word in words.split())
+
+
+def _spelled_out(path: str, words: str) -> str:
+    return words.replace(".", path.split(".")[-1] + "=.") if "." in words else words
+
+
+def _source_name(words: str, name: str) -> "str | None":
+    """The `b` of the word "name=b", or the name itself if it is a word."""
+    for word in words.split() if name in words else ():
+        if word.split("=")[0] == name:
+            return word.split("=")[-1]
+    return None
 
 
 def exports(package: str, modules: "dict[str, str]") -> "tuple[list[str], Callable[[str], Any]]":
@@ -17,19 +40,17 @@ def exports(package: str, modules: "dict[str, str]") -> "tuple[list[str], Callab
     "a=b" exports the module's `b` as `a`.
     """
 
-    def public(path: str, word: str) -> str:
-        return path.split(".")[-1] if word == "." else word.split("=")[0]
-
     def __getattr__(name: str) -> "Any":
         for path, words in modules.items():
-            for word in words.split():
-                if public(path, word) == name:
-                    value = load(path) if word == "." else getattr(load(path), word.split("=")[-1])
-                    setattr(sys.modules[package], name, value)
-                    return value
+            source = _source_name(_spelled_out(path, words), name)
+            if source:
+                value = load(path) if source == "." else getattr(load(path), source)
+                setattr(sys.modules[package], name, value)
+                return value
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return [public(path, word) for path, words in modules.items() for word in words.split()], __getattr__
+    names: "Any" = _Names(modules)
+    return names if MICROPYTHON else list(names), __getattr__
 
 
 class Methods:
@@ -40,15 +61,62 @@ class Methods:
         self._adapt = adapt
 
     def __getattr__(self, name: str) -> "Any":
-        def stub(*args: "Any", **kwargs: "Any") -> "Any":
-            function = self._adapt(getattr(load(self._path), name))
-            owner = load("core.tensor").Tensor
-            for attribute in dir(owner):
-                if getattr(owner, attribute, None) is stub:
-                    setattr(owner, attribute, function)
-            return function(*args, **kwargs)
+        return _Placeholder(self, name) if MICROPYTHON else _stub(self, name)
 
-        return named(stub, name, f"See `{name}` in `singe.{self._path}`.")
+
+class _Placeholder:
+    """On MicroPython, stubs would fill a fifth of a small heap. So this leaves only a word in `_awaited`."""
+
+    def __init__(self, module: Methods, name: str) -> None:
+        self.module = module
+        self.name = name
+
+    def __set_name__(self, owner: "Any", attribute: str) -> None:
+        word = attribute if attribute == self.name else attribute + "=" + self.name
+        _awaited[self.module] = _awaited.get(self.module, "") + " " + word
+        if attribute.startswith("__"):  # `__getattr__` is not asked for special methods
+            setattr(owner, attribute, _special_method(attribute))
+        else:
+            setattr(owner, attribute, None)  # a deleted entry would keep its last value alive
+            delattr(owner, attribute)
+            owner.__getattr__ = _missing_attribute
+
+
+_awaited: "dict[Methods, str]" = {}
+
+
+def _installed(attribute: str) -> "Any":
+    for module, words in _awaited.items():
+        name = _source_name(words, attribute)
+        if name:
+            function = _function(module, name)
+            setattr(load("core.tensor").Tensor, attribute, function)
+            return function
+    raise AttributeError(f"'Tensor' object has no attribute {attribute!r}")
+
+
+def _special_method(attribute: str) -> "Callable[..., Any]":
+    return lambda *args, **kwargs: _installed(attribute)(*args, **kwargs)
+
+
+def _missing_attribute(instance: "Any", attribute: str) -> "Any":
+    _installed(attribute)
+    return getattr(instance, attribute)
+
+
+def _function(module: Methods, name: str) -> "Any":
+    return module._adapt(getattr(load(module._path), name))
+
+
+def _stub(module: Methods, name: str) -> "Callable[..., Any]":
+    def stub(*args: "Any", **kwargs: "Any") -> "Any":
+        function, owner = _function(module, name), load("core.tensor").Tensor
+        for attribute in dir(owner):
+            if getattr(owner, attribute, None) is stub:
+                setattr(owner, attribute, function)
+        return function(*args, **kwargs)
+
+    return named(stub, name, f"See `{name}` in `singe.{module._path}`.")
 
 
 def with_pytorch_keywords(function: "Callable[..., Any]") -> "Callable[..., Any]":

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..nn import init
     from ..nn.functional import softmaxes
     from ..ops import (
+        arithmetic,
         assembly,
         casting,
         elementwise,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
         products,
         ranks,
         reduction,
+        reshaping,
         scan,
         scattering,
         searching,
@@ -52,6 +54,7 @@ else:
     leaves = Methods("autograd.leaves")
     init = Methods("nn.init")
     softmaxes = Methods("nn.functional.softmaxes")
+    arithmetic = Methods("ops.arithmetic")
     assembly = Methods("ops.assembly", with_pytorch_keywords)
     casting = Methods("ops.casting")
     elementwise = Methods("ops.elementwise")
@@ -66,6 +69,7 @@ else:
     printing = Methods("ops.printing")
     products = Methods("ops.products")
     reduction = Methods("ops.reduction", with_pytorch_keywords)
+    reshaping = Methods("ops.reshaping", with_pytorch_keywords)
     scan = Methods("ops.scan", with_pytorch_keywords)
     searching = Methods("ops.searching", with_pytorch_keywords)
     sorting = Methods("ops.sorting", with_pytorch_keywords)
@@ -242,20 +246,20 @@ class Tensor:
     index_fill_ = index_copy_ = scattering.index_copy_
     index_add_ = scattering.index_add_
 
-    reshape = view = views.reshape_method
+    reshape = view = reshaping.reshape_method
     permute = views.permute_method
     expand = views.expand_method
-    transpose = swapaxes = views.swapaxes
+    transpose = swapaxes = reshaping.swapaxes
     view_as = reshape_as = methods.view_as
     expand_as, t, diagonal, stride = methods.expand_as, methods.t, methods.diagonal, methods.stride
-    unsqueeze, squeeze, flatten, unflatten = views.expand_dims, views.squeeze, views.flatten, methods.unflatten
-    movedim, flip, narrow, unfold = views.moveaxis, views.flip, views.narrow, views.unfold
+    unsqueeze, squeeze, flatten, unflatten = reshaping.expand_dims, views.squeeze, reshaping.flatten, methods.unflatten
+    movedim, flip, narrow, unfold = reshaping.moveaxis, views.flip, reshaping.narrow, reshaping.unfold
     split, chunk, unbind = views.split, views.chunk, views.unstack
-    _matrix_transpose, _real, _imag = views.matrix_transpose, views.real, views.imag
+    _matrix_transpose, _real, _imag = reshaping.matrix_transpose, views.real, views.imag
     repeat = tile = assembly.tile_method
     repeat_interleave, roll, tril, triu = assembly.repeat, assembly.roll, grids.tril, grids.triu
 
-    add, sub, mul, div, pow = methods.add, methods.sub, elementwise.multiply, elementwise.divide, elementwise.pow
+    add, sub, mul, div, pow = methods.add, methods.sub, arithmetic.multiply, elementwise.divide, elementwise.pow
     remainder, maximum, minimum = elementwise.remainder, elementwise.maximum, elementwise.minimum
     clip = clamp = elementwise.clip
     clamp_min, clamp_max, lerp = methods.clamp_min, methods.clamp_max, formulas.lerp
@@ -263,7 +267,7 @@ class Tensor:
     log, log1p, log2, log10 = elementwise.log, elementwise.log1p, elementwise.log2, elementwise.log10
     sqrt, rsqrt, square, reciprocal = elementwise.sqrt, elementwise.rsqrt, elementwise.square, elementwise.reciprocal
     sin, cos, tan, conj = elementwise.sin, elementwise.cos, elementwise.tan, elementwise.conj
-    tanh, sigmoid, relu, sign = elementwise.tanh, elementwise.sigmoid, elementwise.relu, elementwise.sign
+    tanh, sigmoid, relu, sign = elementwise.tanh, elementwise.sigmoid, arithmetic.relu, elementwise.sign
     round, floor, ceil, trunc = elementwise.round, elementwise.floor, elementwise.ceil, elementwise.trunc
     isnan, isinf, isfinite = elementwise.isnan, elementwise.isinf, elementwise.isfinite
     logical_and, logical_or, logical_not = elementwise.logical_and, elementwise.logical_or, elementwise.logical_not

@@ -1,7 +1,7 @@
 """Which frequency each bin of a transform holds."""
 
 from ..core.arguments import axes_of, check_kind, dtype_of, integer, real_number
-from ..core.dtypes import FLOAT, float32, float64
+from ..core.dtypes import FLOAT, float32, widest_float
 from ..ops.assembly import roll
 from ..ops.creation import arange
 
@@ -19,7 +19,7 @@ def _frequencies(name: str, n: int, d: float, dtype: "DType | None", device: "Wh
     if n < 1 or d == 0:
         raise ValueError(f"{name}: n must be positive and d not zero, but they are {n} and {d}")
     cycles = (arange(n) + n // 2) % n - n // 2 if signed else arange(n // 2 + 1)
-    return (cycles.astype(float64) / (n * d)).astype(dtype, copy=False).to(device=device)
+    return (cycles.astype(widest_float) / (n * d)).astype(dtype, copy=False).to(device=device)
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: "DType | None" = None, device: "Where" = None) -> "Tensor":

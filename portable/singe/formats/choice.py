@@ -1,16 +1,18 @@
-"""`load` and `save`, which choose a format: by content when reading, and by suffix when writing."""
+"""`load`, which tells a file's format by its content."""
 
 from ..core.compat import load as load_module
-from ..core.tensor import Tensor
-from . import safetensors
+from ..core.storage import ReadOnlyStorage
 from .decoding import Malformed
-from .files import name_of, open_source, write_file
+from .files import name_of, open_source
+from .safetensors import read as read_safetensors
+from .safetensors import read_metadata
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterable
     from typing import Any
 
+    from ..core.tensor import Tensor
     from .decoding import Reader
 
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # the second begins an empty archive
@@ -25,39 +27,31 @@ def load(source: "Any") -> "Any":
     return _reading("load", source, _read_any)
 
 
+def load_safetensors(source: "Any", names: "Iterable[str] | None" = None, *, copy: bool = True) -> "dict[str, Tensor]":
+    """`load` for a small heap: only the tensors with the given `names` are read.
+
+    With `copy=False` the source must be `bytes`, and the tensors are read-only views of it.
+    """
+    if not (copy or isinstance(source, bytes)):
+        raise TypeError(f"load_safetensors: only bytes can be used in place, not {type(source).__name__}")
+    wanted = None if names is None else [names] if isinstance(names, str) else list(names)
+
+    def read(reader: "Reader") -> "dict[str, Tensor]":
+        if not copy:
+            reader.mapping, reader.storage_type = memoryview(source), ReadOnlyStorage
+        return read_safetensors(reader, wanted)
+
+    tensors: "dict[str, Tensor]" = _reading("load_safetensors", source, read)
+    for name in wanted or ():
+        if name not in tensors:
+            raise KeyError(f"load_safetensors: {name_of(source)} has no tensor {name!r}")
+    return tensors
+
+
 def load_metadata(source: "Any") -> "dict[str, str]":
     """The metadata of a safetensors file. Only its header is read."""
-    metadata: "dict[str, str]" = _reading("load_metadata", source, safetensors.read_metadata)
+    metadata: "dict[str, str]" = _reading("load_metadata", source, read_metadata)
     return metadata
-
-
-def save(tensors: "Mapping[str, Tensor] | Tensor", path: "Any", metadata: "Mapping[str, str] | None" = None) -> None:
-    """Write a dict of tensors as safetensors, or as .npz if the path ends so; or one tensor as .npy.
-
-    A failed save leaves the old file whole. `path` may also be an open binary file.
-    """
-    suffix = name_of(path)[-4:].lower()
-    if suffix in (".npy", ".npz") and metadata:
-        raise ValueError(f"save: a {suffix} file cannot hold metadata; use safetensors")
-    if suffix == ".npy":
-        if not isinstance(tensors, Tensor):
-            raise TypeError(f"save: a .npy file holds one tensor, not a {type(tensors).__name__}; use .npz")
-        write = load_module("formats.npy").writer(tensors)
-    elif suffix == ".npz":
-        write = load_module("formats.archives").npz_writer(_entries("tensors", tensors, Tensor))
-    else:
-        write = safetensors.writer(_entries("tensors", tensors, Tensor), _entries("metadata", metadata or {}, str))
-    write_file(path, write)
-
-
-def _entries(what: str, mapping: "Any", kind: type) -> "list[tuple[str, Any]]":
-    if not hasattr(mapping, "items"):
-        raise TypeError(f"save: {what} must be a dict of str to {kind.__name__}, not a {type(mapping).__name__}")
-    entries = list(mapping.items())
-    for key, value in entries:
-        if not isinstance(key, str) or not isinstance(value, kind):
-            raise TypeError(f"save: {what} must map str to {kind.__name__}, not {key!r} to {type(value).__name__}")
-    return entries
 
 
 def _reading(name: str, source: "Any", read: "Callable[[Reader], Any]") -> "Any":
@@ -84,4 +78,4 @@ def _read_any(reader: "Reader") -> "Any":
             raise Malformed("this is PyTorch's format from before version 1.6; save it again with a newer PyTorch")
         if start.startswith(b"version https:"):
             raise Malformed("this is a Git LFS pointer, not the data; run `git lfs pull`")
-    return safetensors.read(reader)
+    return read_safetensors(reader)

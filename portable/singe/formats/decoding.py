@@ -36,6 +36,11 @@ class Reader:
         self.file = file
         self.left = self.size = size
         self.mapping: "memoryview | None" = None
+        self.storage_type = Storage  # of the slices of the mapping
+
+    def skip(self, count: int) -> None:
+        self.left -= count
+        self.file.seek(self.size - self.left)
 
     def claim(self, count: int, what: str) -> None:
         if count > self.left:
@@ -57,7 +62,7 @@ class Reader:
         self.claim(count, what)
         if self.mapping is not None and count and start % layout.dtype.itemsize == 0:
             self.file.seek(start + count)
-            return with_valid_bools(wrap(Storage(self.mapping[start : start + count]), layout))
+            return with_valid_bools(wrap(self.storage_type(self.mapping[start : start + count]), layout))
         x, done = allocate(layout), 0
         while done < count:
             got = self.file.readinto(memoryview(x.storage.buffer)[done : min(count, done + _PIECE_BYTES)])

@@ -29,6 +29,7 @@ __all__, __getattr__ = exports(
         "nn.pooling": """AdaptiveAvgPool1d AdaptiveAvgPool2d AdaptiveAvgPool3d AdaptiveMaxPool1d AdaptiveMaxPool2d
             AdaptiveMaxPool3d AvgPool1d AvgPool2d AvgPool3d MaxPool1d MaxPool2d MaxPool3d""",
         "nn.positions": "RotaryEncoding SinusoidalEncoding",
+        "nn.quantizing": "quantize",
         "nn.recurrent": "GRU GRUCell LSTM LSTMCell RNN RNNCell",
         "nn.reshaping": """Flatten Fold Identity PixelShuffle PixelUnshuffle Unflatten Unfold Upsample
             UpsamplingBilinear2d UpsamplingNearest2d""",

@@ -7,7 +7,7 @@ import math
 
 from ..core.arguments import check_kind, one_of, real_number, tensor_of
 from ..core.compat import load, product
-from ..core.dtypes import FLOAT, float64, widened
+from ..core.dtypes import FLOAT, widened, widest_float
 from ..ops.creation import arange, full
 from ..ops.elementwise import erfc, where
 from ..random.generator import generator_of
@@ -105,7 +105,7 @@ def trunc_normal_(
     low, high = sorted([math.erfc((mean - bound) / scale / math.sqrt(2)) / 2 for bound in (a, b)])
 
     def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
-        p = _random.rand(shape, dtype=float64, **how) * (high - low) + low
+        p = _random.rand(shape, dtype=widest_float, **how) * (high - low) + low
         return (_normal_quantile(p) * scale + mean).clip(a, b)
 
     return _sampled("trunc_normal_", tensor, generator, sample)
@@ -204,7 +204,7 @@ def sparse_(tensor: "Tensor", sparsity: float, std: float = 0.01, generator: "So
     blanks = math.ceil(sparsity * rows)
 
     def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
-        shuffled = _random.rand(shape, dtype=float64, **how).argsort(axis=0)
+        shuffled = _random.rand(shape, dtype=widest_float, **how).argsort(axis=0)
         return where(shuffled < blanks, 0, _random.normal(0.0, std, shape, dtype=dtype, **how))
 
     return _sampled("sparse_", tensor, generator, sample, 2)

@@ -1,7 +1,7 @@
 """Positional encodings, for inputs of shape (..., length, features). They have no state and no longest length."""
 
 from ..core.arguments import check_kind, real_number, tensor_of
-from ..core.dtypes import FLOAT, float64
+from ..core.dtypes import FLOAT, widest_float
 from ..ops.assembly import stack
 from ..ops.creation import arange
 from ..ops.elementwise import pow
@@ -39,8 +39,8 @@ class _Positions(Module):
         key, tables = self._last
         if key != wanted:
             # In float32, the angle at position 100,000 would be off by up to 0.004.
-            rates = pow(self.base, arange(0, self.dim, 2, dtype=float64) / -self.dim)
-            angles = arange(offset, offset + x.shape[-2], dtype=float64).unsqueeze(1) * rates
+            rates = pow(self.base, arange(0, self.dim, 2, dtype=widest_float) / -self.dim)
+            angles = arange(offset, offset + x.shape[-2], dtype=widest_float).unsqueeze(1) * rates
             tables = tuple([table.to(x.dtype).to(x.device) for table in self._arranged(angles.sin(), angles.cos())])
             self._last = wanted, tables
         return tables

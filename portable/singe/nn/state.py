@@ -2,6 +2,7 @@
 
 from ..core.compat import load
 from ..core.tensor import Tensor
+from ..exchange.raw import is_quantized
 from .deferred import overwrite_now
 from .parameter import Parameter
 
@@ -37,7 +38,8 @@ def load_state(root: "Module", state: "Mapping[str, Any]", strict: bool, assign:
         known.add(key)
         if key in state:
             source = _as_tensor(state[key])
-            fault = _misfit(getattr(owner, name), source, assign)
+            target = getattr(owner, name)
+            fault = _misfit(target, source, assign or _both_quantized(target, source))
             if fault:
                 faults.append(f"{key}: {fault}")
             loads.append((owner, name, source))
@@ -53,9 +55,9 @@ def load_state(root: "Module", state: "Mapping[str, Any]", strict: bool, assign:
 
     # A source may be one of the module's own tensors, which must be read before it is overwritten.
     written = set() if assign else {id(getattr(owner, name).storage) for owner, name, _ in loads}
-    sources = [x.clone() if id(x.storage) in written else x for _, _, x in loads]
+    sources = [x.clone() if id(x.storage) in written and not is_quantized(x) else x for _, _, x in loads]
     for (owner, name, _), source in zip(loads, sources):
-        if assign:
+        if assign or _both_quantized(getattr(owner, name), source):
             _adopt(owner, name, source)
         else:
             overwrite_now(getattr(owner, name), source)
@@ -67,6 +69,11 @@ def _as_tensor(value: "Any") -> "Any":
     if not isinstance(value, Tensor) and hasattr(value, "shape"):
         value = load("ops.creation").asarray(value)
     return value.detach() if isinstance(value, Tensor) else value
+
+
+def _both_quantized(target: Tensor, source: "Any") -> bool:
+    """Quantized tensors never change, so taking one over is as good as copying it."""
+    return isinstance(source, Tensor) and is_quantized(target) and is_quantized(source)
 
 
 def _misfit(target: Tensor, source: "Any", assign: bool) -> "str | None":

@@ -12,11 +12,11 @@ from ..core.dtypes import (
     INTEGER,
     REAL,
     float32,
-    float64,
     int64,
     integer_range,
     promote,
     promote_scalar,
+    widest_float,
 )
 from ..core.elements import elements
 from ..core.layout import MAX_RANK, dense
@@ -205,6 +205,6 @@ def arange(
     if (first, stride) == (0, 1):
         return astype(steps, dtype, copy=False)
     if dtype.kind == FLOAT or not exact:
-        return astype(astype(steps, float64) * stride + first, dtype, copy=False)
+        return astype(astype(steps, widest_float) * stride + first, dtype, copy=False)
     low = integer_range(int64)[0]  # arithmetic modulo 2**64 is exact for every integer dtype
     return astype(steps * ((stride - low) % 2**64 + low) + ((first - low) % 2**64 + low), dtype, copy=False)

@@ -23,35 +23,21 @@ from ..core.dtypes import (
 from ..core.rules import partials
 from ..core.strides import broadcasts_to
 from ..core.tensor import Tensor
+from .arithmetic import NEGATE, PASS, binary, unary
+from .arithmetic import add as add
+from .arithmetic import multiply as multiply
+from .arithmetic import relu as relu
+from .arithmetic import subtract as subtract
 from .maps import checked_operand, common, common_inexact, constant, map_op, pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from ..core.dispatch import Op
     from ..core.rules import Rule
+    from .arithmetic import Binary, Unary
     from .maps import Operand
-
-    Unary = Callable[[Tensor], Tensor]
-    Binary = Callable[[Operand, Operand], Tensor]
-
-
-def unary(op: "Op", doc: str) -> "Unary":
-    def function(x: Tensor) -> Tensor:
-        return apply(op, (x,))
-
-    return named(function, op.name, doc)
-
-
-def binary(op: "Op", doc: str) -> "Binary":
-    def function(x1: "Operand", x2: "Operand") -> Tensor:
-        if isinstance(x1, Tensor) and isinstance(x2, Tensor):
-            return apply(op, (x1, x2))
-        return apply(op, pair(op, x1, x2))
-
-    return named(function, op.name, doc)
 
 
 def _analytic(name: str, doc: str, rule: "Rule", kinds: int = INEXACT) -> "Unary":
@@ -101,15 +87,8 @@ def _share(g: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
     return where(loses, 0, where(ties, g * 0.5, g))
 
 
-_PASS: "Rule" = ("", lambda g: g)
-_NEGATE: "Rule" = ("", lambda g: -g)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
-add: "Binary" = binary(map_op("add", ANY, partials(_PASS, _PASS)), "x1 + x2.")
-subtract: "Binary" = binary(map_op("subtract", NUMERIC, partials(_PASS, _NEGATE)), "x1 - x2.")
-multiply: "Binary" = binary(
-    map_op("multiply", ANY, partials(("x1", lambda g, b: g * b), ("x0", lambda g, a: g * a))), "x1 * x2."
-)
 divide: "Binary" = binary(
     map_op(
         "divide",
@@ -121,11 +100,11 @@ divide: "Binary" = binary(
 )
 floor_divide: "Binary" = binary(map_op("floor_divide", REAL, partials()), "x1 // x2. An integer over zero is 0.")
 remainder: "Binary" = binary(
-    map_op("remainder", REAL, partials(_PASS, ("x0 x1", lambda g, a, b: -g * (a // b)))),
+    map_op("remainder", REAL, partials(PASS, ("x0 x1", lambda g, a, b: -g * (a // b)))),
     "x1 % x2, with the sign of x2. An integer modulo zero is 0.",
 )
 fmod: "Binary" = binary(
-    map_op("fmod", REAL, partials(_PASS, ("x0 x1", lambda g, a, b: -g * trunc(a / b)))),
+    map_op("fmod", REAL, partials(PASS, ("x0 x1", lambda g, a, b: -g * trunc(a / b)))),
     "The remainder with the sign of x1, as in C.",
 )
 pow: "Binary" = binary(
@@ -180,7 +159,7 @@ logaddexp: "Binary" = _real_binary(
 copysign: "Binary" = _real_binary(
     "copysign", "The magnitude of x1 with the sign of x2.", ("x0 y0", lambda g, a, y: g * sign(a) * sign(y))
 )
-nextafter: "Binary" = _real_binary("nextafter", "The float next to x1 in the direction of x2.", _PASS)
+nextafter: "Binary" = _real_binary("nextafter", "The float next to x1 in the direction of x2.", PASS)
 
 equal: "Binary" = _comparison("equal", ANY, "x1 == x2.")
 not_equal: "Binary" = _comparison("not_equal", ANY, "x1 != x2.")
@@ -207,9 +186,8 @@ logical_and: "Binary" = _on_truth("logical_and", bitwise_and)
 logical_or: "Binary" = _on_truth("logical_or", bitwise_or)
 logical_xor: "Binary" = _on_truth("logical_xor", bitwise_xor)
 
-negative: "Unary" = unary(map_op("negative", NUMERIC, partials(_NEGATE)), "-x.")
+negative: "Unary" = unary(map_op("negative", NUMERIC, partials(NEGATE)), "-x.")
 abs: "Unary" = unary(map_op("abs", ANY, partials(("x0", lambda g, x: g * sign(x))), result=real_of), "The magnitude.")
-relu: "Unary" = unary(map_op("relu", REAL, partials(("y0", lambda g, y: _unless_nonpositive(y, g)))), "max(x, 0).")
 sign: "Unary" = _stepwise("sign", "-1, 0 or 1; NaN for NaN; x / |x| for a complex number.", NUMERIC)
 ceil: "Unary" = _stepwise("ceil", "Round up.")
 floor: "Unary" = _stepwise("floor", "Round down.")
@@ -248,7 +226,7 @@ make_complex: "Binary" = binary(
 _conjugate: "Unary" = unary(map_op("conj", COMPLEX), "The complex conjugate.")
 
 # The gradient of `relu`, named so that a backend can do it in one pass.
-_unless_nonpositive: "Binary" = binary(
+relu_backward: "Binary" = binary(
     map_op("relu_backward", FLOAT, decompose=lambda inputs: where(inputs[0] <= 0, 0, inputs[1])),
     "x2, or 0 where x1 <= 0.",
 )

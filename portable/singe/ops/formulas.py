@@ -4,7 +4,7 @@ import math
 
 from ..core.arguments import real_number, tensor_of
 from ..core.dispatch import OPS
-from ..core.dtypes import INEXACT, float64, widened
+from ..core.dtypes import INEXACT, widened, widest_float
 from .elementwise import abs, atan2, equal, isfinite, isnan, make_complex, subtract, where
 from .inspection import finfo
 from .maps import pair
@@ -54,7 +54,7 @@ def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neg
 
 def _roomy(x: "Tensor") -> "Tensor":
     """`x` in a dtype in which differences do not wrap around, and small tolerances do not vanish."""
-    return x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else float64, copy=False)
+    return x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else widest_float, copy=False)
 
 
 def isclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> "Tensor":

@@ -2,7 +2,7 @@
 
 from ..core.arguments import check_kind, dtype_of, integer, one_of, scalar_of, shape_of, tensor_of
 from ..core.backend import device_of
-from ..core.dtypes import COMPLEX, INTEGER, complex64, float32, float64, int64
+from ..core.dtypes import COMPLEX, INTEGER, complex64, float32, int64, widest_float
 from .casting import dense_copy
 from .creation import iota, ones, zeros
 from .elementwise import floor, make_complex, where
@@ -60,7 +60,7 @@ def diag(x: "Tensor", k: int = 0) -> "Tensor":
 
 def _spaced(start: float, stop: float, count: int, intervals: int, device: "Device") -> "Tensor":
     """Each point is measured from the nearer end, so both ends are exact and no distance overflows."""
-    steps = iota(count, device).astype(float64)
+    steps = iota(count, device).astype(widest_float)
     step = (stop / 2 - start / 2) / (intervals / 2) if intervals > 1 else 0.0
     return where(steps * 2 <= intervals, start + steps * step, stop - (intervals - steps) * step)
 

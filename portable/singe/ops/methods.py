@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from ..core.arguments import Ints
     from ..core.dtypes import DType, Scalar
+    from .arithmetic import Unary
     from .creation import Where
-    from .elementwise import Unary
     from .maps import Operand
 
     Method = Callable[..., Tensor]

@@ -1,10 +1,10 @@
-"""Python's operators on tensors: plain, reflected and in place."""
+"""Python's operators on tensors: plain, reflected and in place. Each is made when a tensor first asks for it."""
 
+from ..core.compat import load
 from ..core.dispatch import OPS, apply
 from ..core.dtypes import DEFAULTS
 from ..core.mutation import check_write, write
 from ..core.tensor import Tensor
-from . import elementwise
 from .maps import beside, operand_of, pair
 
 TYPE_CHECKING = False
@@ -12,14 +12,36 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..core.dispatch import Op
+
     Operator = Callable[[Tensor, Any], Tensor]
 
 _DECLINED: "Any" = NotImplemented
 
 
-def _plain(name: str) -> "Operator":
-    op = OPS[name]
+_ARITHMETIC = {"add": "add", "sub": "subtract", "mul": "multiply"}
+_OTHERS = {
+    "truediv": "divide",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "power": "pow",
+    "and_": "bitwise_and",
+    "or_": "bitwise_or",
+    "xor": "bitwise_xor",
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
+}
+_COMPARISONS = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+}
 
+
+def _plain(op: "Op") -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
         if isinstance(other, Tensor):
             return apply(op, (x, other))
@@ -31,18 +53,20 @@ def _plain(name: str) -> "Operator":
     return operator
 
 
-def _operators(name: str) -> "tuple[Operator, Operator, Operator]":
-    op = OPS[name]
-
-    def reflected(x: Tensor, other: "Any") -> Tensor:
+def _reflected(op: "Op") -> "Operator":
+    def operator(x: Tensor, other: "Any") -> Tensor:
         other = operand_of(other)
         return _DECLINED if other is None else apply(op, pair(op, other, x))
 
-    def in_place(x: Tensor, other: "Any") -> Tensor:
+    return operator
+
+
+def _in_place(op: "Op") -> "Operator":
+    def operator(x: Tensor, other: "Any") -> Tensor:
         write(x, op, (x, other) if isinstance(other, Tensor) else pair(op, x, other))
         return x
 
-    return _plain(name), reflected, in_place
+    return operator
 
 
 def _comparing(compare: "Callable[[Any, Any], Tensor]") -> "Operator":
@@ -53,21 +77,17 @@ def _comparing(compare: "Callable[[Any, Any], Tensor]") -> "Operator":
     return operator
 
 
-eq, ne = _comparing(elementwise.equal), _comparing(elementwise.not_equal)
-lt, le = _comparing(elementwise.less), _comparing(elementwise.less_equal)
-gt, ge = _comparing(elementwise.greater), _comparing(elementwise.greater_equal)
-add, radd, iadd = _operators("add")
-sub, rsub, isub = _operators("subtract")
-mul, rmul, imul = _operators("multiply")
-truediv, rtruediv, itruediv = _operators("divide")
-floordiv, rfloordiv, ifloordiv = _operators("floor_divide")
-mod, rmod, imod = _operators("remainder")
-power, rpower, ipower = _operators("pow")
-and_, rand, iand = _operators("bitwise_and")
-or_, ror, ior = _operators("bitwise_or")
-xor, rxor, ixor = _operators("bitwise_xor")
-lshift, rlshift, ilshift = _operators("bitwise_left_shift")
-rshift, rrshift, irshift = _operators("bitwise_right_shift")
+def __getattr__(name: str) -> "Operator":
+    """The operator named in a table above, or its reflected or in-place form, as in `radd` and `iand`."""
+    if name in _COMPARISONS:
+        return _comparing(getattr(load("ops.elementwise"), _COMPARISONS[name]))
+    for family, table in (("ops.arithmetic", _ARITHMETIC), ("ops.elementwise", _OTHERS)):
+        for plain, op in table.items():
+            make = {plain: _plain, "r" + plain.rstrip("_"): _reflected, "i" + plain.rstrip("_"): _in_place}.get(name)
+            if make:
+                load(family)
+                return make(OPS[op])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def matmul(x: Tensor, other: "Any") -> Tensor:

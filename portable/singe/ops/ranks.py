@@ -2,7 +2,7 @@
 
 from ..core.arguments import axes_of, axis_of, check_kind, integer, tensor_of
 from ..core.compat import product
-from ..core.dtypes import BOOL, REAL, float64, inexact_of, int64
+from ..core.dtypes import BOOL, REAL, inexact_of, int64, widest_float
 from ..core.strides import picked, without
 from ..core.tensor import Tensor
 from .creation import asarray, full
@@ -51,7 +51,7 @@ def quantile(
     x: Tensor, q: "float | Sequence[float] | Tensor", axis: "Ints | None" = None, *, keepdims: bool = False
 ) -> Tensor:
     """The value below which the fraction `q` of the elements lies, interpolated. The axes of `q` come first."""
-    fractions = asarray(q, dtype=float64, device=tensor_of("quantile", x).device)
+    fractions = asarray(q, dtype=widest_float, device=tensor_of("quantile", x).device)
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError(f"quantile: q must be between 0 and 1, not {q}")
     return _quantiles("quantile", x, fractions, axis, keepdims)
@@ -59,4 +59,6 @@ def quantile(
 
 def median(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
     """The middle element, or the mean of the middle two. NaN if there is one."""
-    return _quantiles("median", x, asarray(0.5, dtype=float64, device=tensor_of("median", x).device), axis, keepdims)
+    return _quantiles(
+        "median", x, asarray(0.5, dtype=widest_float, device=tensor_of("median", x).device), axis, keepdims
+    )

@@ -6,7 +6,6 @@ from ..core.dtypes import ANY, BOOL, INEXACT, REAL, UNSIGNED, bool_, int64, uint
 from ..core.rules import partials
 from ..core.strides import without
 from ..core.tensor import Tensor
-from .elementwise import isnan, where
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,18 +56,18 @@ def _prod_gradient(g: Tensor, call: "Call", x: Tensor) -> Tensor:
     """The product of the other elements, found without dividing by zero."""
     axes = reduced_axes(call)
     vanishes = x == 0
-    safe = where(vanishes, 1, x)
+    safe = x.masked_fill(vanishes, 1)
     # Summing the zeros themselves, where a constant would do, keeps the second derivative right.
-    zeros = where(vanishes, x, 0)
+    zeros = x.where(vanishes, 0)
     other_zeros = sum(vanishes, axes, keepdims=True) - vanishes.astype(int64)
-    factor = where(other_zeros == 0, 1, where(other_zeros == 1, sum(zeros, axes, keepdims=True) - zeros, 0))
+    factor = (sum(zeros, axes, keepdims=True) - zeros).where(other_zeros == 1, 0).masked_fill(other_zeros == 0, 1)
     return aligned(g, call) * prod(safe, axes, keepdims=True) / safe * factor
 
 
 def _extreme_gradient(g: Tensor, call: "Call", x: Tensor, y: Tensor) -> Tensor:
     """The winners share the gradient evenly."""
-    wins = (x == aligned(y, call)) | isnan(x)
-    return where(wins, aligned(g, call) / sum(wins, reduced_axes(call), keepdims=True), 0)
+    wins = (x == aligned(y, call)) | x.isnan()
+    return (aligned(g, call) / sum(wins, reduced_axes(call), keepdims=True)).where(wins, 0)
 
 
 def accumulator(dtype: "DType") -> "DType":

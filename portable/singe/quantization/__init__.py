@@ -8,13 +8,15 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .conversion import *
     from .packed import *
     from .parts import *
+    from .splitting import *
 
 __all__, __getattr__ = exports(
     __name__,
     {
         "quantization.conversion": "dequantize quantize",
         "quantization.packed": "is_quantized",
-        "quantization.parts": "from_parts to_parts",
+        "quantization.parts": "from_parts",
+        "quantization.splitting": "to_parts",
     },
 )
 

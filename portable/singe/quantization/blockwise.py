@@ -1,23 +1,11 @@
 """Ops that expand a quantized weight a block at a time. Each takes its result's layout, inputs and attributes."""
 
+from ..core.compat import CHUNK, SMALL_HEAP, load
 from ..core.dispatch import OPS, allocate, apply
 from ..core.dtypes import widened
 from ..core.strides import memory_order, replaced
-from ..ops.creation import asarray
-from ..ops.gathering import INDEXED, gather_at
 from ..ops.products import as_rows
-from ..ops.views import split
-from .packed import (
-    DEQUANTIZE,
-    axis_distances,
-    first_position,
-    gcd,
-    is_quantized,
-    packed_of,
-    scales_of,
-    steps_of,
-    values_of,
-)
+from .packed import DEQUANTIZE, axis_distances, first_position, is_quantized, packed_of, values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +17,7 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
     from ..ops.gathering import Pattern
 
-BLOCK_ELEMENTS = 1 << 18
-
-_LONGEST_SUM = 1 << 15  # this many products of at most 255 * 255 fit in int32
+BLOCK_ELEMENTS = 256 if SMALL_HEAP else 64 * CHUNK
 
 
 def _total(result: "Layout") -> "Tensor":
@@ -47,42 +33,6 @@ def _rounded(total: "Tensor", result: "Layout") -> "Tensor":
 
 def _expanded(x: "Tensor", total: "Tensor") -> "Tensor":
     return values_of(x).astype(total.dtype, copy=False)
-
-
-def _shared_scale_length(x: "Tensor") -> int:
-    """A length such that each consecutive stretch of it along the last axis has one scale."""
-    size, first, extent, stride = packed_of(x).group_size, first_position(x), x.shape[-1], x.layout.strides[-1]
-    # An axis that steps by whole groups leaves every element at its place within a group.
-    shifting = [(n, step) for n, step in zip(x.shape, x.layout.strides) if n > 1 and step % size]
-    reaches = [(n - 1) * step for n, step in shifting]
-    low, high = first + sum([min(reach, 0) for reach in reaches]), first + sum([max(reach, 0) for reach in reaches])
-    if extent == 1 or not stride or (stride % size and low // size == high // size):
-        return extent
-    if stride != 1:
-        return 1
-    length = gcd(size, first)
-    for _, step in shifting[:-1]:
-        length = gcd(length, step)
-    return min(length, extent)
-
-
-def _integer_sum_length(a: "Tensor", b: "Tensor") -> int:
-    """How many terms of a @ b at a time can be summed before they are scaled, or 0 if no two can."""
-    if not (is_quantized(a) and is_quantized(b)):
-        return 0
-    depth, length = a.shape[-1], 0
-    for shared in (_shared_scale_length(a), _shared_scale_length(b.mT)):
-        length = length if shared == depth else gcd(length, shared)
-    if length > _LONGEST_SUM:
-        length = gcd(length, _LONGEST_SUM)
-    return 0 if length == 1 else length or min(depth, _LONGEST_SUM)
-
-
-def _add_integer_product(total: "Tensor", a: "Tensor", b: "Tensor", length: int) -> None:
-    left, right = split(steps_of(a), length, -1), split(steps_of(b), length, -2)
-    rows, columns = split(scales_of(a[..., ::length]), 1, -1), split(scales_of(b[..., ::length, :]), 1, -2)
-    for first, second, row_scales, column_scales in zip(left, right, rows, columns):
-        total.add_((first @ second).astype(total.dtype) * row_scales * column_scales)
 
 
 def _in_blocks(
@@ -110,13 +60,14 @@ def _add_product(total: "Tensor", a: "Tensor", b: "Tensor") -> None:
     """total += a @ b. Of two quantized operands the larger is cut into blocks, and the smaller within each."""
     if not is_quantized(b) or (is_quantized(a) and a.size > b.size):
         total, a, b = total.mT, b.mT, a.mT
-    length = _integer_sum_length(a, b)
+    integers = load("quantization.integers") if is_quantized(a) else None
+    length = integers.sum_length(a, b) if integers else 0
 
     def add_block(total: "Tensor", a: "Tensor", b: "Tensor") -> None:
-        if length:
-            _in_blocks(total.mT, b.mT, a.mT, True, lambda part, x, y: _add_integer_product(part, x, y, length))
+        if integers and length:
+            _in_blocks(total.mT, b.mT, a.mT, True, lambda part, x, y: integers.add_product(part, x, y, length))
         else:
-            total.add_(a @ _expanded(b, total))
+            total += a @ _expanded(b, total)
 
     _in_blocks(total, a if is_quantized(a) else _expanded(a, total), b, bool(length), add_block)
 
@@ -133,7 +84,9 @@ def linear(result: "Layout", inputs: "Tensors") -> "Tensor":
         _add_product(as_rows(total), as_rows(inputs[0]), inputs[1].mT)
     else:
         _add_product(total, inputs[0], inputs[1].mT)
-    return _rounded(total.add_(inputs[2]) if inputs[2:] else total, result)
+    if inputs[2:]:
+        total += inputs[2]
+    return _rounded(total, result)
 
 
 def _filter_blocks(weight: "Tensor", groups: int) -> "Iterator[tuple[tuple[int, int], tuple[int, int]]]":
@@ -175,9 +128,9 @@ def conv_backward_input(result: "Layout", inputs: "Tensors", *attrs: "Any") -> "
 
 def gather(result: "Layout", inputs: "Tensors", pattern: "Pattern") -> "Tensor":
     """Gathers positions in place of values, which also checks the indices, and decodes only those."""
-    x, indices = inputs[0], inputs[1:]
-    positions = asarray(first_position(x), device=x.device)
+    x, indices, gathering = inputs[0], inputs[1:], load("ops.gathering")
+    positions = load("ops.creation").asarray(first_position(x), device=x.device)
     for axis, distances in enumerate(axis_distances(x)):
-        shape = [n if each == axis or pattern[1][each] == INDEXED else 1 for each, n in enumerate(x.shape)]
-        positions = positions + gather_at(distances.expand(shape), indices, pattern)
+        shape = [n if each == axis or pattern[1][each] == gathering.INDEXED else 1 for each, n in enumerate(x.shape)]
+        positions = positions + gathering.gather_at(distances.expand(shape), indices, pattern)
     return apply(DEQUANTIZE, packed_of(x).at(positions), (x.dtype,))

@@ -11,7 +11,7 @@ from ..ops.elementwise import clip, isfinite, isinf, maximum, minimum, nextafter
 from ..ops.padding import pad
 from ..ops.views import permute_dims
 from .mode import quantized
-from .packed import WIDTHS, Packed, is_quantized, pack, values_of
+from .packed import WIDTHS, Packed, check_tables, is_quantized, pack, values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -129,13 +129,6 @@ def quantize(
     offsets = None if symmetric else zero_points.reshape(-1).astype(uint8)
     packed = Packed(pack(codes, bits), scales.reshape(-1), offsets, bits, grouping.size, x.size)
     return quantized(packed, x.shape, dense_strides(grouping.padded, grouping.order), x.dtype)
-
-
-def check_tables(name: str, scales: "Tensor", zero_points: "Tensor | None", bits: int) -> None:
-    if not (isfinite(scales) & (scales > 0)).all():
-        raise ValueError(f"{name}: scales must be positive and finite")
-    if zero_points is not None and not ((zero_points >= 0) & (zero_points < 1 << bits)).all():
-        raise ValueError(f"{name}: zero points must be from 0 to {(1 << bits) - 1}")
 
 
 def dequantize(x: "Tensor") -> "Tensor":

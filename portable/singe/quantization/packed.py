@@ -5,16 +5,16 @@ The storage stands for a row of floats: value `p` is `(code[p] - zero_point[g]) 
 of strides that makes each of them one group, so every view keeps each value's own scale.
 """
 
+import math
+import sys
+
+from ..core.compat import CHUNK, ROOT
 from ..core.dispatch import Op, apply
 from ..core.dtypes import int8, int32, uint8
 from ..core.layout import layout_of
 from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
-from ..ops.assembly import stack
-from ..ops.creation import asarray, iota, zeros
-from ..ops.gathering import take
-from ..ops.padding import pad
-from ..ops.views import bitcast
+from ..ops.reshaping import bitcast
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from ..core.backend import Device
     from ..core.dispatch import Tensors
     from ..core.dtypes import DType
+
+# Reading 8-bit codes needs few op families, so the others are reached through the package, which loads them on use.
+_singe = sys.modules[ROOT]
 
 WIDTHS = (8, 4, 2)
 
@@ -53,8 +56,8 @@ BIT_FIELD = Op("bit_field", lambda layouts, bits: layouts[0].result(), decompose
 def pack(codes: Tensor, bits: int) -> Tensor:
     """Integer codes in row-major order as bytes, each with its first code in its lowest bits."""
     per_byte = 8 // bits
-    fields = pad(codes.astype(uint8).reshape(-1) & (1 << bits) - 1, (0, -codes.size % per_byte))
-    data = fields[::per_byte]
+    fields = _singe.pad(codes.astype(uint8).reshape(-1) & (1 << bits) - 1, (0, -codes.size % per_byte))
+    data: Tensor = fields[::per_byte]
     for place in range(1, per_byte):
         data = data | fields[place::per_byte] << place * bits
     return data.detach()
@@ -93,12 +96,12 @@ class Packed(Storage):
         """The codes, scales and any zero points at scattered positions."""
         per_byte, groups = 8 // self.bits, positions // self.group_size
         if per_byte == 1:
-            codes = take(self._bytes(), positions)
+            codes = _singe.take(self._bytes(), positions)
         else:
-            holders = take(self._bytes(), positions // per_byte)
+            holders = _singe.take(self._bytes(), positions // per_byte)
             above = (~positions & per_byte - 1) * self.bits
             codes = apply(BIT_FIELD, (holders, above.astype(holders.dtype)), (self.bits,))
-        return (codes,) + self._per_group(lambda table: take(table, groups))
+        return (codes,) + self._per_group(lambda table: _singe.take(table, groups))
 
     def covering(self, start: int, stop: int) -> "tuple[int, int]":
         """The least run around this one that is either whole groups or a part of one."""
@@ -108,12 +111,21 @@ class Packed(Storage):
     def run(self, start: int, stop: int) -> "Tensors":
         """The codes of a covering run, with a row for each group, and then columns of scales and any zero points."""
         per_byte, first, last = 8 // self.bits, start // self.group_size, -(-stop // self.group_size)
-        codes = self._bytes()[start // per_byte : -(-stop // per_byte)]
+        codes = self._bytes().narrow(0, start // per_byte, -(-stop // per_byte) - start // per_byte)
         if per_byte > 1:
-            shifts = asarray(range(8 - self.bits, -1, -self.bits), dtype=codes.dtype, device=codes.device)
-            codes = stack([apply(BIT_FIELD, (codes, above), (self.bits,)) for above in shifts], -1).reshape(-1)
+            shifts = _singe.asarray(range(8 - self.bits, -1, -self.bits), dtype=codes.dtype, device=codes.device)
+            codes = _singe.stack([apply(BIT_FIELD, (codes, above), (self.bits,)) for above in shifts], -1).reshape(-1)
         codes = codes.narrow(0, start % per_byte, stop - start).reshape(last - first, -1)
-        return (codes,) + self._per_group(lambda table: table[first:last, None])
+        return (codes,) + self._per_group(lambda table: table.narrow(0, first, last - first).reshape(-1, 1))
+
+
+def check_tables(name: str, scales: Tensor, zero_points: "Tensor | None", bits: int) -> None:
+    few = scales.size <= CHUNK  # then no reduction has to be loaded
+    checked = scales.reshape(-1).tolist() if few else [scales.min().item(), scales.max().item()]
+    if not all(0 < scale < math.inf for scale in checked):
+        raise ValueError(f"{name}: scales must be positive and finite")
+    if zero_points is not None and not ((zero_points >= 0) & (zero_points < 1 << bits)).all():
+        raise ValueError(f"{name}: zero points must be from 0 to {(1 << bits) - 1}")
 
 
 def is_quantized(x: object) -> bool:
@@ -133,14 +145,14 @@ def first_position(x: Tensor) -> int:
 def axis_distances(x: Tensor) -> "list[Tensor]":
     """For each axis, how far along the storage its elements lie from the first, shaped to broadcast to `x`."""
     return [
-        (iota(extent, x.device) * stride).reshape((extent,) + (1,) * (x.ndim - 1 - axis))
+        (_singe.arange(extent, device=x.device) * stride).reshape((extent,) + (1,) * (x.ndim - 1 - axis))
         for axis, (extent, stride) in enumerate(zip(x.shape, x.layout.strides))
     ]
 
 
 def positions_of(x: Tensor) -> Tensor:
     """Where in its storage each element lies."""
-    return sum(axis_distances(x), asarray(first_position(x), device=x.device))
+    return sum(axis_distances(x), _singe.asarray(first_position(x), device=x.device))
 
 
 def _read(x: Tensor, convert: "Callable[[Tensors], Tensor]") -> Tensor:
@@ -159,7 +171,7 @@ def values_of(x: Tensor) -> Tensor:
     if not is_quantized(x):
         return x
     if not x.size:
-        return zeros(x.shape, dtype=x.dtype, device=x.device)
+        return x.new_zeros(x.shape)
     return _read(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)))
 
 
@@ -171,7 +183,8 @@ def steps_of(x: Tensor) -> Tensor:
 def scales_of(x: Tensor) -> Tensor:
     """Each element's scale."""
     packed = packed_of(x)
-    return take(packed.scales, positions_of(x) // packed.group_size)
+    scales: Tensor = _singe.take(packed.scales, positions_of(x) // packed.group_size)
+    return scales
 
 
 def gcd(a: int, b: int) -> int:

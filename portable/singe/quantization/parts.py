@@ -1,15 +1,11 @@
-"""A quantized tensor as plain tensors and a description, which is how files and pickles hold it."""
+"""A quantized tensor from plain tensors and a description, which is how files and pickles hold it."""
 
-from ..core.arguments import tensor_of
 from ..core.compat import product
 from ..core.dtypes import DTYPES, FLOAT, uint8, widened
 from ..core.layout import MAX_BYTES, MAX_RANK
-from ..core.strides import dense_strides, memory_order
-from ..core.tensor import Tensor, plain
-from ..ops.views import permute_dims
-from .conversion import check_tables
+from ..core.tensor import Tensor, plain, wrap
 from .mode import quantized
-from .packed import WIDTHS, Packed, first_position, gcd, is_quantized, pack, packed_of, positions_of
+from .packed import WIDTHS, Packed, check_tables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,41 +17,6 @@ if TYPE_CHECKING:
 VERSION = 1
 
 _FLOATS = {dtype.name: dtype for dtype in DTYPES if dtype.kind == FLOAT}
-
-
-def _compacted(x: Tensor) -> Tensor:
-    """The same values over a storage that holds no others, in the longest groups that keep their scales."""
-    packed, order = packed_of(x), memory_order(x.layout.strides)
-    positions = positions_of(permute_dims(x, order)).reshape(-1)
-    groups, size = positions // packed.group_size, x.size or 1
-    for boundary in (groups[1:] != groups[:-1]).nonzero()[0].tolist():
-        size = gcd(size, boundary + 1)
-    parts = packed.at(positions)
-    tables = [table[::size].clone() for table in parts[1:]]
-    zero_points = tables[1] if tables[1:] else None
-    own = Packed(pack(parts[0], packed.bits), tables[0], zero_points, packed.bits, size, x.size)
-    return quantized(own, x.shape, dense_strides(x.shape, order), x.dtype)
-
-
-def to_parts(x: Tensor) -> "tuple[dict[str, Tensor], dict[str, Any]]":
-    """The tensors that hold `x`, and a description that suits JSON. Of a view, only what it shows is included."""
-    if not is_quantized(tensor_of("to_parts", x)):
-        raise TypeError("to_parts: the tensor is not quantized")
-    if x.size != packed_of(x).count or x.layout.overlaps:
-        x = _compacted(x)
-    packed = packed_of(x)
-    tensors = {"codes": packed.data.detach(), "scales": packed.scales.detach()}
-    if packed.zero_points is not None:
-        tensors["zero_points"] = packed.zero_points.detach()
-    return tensors, {
-        "version": VERSION,
-        "bits": packed.bits,
-        "group_size": packed.group_size,
-        "dtype": x.dtype.name,
-        "shape": list(x.shape),
-        "strides": list(x.layout.strides),
-        "offset": first_position(x),
-    }
 
 
 def _is_index(value: "Any", least: int = 0) -> bool:
@@ -81,7 +42,8 @@ def _part(tensors: "dict[str, Tensor]", key: str, dtype: "DType", count: "int | 
     if x.dtype is not dtype or x.ndim != 1 or count not in (None, x.size):
         wanted = "a row of" if count is None else count
         raise ValueError(f"from_parts: {key!r} must be {wanted} {dtype} values, not {x.dtype} of shape {x.shape}")
-    return plain(x).detach()
+    x = plain(x)
+    return wrap(x.storage, x.layout, x.offset)
 
 
 def from_parts(tensors: "dict[str, Tensor]", description: "dict[str, Any]") -> Tensor:

@@ -6,7 +6,7 @@ from ..core.arguments import check_kind, dtype_of, integer, real_number, shape_o
 from ..core.backend import device_of
 from ..core.compat import product
 from ..core.dispatch import Op, apply
-from ..core.dtypes import BOOL, FLOAT, INTEGER, REAL, float64, inexact_of, int64, integer_range, uint64, widened
+from ..core.dtypes import BOOL, FLOAT, INTEGER, REAL, inexact_of, int64, integer_range, uint64, widened, widest_float
 from ..ops import reduction
 from ..ops.creation import asarray
 from ..ops.elementwise import exp, log, where
@@ -121,7 +121,7 @@ def _rows(name: str, x: "Tensor") -> "Tensor":
     check_kind(name, tensor_of(name, x).dtype, BOOL | REAL)
     if not x.shape or not x.shape[-1]:
         raise ValueError(f"{name}: the last axis must hold at least one category, but the shape is {x.shape}")
-    return x.detach().astype(float64, copy=False)
+    return x.detach().astype(widest_float, copy=False)
 
 
 def _checked_weights(name: str, x: "Tensor") -> "Tensor":
@@ -135,7 +135,7 @@ def _checked_weights(name: str, x: "Tensor") -> "Tensor":
 
 def _with_replacement(name: str, weights: "Tensor", count: int, generator: "Generator | None") -> "Tensor":
     sums = cumulative_sum(weights, axis=-1)
-    targets = uniforms(name, weights.shape[:-1] + (count,), float64, weights.device, generator) * sums[..., -1:]
+    targets = uniforms(name, weights.shape[:-1] + (count,), widest_float, weights.device, generator) * sums[..., -1:]
     return searchsorted(sums, targets, "right")
 
 
@@ -152,7 +152,7 @@ def multinomial(
     if count > weights.shape[-1] or (reduction.sum(possible, -1) < count).any():
         raise ValueError(f"multinomial: a row has fewer than {count} possible categories, and replacement is off")
     # A race: each category arrives after an exponential time whose rate is its weight.
-    times = -log(1 - uniforms("multinomial", weights.shape, float64, weights.device, generator))
+    times = -log(1 - uniforms("multinomial", weights.shape, widest_float, weights.device, generator))
     return topk(where(possible, log(_rows("multinomial", input)) - log(times), -math.inf), count)[1]
 
 

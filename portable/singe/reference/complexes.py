@@ -8,7 +8,8 @@ import math
 
 from ..core.compat import complex_from
 from ..core.dtypes import float64
-from .scalars import INF, NAN, divide_by_zero, hypot, log1p, scalar_op
+from .floats import INF, NAN, divide_by_zero, hypot, log1p
+from .scalars import scalar_op
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 Python's floats are doubles, so narrower floats are rounded once, when the result is stored.
 """
 
-from ..core.compat import CHUNK, product, stable_order
+from ..core.compat import CHUNK, PYPY, product, stable_order
 from ..core.dtypes import BOOL, FLOAT, INTEGER
 from ..core.elements import chunks, locate
 from ..core.strides import picked, positions, without
@@ -68,13 +68,14 @@ def plan_reduce(call: "Call") -> "Kernel":
     def kernel(inputs: "Tensors", outputs: "Tensors") -> None:
         (source, start), (target, done) = locate(inputs[0]), locate(outputs[0])
         (step,), (inner_step,) = outer.steps, inner.steps
+        read = source.view if fold is sum or PYPY else source.read
 
         def one_result(first: int) -> "Any":
             partials: "list[Any]" = []
             for (position,), count in inner.walk([first]):
                 if len(partials) == CHUNK:
                     partials = [fold(partials)]
-                partials.append(fold(source.read(position, count, inner_step)))
+                partials.append(fold(read(position, count, inner_step)))
             return fold(partials)
 
         for (first,), count in outer.walk([start], CHUNK // _SHORT if short else CHUNK):

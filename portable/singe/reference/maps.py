@@ -7,13 +7,13 @@ from .scalars import MATH_ERRORS, conversion, scalar_op
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from ..core.dispatch import Call, Kernel, Tensors
 
 
-def _run_function(call: "Call") -> "Callable[[list[list[Any]]], list[Any]]":
+def _run_function(call: "Call") -> "Callable[[list[Sequence[Any]]], Sequence[Any]]":
     """From a run of each input to the run of results."""
     dtype = call.inputs[-1].dtype
     if call.op.name == "cast":
@@ -21,7 +21,7 @@ def _run_function(call: "Call") -> "Callable[[list[list[Any]]], list[Any]]":
         return lambda runs: list(map(convert, runs[0])) if convert else runs[0]
     quick, total = scalar_op(call.op.name, dtype)
 
-    def compute(runs: "list[list[Any]]") -> "list[Any]":
+    def compute(runs: "list[Sequence[Any]]") -> "list[Any]":
         try:
             return list(map(quick, *runs))
         except MATH_ERRORS:
@@ -51,7 +51,7 @@ def plan_map(call: "Call") -> "Kernel":
 
     def kernel(inputs: "Tensors", outputs: "Tensors") -> None:
         located = [locate(x, copies) for x in inputs + outputs]
-        readers = [elements.read for elements, _ in located[:-1]]
+        readers = [elements.view for elements, _ in located[:-1]]
         write, steps = located[-1][0].write, runs.steps
         for firsts, count in runs.walk([start for _, start in located]):
             values = [read(first, count, step) for read, first, step in zip(readers, firsts, steps)]

@@ -3,7 +3,7 @@
 import math
 
 from ..core.arguments import check_kind, dtype_of, integer, real_number
-from ..core.dtypes import FLOAT, float32, float64
+from ..core.dtypes import FLOAT, float32, widest_float
 from ..fft.planes import cosines
 from ..ops.creation import arange, ones, zeros_like
 
@@ -42,13 +42,13 @@ def _window(
 def _cosine_sum(*weights: float) -> "Profile":
     return lambda points, end: sum(
         [weight * cosines(points * order, end) for order, weight in enumerate(weights)],
-        zeros_like(points, dtype=float64),
+        zeros_like(points, dtype=widest_float),
     )
 
 
 def _from_the_middle(points: "Tensor", end: int) -> "Tensor":
     """-1 at the start, and 1 at the end."""
-    return (2 * points - end).astype(float64) / end
+    return (2 * points - end).astype(widest_float) / end
 
 
 def _bessel_ratio(squares: "Tensor", beta: float) -> "Tensor":

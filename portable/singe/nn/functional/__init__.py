@@ -10,12 +10,13 @@ __all__, __getattr__ = exports(
         "nn.functional.attention": "scaled_dot_product_attention",
         "nn.functional.channel_norms": "batch_norm group_norm instance_norm local_response_norm",
         "nn.functional.class_losses": "cross_entropy nll_loss",
-        "nn.functional.convolution": "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
+        "nn.functional.convolution": "conv1d conv2d conv3d",
         "nn.functional.ctc": "ctc_loss",
         "nn.functional.deformable": "deform_conv2d",
-        "nn.functional.dense": "bilinear embedding linear",
+        "nn.functional.dense": "bilinear linear",
         "nn.functional.distances": "cosine_similarity normalize pairwise_distance",
         "nn.functional.dropouts": "alpha_dropout dropout dropout1d dropout2d dropout3d feature_alpha_dropout",
+        "nn.functional.embeddings": "embedding",
         "nn.functional.losses": """binary_cross_entropy binary_cross_entropy_with_logits cosine_embedding_loss
             hinge_embedding_loss huber_loss kl_div l1_loss margin_ranking_loss mse_loss poisson_nll_loss
             smooth_l1_loss soft_margin_loss triplet_margin_loss""",
@@ -28,6 +29,7 @@ __all__, __getattr__ = exports(
         "nn.functional.resizing": "interpolate",
         "nn.functional.sampling": "affine_grid grid_sample",
         "nn.functional.softmaxes": "gumbel_softmax log_softmax softmax softmin",
+        "nn.functional.transposed": "conv_transpose1d conv_transpose2d conv_transpose3d",
         "ops.elementwise": "sigmoid tanh",
         "ops.grids": "one_hot",
     },

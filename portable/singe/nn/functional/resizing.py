@@ -6,7 +6,7 @@ Taps depend on sizes alone. They are worked out on the CPU in float64, as tensor
 import math
 
 from ...core.arguments import check_kind, one_of, real_number, tensor_of
-from ...core.dtypes import FLOAT, REAL, float32, float64, int64, integer_range
+from ...core.dtypes import FLOAT, REAL, float32, float64, int64, integer_range, widest_float
 from ...ops.creation import arange
 from ...ops.elementwise import abs, clip, floor, round, sin, where
 from ...ops.gathering import take
@@ -61,7 +61,7 @@ def _weighted(x: "Tensor", axis: int, positions: "Tensor", weights: "Tensor", us
 def _interpolated(x: "Tensor", axis: int, size: int, step: float, chosen: "Filter", corners: bool) -> "Tensor":
     """The filter keeps its width, and the image goes on past its edges as it ends."""
     weigh, reach = chosen
-    counted = arange(size, dtype=float64)
+    counted = arange(size, dtype=widest_float)
     centres = counted * step if corners else (counted + 0.5) * step - 0.5
     positions = floor(centres) + arange(1 - reach, 1 + reach).unsqueeze(1)
     return _weighted(x, axis, positions, weigh(abs(positions - centres)))
@@ -70,7 +70,7 @@ def _interpolated(x: "Tensor", axis: int, size: int, step: float, chosen: "Filte
 def _filtered(x: "Tensor", axis: int, size: int, step: float, chosen: "Filter", stretch: float) -> "Tensor":
     """As in Pillow, the filter is stretched, cut off at the image's edges, and scaled so that its weights sum to 1."""
     weigh, reach = chosen
-    centres = (arange(size, dtype=float64) + 0.5) * step
+    centres = (arange(size, dtype=widest_float) + 0.5) * step
     count = min(math.ceil(2 * reach * stretch), x.shape[axis])
     positions = clip(floor(centres - reach * stretch + 0.5), 0) + arange(count).unsqueeze(1)
     distances = abs(positions + 0.5 - centres) / stretch
@@ -84,7 +84,7 @@ def _nearest(x: "Tensor", axis: int, size: int, step: float, shift: float) -> "T
     """Where a new element falls on the border between two old ones, rounding decides. It is made to match PyTorch's."""
     extent = x.shape[axis]
     exact = max(size, extent) <= _EXACT_IN_FLOAT32
-    sources = (arange(size, dtype=float32 if exact and x.dtype is not float64 else float64) + shift) * step
+    sources = (arange(size, dtype=float32 if exact and x.dtype is not float64 else widest_float) + shift) * step
     indices = (sources.astype(float32) if exact else sources).astype(int64)
     return take(x, clip(indices, None, extent - 1).to_device(x.device), axis)
 
@@ -145,7 +145,7 @@ def interpolate(
     x = input
     if mode not in _NEAREST:
         check_kind("interpolate", x.dtype, REAL)
-        x = wide(x) if x.dtype.kind == FLOAT or x.dtype.itemsize < 4 else x.astype(float64)
+        x = wide(x) if x.dtype.kind == FLOAT or x.dtype.itemsize < 4 else x.astype(widest_float)
     if mode == "area":
         return _narrowed(adaptive_means(x, sizes), input.dtype)
 

@@ -4,10 +4,10 @@ An image is a tensor of shape (N, C, *spatial), with any number of spatial axes.
 """
 
 from ...core.arguments import integers, tensor_of
-from ...core.compat import CHUNK, product
+from ...core.compat import CHUNK, SMALL_HEAP, product
 from ...core.dispatch import allocate
 from ...core.layout import dense
-from ...ops.views import sliced, unfold
+from ...ops.reshaping import sliced, unfold
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     Block = tuple[tuple[int, int, int], ...]  # (start, count, 1) along each axis
 
 # The most elements that overlapping windows are copied out to at once.
-BLOCK_ELEMENTS = 256 * CHUNK
+BLOCK_ELEMENTS = 256 if SMALL_HEAP else 256 * CHUNK
 
 
 def per_axis(name: str, what: str, value: "Ints", rank: int, least: int = 1) -> "Shape":
