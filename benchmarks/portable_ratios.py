@@ -54,13 +54,13 @@ def convolution(channels):
     image, weight = sg.randn(1, channels, 6, 6), sg.randn(channels, channels, 3, 3)
     patches = F.unfold(image, 3, padding=1)[0].T
     return product(
-        f"conv 3×3, {channels * SCALE} channels", lambda: F.conv2d(image, weight, padding=1), patches, weight.flatten(1)
+        f"conv 3x3, {channels * SCALE} channels", lambda: F.conv2d(image, weight, padding=1), patches, weight.flatten(1)
     )
 
 
 def cases():
     """Name, call, baseline, and how many baselines make up the call's work."""
-    yield from matmul("matmul 16×384×384", lambda x: x)
+    yield from matmul("matmul 16x384x384", lambda x: x)
     yield from matmul("matmul of small integers", lambda x: (x * 30).astype(sg.int32))
     yield from convolution(64 // SCALE)
     yield from convolution(128 // SCALE)
