@@ -10,16 +10,20 @@ NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -
 	-type f \( -name '*.[ch]' -o -name '*.inc' -o -name '*.py' -o -name '*.toml' \) -print)
 PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
-.PHONY: demo test test-full lint
+.PHONY: demo test test-runtimes test-full lint
 
 demo: $(VENV)/demo.stamp $(VENV)/native.stamp
 	$(BIN)/python examples/semantic_search.py $(ARGS)
 
 test: $(VENV)/dev.stamp $(VENV)/native.stamp
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not runtimes" $(ARGS)
 
-test-full: lint $(VENV)/native.stamp
+test-runtimes: $(VENV)/dev.stamp $(VENV)/native.stamp runtimes runtime-plugins
+	$(PYTEST) -m runtimes $(ARGS)
+
+test-full: lint $(VENV)/native.stamp runtimes runtime-plugins
 	HYPOTHESIS_PROFILE=thorough $(PYTEST) $(ARGS)
+	$(MAKE) test-platforms-full
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check
@@ -48,3 +52,6 @@ $(VENV)/native.stamp: $(NATIVE_SOURCES) | $(VENV)/singe.stamp
 	else \
 		echo "No C compiler ($(CC)) with Python's headers was found, so singe will run in pure Python."; \
 	fi
+
+include tools/runtimes.mk
+include platforms.mk

@@ -9,6 +9,8 @@ import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
+from tools.boards import FULL_PYTHON_ONLY
+
 from . import workout
 from .conftest import ROOT, program
 from .processes import bare_python, run
@@ -18,10 +20,6 @@ SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in sor
 
 ALLOWED = {"array", "cmath", "math", "struct", "sys"}
 EDGES = ("exchange.", "formats.", "optim.checkpoints", "settings")  # may import the rest of the standard library
-FULL_PYTHON_ONLY = {
-    *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
-    *["formats.archives", "formats.pytorch", "formats.unpickling"],
-}
 LAYERS = {"core": 0, "ops": 1, "autograd": 2, "reference": 2}  # the other packages are all above these
 
 WORKOUT = (

@@ -41,7 +41,14 @@ def precompile(folder, compiler="mpy-cross"):
         target = folder / path.with_suffix(".mpy")
         target.parent.mkdir(parents=True, exist_ok=True)
         # -O3 drops line numbers, and the source's name is kept short: both would stay in the heap.
-        subprocess.run([compiler, "-O3", "-s", path.name, "-o", target, PORTABLE / path], check=True)
+        command = [compiler, "-O3", "-s", path.name, "-o", target, "-"]
+        subprocess.run(command, input=_without_typing((PORTABLE / path).read_bytes()), check=True)
+
+
+def _without_typing(source):
+    """MicroPython's compiler drops a block under a private constant, and with it the names that it would intern."""
+    source = source.replace(b"TYPE_CHECKING = False", b"_TYPING = const(0)")
+    return source.replace(b"if TYPE_CHECKING:", b"if _TYPING:")
 
 
 def main():

@@ -13,7 +13,7 @@ PACKAGES.npm := pyodide@314.0.8 @micropython/micropython-webassembly-pyscript@1.
 
 export PATH := $(PATH):$(CURDIR)/$(RUNTIMES)/micropython/bin
 
-.PHONY: runtimes runtime-plugins mpy
+.PHONY: runtimes runtime-plugins mpy browser
 
 runtimes: $(CONDA_ENVIRONMENTS:=.stamp) $(RUNTIMES)/npm.stamp
 
@@ -21,6 +21,10 @@ runtime-plugins: $(PLUGIN_STAMPS)
 
 mpy: $(if $(shell command -v mpy-cross),,$(RUNTIMES)/micropython.stamp)
 	$(PYTHON) -m tools.boards mpy build/mpy
+
+browser: $(VENV)/dev.stamp $(VENV)/native.stamp $(RUNTIMES)/npm.stamp
+	$(BIN)/python examples/browser/build.py --pyodide $(RUNTIMES)/npm/node_modules/pyodide --site build/browser
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory build/browser $(ARGS)
 
 $(CONDA_ENVIRONMENTS:=.stamp): $(RUNTIMES)/%.stamp:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(RUNTIMES)/$*" --channel conda-forge $(PACKAGES.$*)

@@ -10,7 +10,8 @@ import { pathToFileURL } from "node:url";
 
 const [module, code, ...folders] = process.argv.slice(2);
 const { loadPyodide, loadMicroPython } = await import(pathToFileURL(module));
-const python = await (loadPyodide ?? loadMicroPython)();
+const python = await (loadPyodide ? loadPyodide() : loadMicroPython({ heapsize: 64 << 20 }));
+if (loadMicroPython) python.runPython("import gc; gc.threshold(16 << 20)"); // it would collect after every 16 KB
 
 function copyIn(folder) {
   python.FS.mkdirTree(folder);
