@@ -25,18 +25,27 @@ _PLANNERS = {
     for module, names in {
         "attention": "attention attention_backward",
         "convolution": "conv conv_backward_input conv_backward_weight",
+        "fft": "fft rfft irfft plane_fft",
+        "joining": "concat",
+        "linalg": """cholesky det eigh eigvalsh inv lu_factor qr row_order schur slogdet solve solve_triangular svd
+            svdvals""",
         "lines": "reduce scan sort",
+        "losses": "cross_entropy cross_entropy_backward",
         "maps": "map iota",
-        "pooling": "max_pool max_pool_backward sum_pool sum_pool_backward",
+        "norms": "channel_moments batch_norm batch_norm_training batch_norm_backward group_norm group_norm_backward",
+        "pooling": "adaptive_max_pool_indices max_pool max_pool_indices max_pool_backward sum_pool sum_pool_backward",
         "products": "matmul linear",
-        "rows": "softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
+        "random_bits": "random_bits",
+        "resampling": "resample",
+        "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
+        "sampling": "grid_sample sample_bilinear sample_bilinear_backward",
         "selections": "gather scatter",
     }.items()
     for name in names.split()
 }
 
 # These handle half floats themselves. The others get float32.
-_KEEP_HALVES = ("maps", "selections")
+_KEEP_HALVES = ("joining", "losses", "sampling", "maps", "products", "selections")
 
 
 class NativeCPU(Reference):

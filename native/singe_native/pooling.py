@@ -11,19 +11,25 @@ from .rewrites import channels_last, copying
 from .steps import Target
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel, Plan
+    from singe.core.dispatch import Attrs, Kernel, Plan
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
     return copying(call, channels_last)
 
 
+def _windows(call: Call) -> Attrs:
+    """The kernel, stride, padding and dilation. Adaptive bins have a kernel of size 0."""
+    rank = len(call.attrs[0])
+    return call.attrs[:4] if call.attrs[1:] else ((0,) * rank, (1,) * rank, ((0, 0),) * rank, (1,) * rank)
+
+
 def kernel(target: Target, call: Call) -> Kernel | None:
-    first, (result,), (taps, stride, padding, dilation) = call.inputs[0], call.outputs, call.attrs[:4]
+    first, (result,), (taps, stride, padding, dilation) = call.inputs[0], call.outputs, _windows(call)
     backward = call.op.name.endswith("backward")
     image, pooled = (result, first) if backward else (first, result)
-    address, missing = target.find(result.dtype, call.op.name), 3 - len(taps)
-    if address is None or missing < 0 or not first.size:
+    address, missing = target.find(first.dtype, call.op.name), 3 - len(taps)
+    if address is None or missing < 0 or not first.size or (result.dtype is not first.dtype and image.size >= 2**31):
         return None
     per_axis = {
         "input": image.shape[2:],
@@ -35,7 +41,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     run = target.step(
         address,
         "sg_pool",
-        pooled.size * product(taps),
+        pooled.size * product(taps) or image.size,
         images=image.shape[0],
         channels=image.shape[1],
         padding=[0] * missing + [before for before, _ in padding],

@@ -1,4 +1,4 @@
-"""Softmax, layer norm and their gradients, along dense rows."""
+"""Softmax and layer norm with their gradients, and RMS norm, along dense rows."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def _row_length(call: Call) -> int:
     x = call.inputs[0]
     if not x.size:
         return 0
-    if call.op.name.startswith("layer_norm"):
+    if call.op.name.startswith(("layer_norm", "rms_norm")):
         return product(call.attrs[0])
     axis: int = call.attrs[0] % x.ndim
     return x.shape[axis] if product(x.shape[axis + 1 :]) == 1 else 0
@@ -32,10 +32,11 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 
 def kernel(target: Target, call: Call) -> Kernel | None:
     x, length = call.inputs[0], _row_length(call)
-    if not length or any(each.dtype is not x.dtype for each in call.inputs):
+    address = target.find(x.dtype, call.op.name)
+    if address is None or not length or any(each.dtype is not x.dtype for each in call.inputs):
         return None
     return target.step(
-        target.find(x.dtype, call.op.name),
+        address,
         "sg_rows",
         x.size * VECTOR_FUNCTION_WORK,
         rows=x.size // length,

@@ -99,6 +99,11 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     _layer("col2im", _given(F.fold, (3, 3), 2), lambda n: [(2, 4 * n, 4)]),
     _layer("interpolate", _given(F.interpolate, (3, 7), mode="bilinear"), _images),
     _layer("grid_sample", _given(F.grid_sample, align_corners=False), lambda n: _images(n) + [(2, 2, 3, 2)]),
+    _layer("antialiased", _given(F.interpolate, (2, 3), mode="bicubic", antialias=True), _images),
+    _layer(
+        "bicubic grid_sample", _given(F.grid_sample, "bicubic", "reflection"), lambda n: _images(n) + [(2, 1, 3, 2)]
+    ),
+    _layer("deform_conv2d", F.deform_conv2d, lambda n: [(1, n, 3, 3), (1, 8, 2, 2), (2, n, 2, 2)]),
     Case("mse_loss", _given(F.mse_loss, reduction="none"), lambda n: _rows(n) * 2),
     Case("huber_loss", F.huber_loss, lambda n: _rows(n) * 2),
     Case("binary_cross_entropy", F.binary_cross_entropy, lambda n: _rows(n) * 2, domain=(0.05, 0.95)),

@@ -5,13 +5,14 @@ import math
 from ...core.arguments import check_kind, integer
 from ...core.compat import named, product
 from ...core.dispatch import Op, allocate, apply
-from ...core.dtypes import FLOAT, INEXACT, REAL, inexact_of, int64, integer_range
+from ...core.dtypes import FLOAT, INEXACT, REAL, float32, inexact_of, int64, integer_range
 from ...core.rules import partials
 from ...core.strides import dense_strides, replaced
 from ...ops.creation import iota, zeros
 from ...ops.elementwise import clip, isnan, minimum, where
 from ...ops.gathering import along_pattern, scatter_at, take, take_along_axis
 from ...ops.statistics import wide
+from .bands import averaging, resampled
 from .windows import Windows, along, batched, batched_like, blocks, channels_last, on_both_sides, part, per_axis, spans
 
 TYPE_CHECKING = False
@@ -230,26 +231,20 @@ def _even_split(extents: "Shape", sizes: "Shape") -> "Attrs | None":
     return kernel, kernel, ((0, 0),) * len(kernel), (1,) * len(kernel)
 
 
-def _bins(extent: int, count: int, device: "Device") -> "tuple[Tensor, Tensor]":
-    """The positions in `count` bins that cover an axis, as columns, and which are not repeats to fill one up."""
-    edges = iota(count, device) * extent
-    last = (edges + (extent - 1)) // count
-    longest = extent // count + min(extent % count, 2)  # either end of a bin may be shared with a neighbour
-    positions = iota(longest, device).unsqueeze(1) + edges // count
-    return minimum(positions, last), positions <= last
+def _bins(extent: int, count: int, device: "Device") -> "Tensor":
+    """The positions in `count` bins that cover an axis, as rows. A short bin repeats its last."""
+    first, lengths, weights = averaging(extent, count, float32)
+    return (first.unsqueeze(1) + minimum(iota(len(weights), first.device), lengths.unsqueeze(1) - 1)).to_device(device)
 
 
 def adaptive_means(x: "Tensor", sizes: "Shape") -> "Tensor":
     """The means of an image's bins, in a dtype fit for accumulating in."""
     x, attrs = wide(x), _even_split(x.shape[2:], sizes)
+    if product(sizes) == 1:
+        return x.mean(tuple(range(2, x.ndim)), keepdims=True)
     if attrs:
         return apply(SUM_POOL, (x,), attrs) / product(attrs[0])
-    for axis, size in enumerate(sizes, 2):
-        if size != x.shape[axis]:
-            positions, counted = _bins(x.shape[axis], size, x.device)
-            counted = along(counted, x.ndim - axis)
-            x = where(counted, take(x, positions, axis), 0).sum(axis) / counted.sum(0)
-    return x
+    return resampled(x, [None if n == size else (averaging, n, size, x.dtype) for n, size in zip(x.shape[2:], sizes)])
 
 
 def _adaptive_average_pooling(rank: int) -> "Callable[..., Tensor]":
@@ -263,17 +258,24 @@ def _adaptive_average_pooling(rank: int) -> "Callable[..., Tensor]":
     return named(function, name, "The means of `output_size` nearly equal bins. A size of None keeps that axis.")
 
 
-def _adaptive_indices(x: "Tensor", sizes: "Shape") -> "Tensor":
-    """Where each bin's first maximum lies among the flattened spatial axes, as (N, C, bins)."""
-    rank = len(sizes)
+def _adaptive_indices(inputs: "Tensors", sizes: "Shape") -> "Tensor":
+    x, rank = inputs[0], len(sizes)
     positions: "Any" = 0  # grows to (*sizes, *longest bins)
     for axis, stride in enumerate(dense_strides(x.shape[2:])):
-        bins = _bins(x.shape[axis + 2], sizes[axis], x.device)[0].mT
+        bins = _bins(x.shape[axis + 2], sizes[axis], x.device)
         shape = replaced(replaced((1,) * 2 * rank, axis, bins.shape[0]), rank + axis, bins.shape[1])
         positions = bins.reshape(shape) * stride + positions
     positions = positions.reshape(product(sizes), -1)
-    best = take(x.detach().flatten(2), positions, 2).argmax(-1, keepdims=True)
-    return take_along_axis(positions.unsqueeze((0, 1)), best).squeeze(-1)
+    best = take(x.flatten(2), positions, 2).argmax(-1, keepdims=True)
+    return take_along_axis(positions.unsqueeze((0, 1)), best).reshape(x.shape[:2] + sizes)
+
+
+# Where each bin's first maximum lies among the flattened spatial axes. Attribute: the numbers of bins.
+ADAPTIVE_MAX_POOL_INDICES = Op(
+    "adaptive_max_pool_indices",
+    lambda layouts, sizes: channels_last(layouts[0], layouts[0].shape[:2] + sizes, int64),
+    decompose=_adaptive_indices,
+)
 
 
 def _adaptive_max_pooling(rank: int) -> "Callable[..., Any]":
@@ -286,8 +288,8 @@ def _adaptive_max_pooling(rank: int) -> "Callable[..., Any]":
         attrs = _even_split(x.shape[2:], sizes)
         if attrs:
             return _maxima(x, attrs, input, return_indices)
-        indices, shape = _adaptive_indices(x, sizes), input.shape[:-rank] + sizes
-        y = take_along_axis(x.flatten(2), indices).reshape(shape)
+        indices, shape = apply(ADAPTIVE_MAX_POOL_INDICES, (x.detach(),), (sizes,)), input.shape[:-rank] + sizes
+        y = take_along_axis(x.flatten(2), indices.flatten(2)).reshape(shape)
         return (y, indices.reshape(shape)) if return_indices else y
 
     return named(function, name, "The maxima of `output_size` nearly equal bins, and if asked their positions.")

@@ -2,25 +2,33 @@
 
 from ...core.arguments import check_kind, one_of, shape_of, tensor_of
 from ...core.compat import product
+from ...core.dispatch import Op, apply, apply_all
 from ...core.dtypes import FLOAT, int64, promote, widened
+from ...core.rules import joint, partials
 from ...core.strides import dense_strides
-from ...ops.creation import arange
+from ...ops.assembly import concat, stack
+from ...ops.creation import arange, ones, zeros
 from ...ops.elementwise import abs, clip, floor, isnan, round, where
+from ...ops.fusable import formula
 from ...ops.gathering import take_along_axis
+from ...ops.scattering import scatter_add
 from ...ops.statistics import wide
-from .resizing import cubic
-from .windows import along
+from .bands import cubic
+from .windows import along, channels_last
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from ...core.dispatch import Layouts, Tensors
+    from ...core.layout import Layout
     from ...core.tensor import Tensor
 
     # For each point: where one of its neighbours lies, that neighbour's weight, and whether it is inside the image.
     Tap = tuple[Tensor, Tensor, Tensor]
 
+_MANY_CHANNELS = 8  # from here on a result has its channels last, since whole pixels are then quicker to blend
 _FAR = 2.0**62  # stands in for an infinite coordinate, whose fraction would be NaN
 
 
@@ -59,7 +67,7 @@ def _taps(coordinates: "Tensor", extent: int, mode: str, padding_mode: str, corn
     return taps
 
 
-def sample(
+def _sample(
     x: "Tensor",
     coordinates: "Sequence[Tensor]",
     mode: str = "bilinear",
@@ -79,6 +87,103 @@ def sample(
     return total  # type: ignore[no-any-return]
 
 
+def _infer_bilinear(layouts: "Layouts") -> "Layout":
+    x, _, scales = layouts
+    return x.result((x.shape[0], scales.shape[2], scales.shape[1], x.shape[3]))
+
+
+def _bilinear(inputs: "Tensors") -> "Tensor":
+    x, points, scales = inputs
+    values = _sample(x.permute(0, 3, 1, 2), [each.flatten(1).unsqueeze(1) for each in points.unbind(2)])
+    return (values.unflatten(2, scales.shape[1:]) * scales.unsqueeze(1)).permute(0, 3, 2, 1)
+
+
+def _bilinear_backward(inputs: "Tensors") -> "Tensors":
+    g, x, points, scales = inputs
+    g, pixels, scales = g.swapaxes(1, 2).flatten(1, 2), x.flatten(1, 2), scales.flatten(1).unsqueeze(2)
+    rows, columns = [
+        _taps(each.flatten(1).unsqueeze(2), extent, "bilinear", "zeros", False)
+        for each, extent in zip(points.unbind(2), x.shape[1:3])
+    ]
+    to_pixels = zeros(pixels.shape, dtype=x.dtype, device=x.device)
+    down = right = to_scales = zeros(scales.shape, dtype=x.dtype, device=x.device)
+    for row_sign, (row, row_weight, row_inside) in zip((-1, 1), rows):
+        for column_sign, (column, column_weight, column_inside) in zip((-1, 1), columns):
+            index, inside, weight = row * x.shape[2] + column, row_inside & column_inside, row_weight * column_weight
+            to_pixels = scatter_add(to_pixels, 1, index.expand(g.shape), where(inside, g * (weight * scales), 0))
+            pull = (g * where(inside, take_along_axis(pixels, index, 1), 0)).sum(2, keepdims=True)
+            down, right = down + pull * column_weight * row_sign, right + pull * row_weight * column_sign
+            to_scales = to_scales + pull * weight
+    shape = inputs[3].shape
+    to_points = stack([(each * scales).reshape(shape) for each in (down, right)], 2)
+    return to_pixels.reshape(x.shape), to_points, to_scales.reshape(shape)
+
+
+# From the result's gradient and the inputs, to their gradients.
+SAMPLE_BILINEAR_BACKWARD = Op(
+    "sample_bilinear_backward",
+    lambda layouts: tuple([layout.result() for layout in layouts[1:]]),
+    decompose=_bilinear_backward,
+)
+# Images (N, H, W, C) with zeros all round them, read at the rows and columns (N, T, 2, P), and multiplied by
+# (N, T, P), to give (N, P, T, C). The inputs are all float32 or all float64.
+SAMPLE_BILINEAR = Op(
+    "sample_bilinear",
+    _infer_bilinear,
+    decompose=_bilinear,
+    gradient=joint("x0:", lambda g, inputs: apply_all(SAMPLE_BILINEAR_BACKWARD, (g,) + inputs, ())),
+)
+# From a grid's coordinate to one in pixels. Attributes: half of the distance from -1 to 1, and where -1 lies.
+_IN_PIXELS = formula(
+    "grid_in_pixels",
+    lambda unit, half, edge: (where(isnan(unit), -1, unit) + 1) * half + edge,
+    partials(("x0 call", lambda g, unit, call: where(isnan(unit), 0, g * call.attrs[0]))),
+)
+
+
+def _sample_plane(x: "Tensor", coordinates: "Sequence[Tensor]", padding_mode: str, corners: bool) -> "Tensor":
+    """`_sample`, for the bilinear mode and two axes."""
+    if padding_mode != "zeros":
+        coordinates = [
+            _confined(clip(each, -_FAR, _FAR), extent, padding_mode, corners)
+            for each, extent in zip(coordinates, x.shape[2:])
+        ]
+    scales = ones(coordinates[0].shape, dtype=x.dtype, device=x.device)
+    return apply(SAMPLE_BILINEAR, (x.permute(0, 2, 3, 1), concat(coordinates, 1).unsqueeze(1), scales)).squeeze(2).mT
+
+
+def _infer_grid_sample(layouts: "Layouts", *attrs: "Any") -> "Layout":
+    name, (x, grid) = "grid_sample", layouts
+    for each in layouts:
+        check_kind(name, each.dtype, FLOAT)
+    if x.ndim not in (4, 5) or 0 in x.shape[2:]:
+        raise ValueError(f"{name}: expected four or five axes and no empty spatial one, but the shape is {x.shape}")
+    if grid.ndim != x.ndim or grid.shape[0] != x.shape[0] or grid.shape[-1] != x.ndim - 2:
+        raise ValueError(f"{name}: a grid of shape {grid.shape} does not fit an input of shape {x.shape}")
+    shape, dtype = x.shape[:2] + grid.shape[1:-1], promote(x.dtype, grid.dtype)
+    return channels_last(x, shape, dtype) if x.shape[1] >= _MANY_CHANNELS else x.result(shape, dtype)
+
+
+def _grid_sample(inputs: "Tensors", mode: str, padding_mode: str, corners: bool) -> "Tensor":
+    x, grid = inputs
+    dtype, rank = promote(x.dtype, grid.dtype), x.ndim - 2
+    points = grid.astype(widened(dtype), copy=False).reshape(grid.shape[0], 1, product(grid.shape[1:-1]), rank)
+    coordinates = [
+        apply(_IN_PIXELS, (unit,), ((extent - 1) / 2, 0.0) if corners else (extent / 2, -0.5))
+        for unit, extent in zip(reversed(points.unbind(-1)), x.shape[2:])
+    ]
+    x = x.astype(points.dtype, copy=False)
+    if rank == 2 and mode == "bilinear":
+        y = _sample_plane(x, coordinates, padding_mode, corners)
+    else:
+        y = _sample(x, coordinates, mode, padding_mode, corners)
+    return y.reshape(x.shape[:2] + grid.shape[1:-1]).astype(dtype, copy=False)
+
+
+# Attributes: the mode, the padding mode, and whether the corners are aligned.
+GRID_SAMPLE = Op("grid_sample", _infer_grid_sample, decompose=_grid_sample)
+
+
 def grid_sample(
     input: "Tensor",
     grid: "Tensor",
@@ -87,25 +192,9 @@ def grid_sample(
     align_corners: "bool | None" = None,
 ) -> "Tensor":
     """Read (N, C, *spatial) at the points of `grid`, whose last axis holds x, y and perhaps z, each from -1 to 1."""
-    name = "grid_sample"
-    one_of(name, "mode", mode, ("bilinear", "nearest", "bicubic"))
-    one_of(name, "padding_mode", padding_mode, ("zeros", "border", "reflection"))
-    for x in (input, grid):
-        check_kind(name, tensor_of(name, x).dtype, FLOAT)
-    rank = input.ndim - 2
-    if rank not in (2, 3) or 0 in input.shape[2:]:
-        raise ValueError(f"{name}: expected four or five axes and no empty spatial one, but the shape is {input.shape}")
-    if grid.ndim != input.ndim or grid.shape[0] != input.shape[0] or grid.shape[-1] != rank:
-        raise ValueError(f"{name}: a grid of shape {grid.shape} does not fit an input of shape {input.shape}")
-
-    dtype = promote(input.dtype, grid.dtype)
-    points = grid.astype(widened(dtype), copy=False).reshape(grid.shape[0], 1, product(grid.shape[1:-1]), rank)
-    coordinates = [
-        (unit + 1) * ((extent - 1) / 2) if align_corners else (unit + 1) * (extent / 2) - 0.5
-        for unit, extent in zip(where(isnan(points), -1, points).flip(-1).unbind(-1), input.shape[2:])
-    ]
-    y = sample(wide(input), coordinates, mode, padding_mode, bool(align_corners))
-    return y.reshape(input.shape[:2] + grid.shape[1:-1]).astype(dtype, copy=False)
+    one_of("grid_sample", "mode", mode, ("bilinear", "nearest", "bicubic"))
+    one_of("grid_sample", "padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    return apply(GRID_SAMPLE, (input, grid), (mode, padding_mode, bool(align_corners)))
 
 
 def affine_grid(theta: "Tensor", size: "Sequence[int]", align_corners: "bool | None" = None) -> "Tensor":

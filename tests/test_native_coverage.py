@@ -1,0 +1,47 @@
+"""With the plugin on, no op falls back to the pure-Python kernels, but for those listed."""
+
+import contextlib
+
+import pytest
+
+import singe as sg
+from singe.core.dtypes import DTYPES
+from singe.reference import Reference
+from singe.testing import samples
+
+from .conftest import configured
+
+_ON_COMPLEXES = ("cumulative_prod", "expm1", "log10", "log1p", "log2", "pow", "prod", "scatter")
+STILL_IN_PYTHON = {
+    *[(name, dtype) for name in _ON_COMPLEXES for dtype in (sg.complex64, sg.complex128)],
+    *[(name, dtype) for name in ("nextafter", "scatter") for dtype in (sg.float16, sg.bfloat16)],
+}
+
+
+@pytest.fixture
+def reached(monkeypatch):
+    """The ops and dtypes for which the reference has planned a loop over elements."""
+    seen, plan = set(), Reference.kernel
+
+    def observed(backend, call):
+        if call.op.family and all(x.size for x in call.inputs):
+            seen.add((call.op.name, (call.inputs or call.outputs)[0].dtype))
+        return plan(backend, call)
+
+    monkeypatch.setattr(Reference, "kernel", observed)
+    return seen
+
+
+def test_the_reference_is_seen_when_it_runs(reached):
+    with configured(native=False):
+        sg.exp(sg.asarray([1.0]))
+    assert ("exp", sg.float32) in reached
+
+
+def test_no_other_op_reaches_the_reference(reached):
+    with configured(native=True):
+        for dtype in DTYPES:
+            for sample in samples(dtypes=[dtype], per_case=2, large=False):
+                with contextlib.suppress(sample.case.raises or ()):
+                    sample.function(*sample.inputs())
+    assert reached - STILL_IN_PYTHON == set()
