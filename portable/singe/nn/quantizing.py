@@ -1,7 +1,7 @@
 """Storing a model's weights in fewer bits."""
 
 from ..core.arguments import integer, one_of
-from ..quantization import conversion
+from ..quantization.conversion import quantize as quantize_tensor
 from ..quantization.packed import is_quantized
 from .module import Module
 
@@ -24,10 +24,10 @@ def _is_weight(owner: Module, name: str, x: "Tensor") -> bool:
 
 def _quantized(x: "Tensor", bits: int) -> "Tensor":
     if bits == 8:
-        return conversion.quantize(x, bits, axis=0)
+        return quantize_tensor(x, bits, axis=0)
     if x.ndim == 2:
-        return conversion.quantize(x, bits, symmetric=False, block_size=_BLOCK_SIZE)
-    return conversion.quantize(x, bits, symmetric=False, axis=0)
+        return quantize_tensor(x, bits, symmetric=False, block_size=_BLOCK_SIZE)
+    return quantize_tensor(x, bits, symmetric=False, axis=0)
 
 
 def quantize(module: "M", bits: int = 8) -> "M":

@@ -12,7 +12,9 @@ def _same(x: int) -> int:
 
 
 def _integer_pow(a: int, b: int) -> int:
-    return pow(a, b, 1 << 64) if b >= 0 else a ** (b % 2) if a in (1, -1) else 0
+    if not b:  # some MicroPythons answer 0 for pow(0, 0, modulus)
+        return 1
+    return pow(a, b, 1 << 64) if b > 0 else a ** (b % 2) if a in (1, -1) else 0
 
 
 OPS: "dict[str, Any]" = {
