@@ -275,3 +275,13 @@ def test_a_checkpoint_copies_arguments_that_numpy_can_change():
     values[:] = 0
     loss.backward()
     assert w.grad.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("change", ["through NumPy", "unrecorded"])
+def test_a_checkpoint_notices_any_change_in_what_it_closes_over(change):
+    x, scale = sg.ones(3).requires_grad_(), sg.full((3,), 2.0)
+    outside = scale.numpy() if change == "through NumPy" else scale
+    y = sg.autograd.checkpoint(lambda x: (x * (scale + 1)).sum(), x)
+    outside[1] = 5
+    with pytest.raises(RuntimeError, match="something it uses has changed"):
+        y.backward()

@@ -4,7 +4,9 @@ The function is recorded as usual, so every leaf that it touches gets its gradie
 ticket in place of each saved tensor. The first ticket to be presented runs the function again.
 """
 
+from ..core.dtypes import bool_, dtype_named
 from ..core.tensor import Tensor
+from ..ops.views import bitcast
 from .keeper import Keeper, guard
 from .switch import enable_grad, is_grad_enabled
 from .trees import map_leaves, tensors_in
@@ -27,6 +29,16 @@ def checkpoint(function: "Callable[..., Any]", *args: "Any", use_reentrant: "Any
     run = _FirstRun(function, (args, kwargs))
     with run:
         return run.call()
+
+
+def _fingerprint(x: Tensor) -> "Any":
+    """The sum of a tensor's bits. It shows changes that leave no other trace, as through `data` or NumPy."""
+    if x.layout.mode or x.dtype.is_complex:
+        return None
+    if x.dtype is bool_:
+        return x.sum().item()
+    bits = dtype_named(f"int{8 * x.dtype.itemsize}")
+    return bitcast(x, bits).sum(dtype=bits).item()
 
 
 class _Run(Keeper):
@@ -62,7 +74,7 @@ class _FirstRun(_Run):
         # Outsiders can change shared memory without a trace.
         self.arguments = map_leaves(lambda x: x.clone() if isinstance(x, Tensor) and x.storage.shared else x, arguments)
         self.versions = self.argument_versions()
-        self.issued = 0
+        self.fingerprints: "list[Any]" = []  # by ticket
 
     def argument_versions(self) -> "list[int]":
         return [x.storage.version for x in tensors_in(self.arguments)]
@@ -71,8 +83,8 @@ class _FirstRun(_Run):
         return self.function(*self.arguments[0], **self.arguments[1])
 
     def keep(self, x: Tensor) -> "Callable[[], Kept]":
-        ticket = self.issued
-        self.issued += 1
+        ticket = len(self.fingerprints)
+        self.fingerprints.append(_fingerprint(x))
         return lambda: self.redeem(ticket)
 
     def draw(self, generator: object, advance: "Callable[[], Any]") -> "Any":
@@ -83,7 +95,12 @@ class _FirstRun(_Run):
     def redeem(self, ticket: int) -> "Kept":
         if ticket not in self.tensors:
             self.tensors = self.recompute()
-        return self.tensors.pop(ticket)
+        kept = self.tensors.pop(ticket)
+        if _fingerprint(kept[0]) != self.fingerprints[ticket]:
+            raise RuntimeError(
+                "checkpoint: the function gave other values the second time: something it uses has changed"
+            )
+        return kept
 
     def recompute(self) -> "dict[int, Kept]":
         if self.argument_versions() != self.versions:
