@@ -17,7 +17,7 @@ def logits(weights, images):
 
 
 def main():
-    gc.threshold(16384)  # collecting early keeps the free memory in one piece
+    gc.threshold(8192)  # collecting early keeps the free memory in one piece
     weights = sg.load("digits.safetensors")
     images = sg.load("samples.safetensors")["images"]
     for index in range(len(images)):

@@ -3,12 +3,12 @@
 import json
 
 from ..core.backend import CPU
-from ..core.compat import MICROPYTHON, product
+from ..core.compat import MICROPYTHON, load, product
 from ..core.dispatch import allocate
+from ..core.dtypes import bool_
 from ..core.layout import MAX_BYTES, MAX_RANK, dense
 from ..core.storage import Storage
 from ..core.tensor import wrap
-from ..exchange.raw import with_valid_bools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,14 +62,19 @@ class Reader:
         self.claim(count, what)
         if self.mapping is not None and count and start % layout.dtype.itemsize == 0:
             self.file.seek(start + count)
-            return with_valid_bools(wrap(self.storage_type(self.mapping[start : start + count]), layout))
+            return _valid(wrap(self.storage_type(self.mapping[start : start + count]), layout))
         x, done = allocate(layout), 0
         while done < count:
             got = self.file.readinto(memoryview(x.storage.buffer)[done : min(count, done + _PIECE_BYTES)])
             if not got:
                 raise Malformed(f"truncated in {what}")
             done += got
-        return with_valid_bools(x)
+        return _valid(x)
+
+
+def _valid(x: "Tensor") -> "Tensor":
+    checked: "Tensor" = load("exchange.raw").with_valid_bools(x) if x.dtype is bool_ else x
+    return checked
 
 
 def brief(value: "Any") -> str:
