@@ -6,8 +6,8 @@
 import argparse
 import platform
 
-import singe_native
 import singe as sg
+import singe_native
 from singe.testing import check_backend, samples
 from singe_native import tuning
 
@@ -22,14 +22,13 @@ def main():
     parser.add_argument("--simd", nargs="+", required=True, help="the instruction sets that the plugin must offer")
     parser.add_argument("--per-case", type=int, required=True)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--large", action="store_true")
     options = parser.parse_args()
 
     offered = singe_native.instruction_sets()
     if offered != options.simd:
         raise SystemExit(f"the plugin offers {offered}, not {options.simd}")
     settings = [{"native": True, "simd": simd, "threads": threads} for simd in offered for threads in (1, 3)]
-    chosen = samples(per_case=options.per_case, large=options.large, seed=options.seed)
+    chosen = samples(per_case=options.per_case, large=False, seed=options.seed)
     # Narrow products are the one thing that differs between CPUs of one instruction set, so they are always sampled.
     narrow = samples(dtypes=[sg.int8, sg.uint8, sg.bfloat16], per_case=6, large=False, seed=options.seed)
     chosen += [sample for sample in narrow if sample.case.name.startswith("matmul")]

@@ -39,10 +39,13 @@ def build(name, flags, **variables):
     return folder / "lib"
 
 
-def conform(python, plugin, simd, per_case, seed, *options, **variables):
-    path = os.pathsep.join(map(str, [ROOT / "portable", plugin]))
-    arguments = ["--simd", *simd, "--per-case", str(per_case), "--seed", str(seed), *options]
-    return run(*python, "-m", "tools.conform", *arguments, PYTHONPATH=path, **variables)
+def path_with(plugin):
+    return os.pathsep.join(map(str, [ROOT / "portable", plugin]))
+
+
+def conform(python, plugin, simd, per_case, seed, **variables):
+    arguments = ["--simd", *simd, "--per-case", str(per_case), "--seed", str(seed)]
+    return run(*python, "-m", "tools.conform", *arguments, PYTHONPATH=path_with(plugin), **variables)
 
 
 def host_instruction_sets():
@@ -82,11 +85,17 @@ def address(full):
     sanitizers = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     plugin = build("address", f"-O0 -g1 {sanitizers}", CC="gcc", SINGE_BUILD_SIMD=",".join(simd))
     variables = {
-        "LD_PRELOAD": run("gcc", "-print-file-name=libasan.so"),
+        # The sanitizer must find the C++ runtime as it starts, or PyTorch's first exception ends the process.
+        "LD_PRELOAD": " ".join(run("gcc", f"-print-file-name={name}.so") for name in ("libasan", "libstdc++")),
         "ASAN_OPTIONS": "detect_leaks=0:max_malloc_fill_size=1000000:malloc_context_size=8",
-        "PYTHONMALLOC": "malloc",
     }
-    yield conform([sys.executable], plugin, simd, 12 if full else 6, 3, *["--large"] * full, **variables)
+    yield conform([sys.executable], plugin, simd, 8 if full else 4, 3, PYTHONMALLOC="malloc", **variables)
+
+    # Samples are small, since the reference is slow. These tests reach the paths that only large inputs take.
+    areas = ["kernels", "composites", "fft", "linalg"] if full else ["kernels"]
+    pytest = [sys.executable, "-m", "pytest", "--capture=sys", "-p", "no:cacheprovider", "-m", "not slow"]
+    tests = [f"tests/test_native_{area}.py" for area in areas]
+    yield run(*pytest, *tests, PYTHONPATH=path_with(plugin), HYPOTHESIS_PROFILE="quick", **variables).splitlines()[-1]
 
 
 def thread(full):

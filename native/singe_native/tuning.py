@@ -17,7 +17,7 @@ TRANSPOSED_TILE = (32, 64)
 LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no copy
 
 # Matrix products.
-DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "plain": 1536}
+DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "neon": 1536, "plain": 1536}
 ROW_BLOCK_BYTES = 400 * 1024  # a block of the left operand, which should fit the second cache
 MAX_BLOCK_ROWS = 384
 TASKS_PER_THREAD = 6
