@@ -112,6 +112,6 @@ def draw(results, path):
     axes.grid(axis="x", alpha=0.3)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("singe's speed over the faster of NumPy and PyTorch (bars: geometric means, dots: cases)")
+    axes.set_xlabel("Speed over the faster of NumPy and PyTorch: means and cases")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "singe"}):  # a small file, the same each time
         figure.savefig(path, metadata={"Date": None})

@@ -136,7 +136,7 @@ FAMILIES = {
         fft("fft", (1 << 18,), "complex64"),
         fft("fft", (100, 1000), "complex64"),
         fft("rfft", (64, 1009)),
-        fft("fft2", (256, 256), "complex64"),
+        fft("fftn", (256, 256), "complex64"),
         op("rfft columns 400x333", spelt(lambda xp, x: xp.fft.rfft(x, None, 0)), (400, 333)),
     ],
     "linalg": [

@@ -9,7 +9,6 @@ from singe.core.compat import product
 from singe.core.dispatch import Call, apply
 from singe.core.dtypes import DType, int32, int64
 from singe.core.layout import Layout
-from singe.core.strides import replaced
 from singe.nn.functional.bands import RESAMPLE, band_of, resampled_layout
 
 from .rewrites import copying
@@ -49,7 +48,8 @@ def _axis_by_axis(call: Call) -> Plan:
     """The axis that shrinks most goes first."""
     resizings, adjoint = call.attrs
     axis = min(_changed_axes(call), key=lambda axis: call.outputs[0].shape[axis] / call.inputs[0].shape[axis]) - 2
-    alone, others = replaced((None,) * len(resizings), axis, resizings[axis]), replaced(resizings, axis, None)
+    alone = tuple([each if index == axis else None for index, each in enumerate(resizings)])
+    others = tuple([None if index == axis else each for index, each in enumerate(resizings)])
     return lambda inputs: apply(RESAMPLE, (apply(RESAMPLE, inputs, (alone, adjoint)),), (others, adjoint))
 
 
