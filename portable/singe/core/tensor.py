@@ -344,7 +344,10 @@ def wrap(storage: "Storage", layout: "Layout", offset: int = 0) -> Tensor:
 
 
 def view_of(x: Tensor, layout: "Layout", shift: int = 0) -> Tensor:
-    view = wrap(x.storage, layout, x.offset + shift)
+    view = _new(Tensor)
+    view.storage = x.storage
+    view.layout = layout
+    view.offset = x.offset + shift
     view.base = x if x.base is None else x.base
     return view
 

@@ -1,10 +1,11 @@
 """`x[key]` and `x[key] = value`, with NumPy's rules."""
 
 from ..core.arguments import scalar_of
+from ..core.cache import remember
 from ..core.compat import load
 from ..core.dtypes import BOOL, INTEGER, int64
 from ..core.mutation import write
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, view_of
 from .views import sliced
 
 TYPE_CHECKING = False
@@ -12,10 +13,35 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.dispatch import Tensors
+    from ..core.layout import Layout
     from .gathering import Pattern
 
 
+_PLAIN = {int, type(None)}
+
+# Keys vary too much to share the plan cache, which they would keep emptying.
+_views: "dict[tuple[Any, ...], tuple[Layout, int]]" = {}
+
+
 def getitem(x: Tensor, key: "Any") -> Tensor:
+    # A key of plain integers, slices, None and ... is looked up. Types matter, since 1 == 1.0 == True.
+    signature: "Any" = (x.layout,)
+    for term in key if type(key) is tuple else (key,):
+        if type(term) is slice:
+            term = start, stop, step = term.start, term.stop, term.step
+            if type(start) not in _PLAIN or type(stop) not in _PLAIN or type(step) not in _PLAIN:
+                break
+        elif type(term) not in _PLAIN and term is not Ellipsis:
+            break
+        signature += (term,)
+    else:
+        known = _views.get(signature)
+        if known:
+            return view_of(x, known[0], known[1])
+        view = _locate(x, key)[0]
+        if not x.layout.mode:
+            remember(_views, signature, (view.layout, view.offset - x.offset))
+        return view
     view, indices, pattern = _locate(x, key)
     return load("ops.gathering").gather_at(view, indices, pattern) if pattern else view
 
@@ -23,7 +49,7 @@ def getitem(x: Tensor, key: "Any") -> Tensor:
 def setitem(x: Tensor, key: "Any", value: "Any") -> None:
     if not isinstance(value, Tensor):
         value = load("ops.creation").asarray(value, dtype=x.dtype, device=x.device)
-    while value.ndim and value.shape[0] == 1:
+    while value.layout.shape[:1] == (1,):
         value = sliced(value, (0,))
     if not value.ndim and isinstance(key, Tensor) and key.dtype.kind == BOOL and key.shape == x.shape:
         write(x, load("ops.elementwise").WHERE, (key, value.astype(x.dtype, copy=False), x))
