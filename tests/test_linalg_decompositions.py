@@ -144,6 +144,11 @@ def test_eigenvalues_survive_a_badly_scaled_similarity(dtype, spread):
     assert np.array_equal(ours.imag == 0, theirs.imag == 0)
 
 
+def test_eigenvectors_survive_a_balancing_that_overflows():
+    a = np.float32([[0, 0, 0], [0, -8.5e-19, -6.7e21], [6.7e23, 0, 0]])
+    check_eig(tensor(a), a)
+
+
 def test_small_values_keep_their_relative_accuracy():
     a = np.array([[1e20, 0, 0], [0, 2, 1], [0, 1, 2]], dtype="float32")
     check(linalg.svdvals(tensor(a)), np.float32([1e20, 3, 1]))

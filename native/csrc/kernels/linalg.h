@@ -1,1 +1,12 @@
-#define LINALG_ENTRIES
+/* Matrix factorizations. Each of these builds on those before it. */
+#include "blocks.h"
+#include "elimination.h"
+#include "small_matrices.h"
+#include "householder.h"
+#include "spectra.h"
+#include "schur.h"
+
+#define LINALG_ENTRIES                                                                                         \
+    ENTRY(cholesky) ENTRY(det) ENTRY(eigh) ENTRY(inv) ENTRY(lu_factor) ENTRY(qr) ENTRY(row_order) ENTRY(schur) \
+    ENTRY(slogdet) ENTRY(solve) ENTRY(solve_triangular) ENTRY(svd)                                             \
+    ENTRY(small_cholesky) ENTRY(small_det) ENTRY(small_inv) ENTRY(small_solve)

@@ -9,7 +9,7 @@ import math
 
 from ..core.backend import CPU
 from ..core.dispatch import Op, allocate, apply_all
-from ..core.dtypes import complex_of, float64
+from ..core.dtypes import complex_of, widest_float
 from ..core.rules import joint
 from ..ops.assembly import concat
 from ..ops.creation import iota, zeros
@@ -70,36 +70,36 @@ def times(z: "Planes", factor: "Planes") -> "Planes":
     return apply_all(PLANE_PRODUCT, z + factor, ())
 
 
-def _table(make: "Callable[..., Tensors]", like: "Tensor", *sizes: int) -> "Tensors":
+def table(make: "Callable[..., Tensors]", like: "Tensor", *sizes: int) -> "Tensors":
     """Constants that are computed in float64, rounded once, and kept while they fit in the budget."""
     key = (make, like.dtype, id(like.device)) + sizes
-    table = _tables.get(key)
-    if table is None:
-        table = tuple([x.to(like).contiguous() for x in make(*sizes)])
-        if _footprint([table]) <= _TABLE_BUDGET:
-            if _footprint([table] + list(_tables.values())) > _TABLE_BUDGET:
+    found = _tables.get(key)
+    if found is None:
+        found = tuple([x.to(like).contiguous() for x in make(*sizes)])
+        if _footprint([found]) <= _TABLE_BUDGET:
+            if _footprint([found] + list(_tables.values())) > _TABLE_BUDGET:
                 _tables.clear()
-            _tables[key] = table
-    return table
+            _tables[key] = found
+    return found
 
 
 def _footprint(tables: "list[Tensors]") -> int:
-    return sum([x.layout.nbytes + _TABLE_OVERHEAD for table in tables for x in table])
+    return sum([x.layout.nbytes + _TABLE_OVERHEAD for tensors in tables for x in tensors])
 
 
 def cosines(turns: "Tensor", period: int) -> "Tensor":
     """cos(2π turns / period) in float64. Reducing the integers first makes it symmetric, and exact at 0 and ±1."""
     phase = turns % period
-    return sin((period - 4 * minimum(phase, period - phase)).astype(float64) * (math.pi / 2 / period))
+    return sin((period - 4 * minimum(phase, period - phase)).astype(widest_float) * (math.pi / 2 / period))
 
 
-def _roots(powers: "Tensor", order: int) -> "Planes":
+def roots(powers: "Tensor", order: int) -> "Planes":
     """exp(-2πi powers / order)."""
     return cosines(powers, order), cosines(4 * powers + order, 4 * order)
 
 
 def _twiddles(rows: int, columns: int, order: int) -> "Planes":
-    return _roots(iota(rows, CPU)[:, None] * iota(columns, CPU), order)
+    return roots(iota(rows, CPU)[:, None] * iota(columns, CPU), order)
 
 
 def _matrix(length: int) -> "Tensors":
@@ -108,23 +108,23 @@ def _matrix(length: int) -> "Tensors":
     return (concat((concat((real, imaginary), 1), concat((-imaginary, real), 1))),)
 
 
-def _chirps(length: int, padded: int) -> "Tensors":
+def chirps(length: int, padded: int) -> "Tensors":
     """The planes of exp(-πi k² / length), and those of the spectrum that convolves with its conjugate."""
     steps = iota(length, CPU)
-    chirp = _roots(steps * steps, 2 * length)
+    chirp = roots(steps * steps, 2 * length)
     wrapped = each(lambda x: concat((resized(x, padded - length + 1), x[:0:-1])), (chirp[0], -chirp[1]))
     return chirp + each(lambda x: x / padded, forward(wrapped))
 
 
 def _by_matrix(z: "Planes", length: int) -> "Planes":
-    rows = concat(z, -1).reshape(-1, 2 * length) @ _table(_matrix, z[0], length)[0]
+    rows = concat(z, -1).reshape(-1, 2 * length) @ table(_matrix, z[0], length)[0]
     return each(lambda x: x.reshape(z[0].shape), rows.chunk(2, -1))
 
 
 def _by_factors(z: "Planes", outer: int, inner: int) -> "Planes":
     shape = z[0].shape
-    z = _transform(each(lambda x: x.reshape(-1, outer, inner).mT, z))
-    z = _transform(each(lambda x: x.mT, times(z, _table(_twiddles, z[0], inner, outer, outer * inner))))
+    z = forward(each(lambda x: x.reshape(-1, outer, inner).mT, z))
+    z = forward(each(lambda x: x.mT, times(z, table(_twiddles, z[0], inner, outer, outer * inner))))
     return each(lambda x: x.mT.reshape(shape), z)
 
 
@@ -132,9 +132,9 @@ def _by_convolution(z: "Planes", length: int) -> "Planes":
     padded = 1
     while padded < 2 * length - 1:
         padded *= 2
-    chirps = _table(_chirps, z[0], length, padded)
-    spectrum = times(forward(each(lambda x: resized(x, padded), times(z, chirps[:2]))), chirps[2:])
-    return times(each(lambda x: resized(x, length), backward(spectrum)), chirps[:2])
+    factors = table(chirps, z[0], length, padded)
+    spectrum = times(forward(each(lambda x: resized(x, padded), times(z, factors[:2]))), factors[2:])
+    return times(each(lambda x: resized(x, length), backward(spectrum)), factors[:2])
 
 
 def _transform(z: "Planes") -> "Planes":
@@ -155,14 +155,17 @@ PLANE_PRODUCT = Op(
     elementwise=True,
 )
 # Inputs and results: planes of one shape, in float32 or float64.
-FFT = Op(
-    "fft", lambda layouts: (layouts[0].result(),) * 2, decompose=_transform, gradient=joint("", lambda g: backward(g))
+PLANE_FFT = Op(
+    "plane_fft",
+    lambda layouts: (layouts[0].result(),) * 2,
+    decompose=_transform,
+    gradient=joint("", lambda g: backward(g)),
 )
 
 
 def forward(z: "Planes") -> "Planes":
     """The transform along the last axis, unscaled."""
-    return apply_all(FFT, z, ())
+    return apply_all(PLANE_FFT, z, ())
 
 
 def backward(z: "Planes") -> "Planes":

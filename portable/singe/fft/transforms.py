@@ -3,16 +3,18 @@
 import math
 
 from ..core.arguments import axes_of, check_kind, integer, integers, one_of
-from ..core.compat import named, product
+from ..core.compat import named
+from ..core.dispatch import apply
 from ..core.dtypes import ANY, BOOL, REAL
-from .planes import backward, backward_half, each, forward, forward_half, joined, planes_of, resized
+from ..ops.statistics import wide
+from .lines import FFT, IRFFT, RFFT
+from .planes import joined, planes_of, resized
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from ..core.tensor import Tensor
-    from .planes import Planes
 
     Lengths = list[tuple[int, int]]  # each axis to transform, with the length of its signal
 
@@ -29,25 +31,22 @@ class _Transform:
     ) -> "Tensor":
         check_kind(name, x.dtype, BOOL | REAL if self.real == "input" else ANY)
         lengths = self._lengths(name, x, sizes, axes)
-        divisor = self._divisor(name, norm, product([length for _, length in lengths]))
-        z = planes_of(x)
+        norm = one_of(name, "norm", "backward" if norm is None else norm, ("backward", "ortho", "forward"))
+        x = wide(x)
+        if not lengths:
+            return joined(planes_of(x))
         # The halved axis is the last one named. It is transformed while the data are real, or to make them so.
+        steps = [(FFT, axis, length) for axis, length in lengths]
         if self.real == "input":
-            z = self._along(z, lengths.pop(), forward_half)
-        for axis_and_length in lengths[:-1] if self.real == "output" else lengths:
-            z = self._along(z, axis_and_length, backward if self.inverse else forward)
-        if self.real == "output":
-            axis, length = lengths[-1]
-            z = each(lambda plane: plane.swapaxes(axis, -1), z if self.inverse else (z[0], -z[1]))
-            return (backward_half(z, length).swapaxes(axis, -1) / divisor).contiguous()
-        if self.real == "input" and self.inverse:
-            z = z[0], -z[1]
-        return joined(z if divisor == 1 else each(lambda plane: plane / divisor, z))
-
-    def _along(self, z: "Planes", where: "tuple[int, int]", transform: "Callable[[Planes], Planes]") -> "Planes":
-        axis, length = where
-        z = transform(each(lambda plane: resized(plane.swapaxes(axis, -1), length), z))
-        return each(lambda plane: plane.swapaxes(axis, -1), z)
+            steps = [(RFFT,) + lengths[-1]] + steps[:-1]
+        elif self.real == "output":
+            steps[-1] = (IRFFT,) + lengths[-1]
+        for op, axis, length in steps:
+            extent = length // 2 + 1 if op is IRFFT else length
+            if extent != x.shape[axis]:
+                x = resized(x.swapaxes(axis, -1), extent).swapaxes(axis, -1)
+            x = apply(op, (x,), (axis, length, self.inverse, self._divisor(norm, length)))
+        return x
 
     def _lengths(self, name: str, x: "Tensor", sizes: "Sequence[int | None]", axes: "Sequence[int]") -> "Lengths":
         if len(sizes) != len(axes):
@@ -63,9 +62,8 @@ class _Transform:
             lengths.append((axis, size))
         return lengths
 
-    def _divisor(self, name: str, norm: "str | None", points: int) -> float:
-        norm = one_of(name, "norm", "backward" if norm is None else norm, ("backward", "ortho", "forward"))
-        return math.sqrt(points) if norm == "ortho" else points if self.inverse == (norm == "backward") else 1
+    def _divisor(self, norm: "str | None", points: int) -> float:
+        return math.sqrt(points) if norm == "ortho" else float(points if self.inverse == (norm == "backward") else 1)
 
 
 def _along_one_axis(name: str, transform: _Transform, doc: str) -> "Callable[..., Tensor]":

@@ -68,19 +68,26 @@ def _lu(inputs: "Tensors") -> "Tensors":
     return a.reshape(x.shape), pivots.reshape(x.shape[:-2] + (steps,))
 
 
-def _row_order(pivots: "Tensor", rows: int, inverse: bool) -> "Tensor":
-    """The original position of each row after the exchanges, or the reverse."""
+def _row_order(inputs: "Tensors", rows: int) -> "Tensor":
+    """The original position of each row after the exchanges."""
+    (pivots,) = inputs
     order = dense_copy(iota(rows, pivots.device).expand(pivots.shape[:-1] + (rows,)))
     if pivots.size:
         listed, others = order.reshape(-1, rows), pivots.reshape(-1, pivots.shape[-1]).astype(int64) - 1
         for row in range(others.shape[1]):
             _exchange(listed, row, others[:, row])
-    return order.argsort() if inverse else order
+    return order
+
+
+ROW_ORDER = Op(
+    "row_order", lambda layouts, rows: layouts[0].result(layouts[0].shape[:-1] + (rows,), int64), decompose=_row_order
+)
 
 
 def _permuted(b: "Tensor", pivots: "Tensor", inverse: bool = False) -> "Tensor":
     """`b` after the row exchanges, or with them undone."""
-    order = _row_order(pivots, b.shape[-2], inverse).unsqueeze(-1)
+    order = apply(ROW_ORDER, (pivots.astype(int32, copy=False),), (b.shape[-2],))
+    order = (order.argsort() if inverse else order).unsqueeze(-1)
     rank = max(b.ndim, order.ndim)
     b, order = [x.reshape((1,) * (rank - x.ndim) + x.shape) for x in (b, order)]
     return take_along_axis(b, order, -2)

@@ -8,6 +8,7 @@ from ..core.dispatch import Op, apply, apply_all
 from ..core.dtypes import complex_of
 from ..core.rules import partials
 from ..ops.assembly import concat, stack
+from ..ops.casting import dense_copy
 from ..ops.creation import iota, zeros_like
 from ..ops.elementwise import conj, hypot, isfinite, log2, maximum, sign, sqrt, trunc, where
 from ..ops.gathering import take_along_axis
@@ -116,6 +117,27 @@ def _triangle_vectors(t: "Tensor") -> "Tensor":
     return x
 
 
+def _infer_schur(layouts: "Layouts", name: str) -> "Layouts":
+    (x,) = layouts
+    rows, n = x.shape[-2:]
+    return x.result(dtype=complex_of(x.dtype)), x.result(x.shape[:-2] + (rows - n, n), complex_of(x.dtype))
+
+
+def _schur(inputs: "Tensors", name: str) -> "Tensors":
+    stacked = dense_copy(inputs[0])
+    rows, n = stacked.shape[-2:]
+    _to_hessenberg(stacked)
+    stacked = stacked.astype(complex_of(stacked.dtype), copy=False)
+    _to_triangle(name, stacked)
+    return stacked, _triangle_vectors(stacked[..., :n, :]) if rows > n else identities(stacked, 0, n)
+
+
+# The input is a square whose greatest entries are near 1, above no rows or as many again. The results are its
+# Schur form, above those rows times its Schur vectors, and if there are such rows, that form's eigenvectors.
+# The attribute names the function to blame for a failure.
+SCHUR = Op("schur", _infer_schur, decompose=_schur)
+
+
 def _real_ones(values: "Tensor", noise: "Tensor") -> "Tensor":
     """Which eigenvalues of a real matrix have no conjugate partner, and only rounding for an imaginary part."""
     partners = abs(values.unsqueeze(-2) - conj(values).unsqueeze(-1)).argmin(-1)
@@ -136,15 +158,13 @@ def _eigenpairs(name: str, x: "Tensor", vectors: bool, balancing: bool = True) -
     a = take_along_axis(take_along_axis(a, order, -2), order.mT, -1)
     scale = scale_of(a, (-2, -1))
     stacked = concat([a / scale, take_along_axis(identities(a, n if vectors else 0, n), order.mT, -1)], -2)
-    _to_hessenberg(stacked)
-    stacked = stacked.astype(complex_of(x.dtype), copy=False)
-    _to_triangle(name, stacked)
+    stacked, inner_vectors = apply_all(SCHUR, (stacked,), (name,))
     t, z = stacked[..., :n, :], stacked[..., n:, :]
     values, noise = diagonal(t), _noise(x)
     if not x.dtype.is_complex:
         values = where(_real_ones(values, noise * length(t, (-2, -1))[..., 0]), values.real, values)
     if vectors:
-        z = z @ _triangle_vectors(t) * balance
+        z = z @ inner_vectors * balance
         z = z / length(z, -2) * conj(sign(take_along_axis(z, abs(z).argmax(-2, keepdims=True), -2)))
         z = where((abs(z.imag) <= noise).all(-2, keepdims=True) & (values.imag == 0).unsqueeze(-2), z.real, z)
     return values * scale[..., 0], z
@@ -156,7 +176,8 @@ def _eig(inputs: "Tensors") -> "Tensors":
     values, vectors = _eigenpairs("eig", x, True)
     scale = scale_of(x, (-2, -1))
     a = x / scale
-    spoiled = length(a @ vectors - vectors * (values.unsqueeze(-2) / scale), (-2, -1)) > _noise(x) * length(a, (-2, -1))
+    residual = length(a @ vectors - vectors * (values.unsqueeze(-2) / scale), (-2, -1))
+    spoiled = ~(residual <= _noise(x) * length(a, (-2, -1)))  # it is NaN if they overflowed
     if not spoiled.any():
         return values, vectors
     other_values, other_vectors = _eigenpairs("eig", x, True, balancing=False)
