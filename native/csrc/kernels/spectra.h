@@ -78,13 +78,13 @@ typedef struct {
     double *d, *e;
     int64_t size;
     basis left, right;
-} band;
+} diagonals;
 
-INLINE size_t band_bytes(int64_t size) { return round_up(2 * size * sizeof(double), VECTOR_BYTES); }
+INLINE size_t diagonals_bytes(int64_t size) { return round_up(2 * size * sizeof(double), VECTOR_BYTES); }
 
-INLINE band reserve_band(problem *q, int64_t size) {
-    double *d = reserve(q, band_bytes(size));
-    return (band){.d = d, .e = d + size, .size = size};
+INLINE diagonals reserve_diagonals(problem *q, int64_t size) {
+    double *d = reserve(q, diagonals_bytes(size));
+    return (diagonals){.d = d, .e = d + size, .size = size};
 }
 
 /* The eigenvalue of [[a, b], [b, c]] that is nearer to c. */
@@ -93,7 +93,7 @@ INLINE double wilkinson_shift(double a, double b, double c) {
     return b == 0 ? c : c - b * (b / (gap + copysign(givens_for(gap, b).radius, gap)));
 }
 
-static void tridiagonal_step(band *b, int64_t first, int64_t last) {
+static void tridiagonal_step(diagonals *b, int64_t first, int64_t last) {
     double *d = b->d, *e = b->e;
     double x = d[first] - wilkinson_shift(d[last - 1], e[last - 1], d[last]), bulge = e[first];
     for (int64_t k = first; k < last; k++) {
@@ -108,7 +108,7 @@ static void tridiagonal_step(band *b, int64_t first, int64_t last) {
 }
 
 /* A zero on the diagonal stops a step. Instead, the element beside it is chased out of the block. */
-static void chase_from_zero(band *b, int64_t first, int64_t zero, int64_t last) {
+static void chase_from_zero(diagonals *b, int64_t first, int64_t zero, int64_t last) {
     const bool down = zero < last;
     double *d = b->d, *e = b->e - !down, bulge = e[zero];
     d[zero] = e[zero] = 0;
@@ -120,7 +120,7 @@ static void chase_from_zero(band *b, int64_t first, int64_t zero, int64_t last) 
     }
 }
 
-static void bidiagonal_step(band *b, int64_t first, int64_t last) {
+static void bidiagonal_step(diagonals *b, int64_t first, int64_t last) {
     double *d = b->d, *e = b->e;
     for (int64_t k = last; k >= first; k--)
         if (fabs(d[k]) <= ROUNDING * ((k < last ? fabs(e[k]) : 0) + (k > first ? fabs(e[k - 1]) : 0)))
@@ -147,7 +147,7 @@ static void bidiagonal_step(band *b, int64_t first, int64_t last) {
 
 /* An element is dropped when it is small beside its neighbours, which spares small values. If that takes too
  * long, it need only be small beside the whole matrix. */
-static bool diagonalize(band *b, void (*step)(band *, int64_t, int64_t)) {
+static bool diagonalize(diagonals *b, void (*step)(diagonals *, int64_t, int64_t)) {
     double *d = b->d, *e = b->e, peak = 0;
     for (int64_t k = 0; k < b->size; k++) peak = fmax(peak, fabs(d[k]) + (k ? fabs(e[k - 1]) : 0));
     for (int64_t last = b->size - 1, steps = 0; last > 0;) {
@@ -164,7 +164,7 @@ static bool diagonalize(band *b, void (*step)(band *, int64_t, int64_t)) {
 }
 
 /* Sorts the values, times `sign`, into ascending order along with their vectors, and writes them unscaled. */
-static void write_sorted(band *b, int sign, element *values, double scale) {
+static void write_sorted(diagonals *b, int sign, element *values, double scale) {
     double *d = b->d;
     for (int64_t k = 0; k < b->size; k++) {
         int64_t best = k;
@@ -190,7 +190,7 @@ static element lift(matrix a, int64_t rows, int64_t columns) {
 }
 
 /* The reflections take the place of the rows that they clear. `w` has room for one row. */
-static void tridiagonalize(const reflections *h, band *b, element *w) {
+static void tridiagonalize(const reflections *h, diagonals *b, element *w) {
     const matrix a = h->vectors;
     const int64_t n = b->size, end = h->length;
     for (int64_t k = 0; k < n; k++) {
@@ -224,7 +224,7 @@ static bool eigh_one(problem *q) {
     const element scale = lift(h.vectors, n, n);
     if (!scale) return failed_with_nan(values);
 
-    band b = reserve_band(q, n);
+    diagonals b = reserve_diagonals(q, n);
     tridiagonalize(&h, &b, reserve_matrix(q, 1, n).data);
     b.left = reserve_basis(q, n, count, n);
     if (!diagonalize(&b, tridiagonal_step)) return failed_with_nan(values);
@@ -236,7 +236,7 @@ static bool eigh_one(problem *q) {
 }
 
 /* The rows of `left` start as the columns of a tall matrix. `w` has room for one of them. */
-static void bidiagonalize(const reflections *left, const reflections *right, band *b, element *w) {
+static void bidiagonalize(const reflections *left, const reflections *right, diagonals *b, element *w) {
     const matrix a = left->vectors;
     const int64_t n = b->size, end = left->length;
     for (int64_t k = 0; k < n; k++) {
@@ -266,7 +266,7 @@ static bool svd_one(problem *q) {
     const element scale = lift(left.vectors, n, m);
     if (!scale) return failed_with_nan(values);
 
-    band b = reserve_band(q, n);
+    diagonals b = reserve_diagonals(q, n);
     bidiagonalize(&left, &right, &b, reserve_matrix(q, 1, m).data);
     b.left = reserve_basis(q, n, count, m), b.right = reserve_basis(q, n, count ? n : 0, n);
     if (!diagonalize(&b, bidiagonal_step)) return failed_with_nan(values);
@@ -284,7 +284,7 @@ static bool svd_one(problem *q) {
 }
 
 INLINE size_t side_bytes(int64_t size, int64_t count, int64_t length) {
-    return reflections_bytes(size, length) + basis_bytes(size, count, length) + matrix_bytes(1, length) + band_bytes(size);
+    return reflections_bytes(size, length) + basis_bytes(size, count, length) + matrix_bytes(1, length) + diagonals_bytes(size);
 }
 
 INLINE size_t svd_bytes(int64_t m, int64_t n, int64_t count) { return side_bytes(n, count, m) + side_bytes(n, count ? n : 0, n); }
