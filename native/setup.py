@@ -26,7 +26,7 @@ ELEMENTS = [*FLOATS, "int8", "int16", "int32", "int64", "uint8", "uint16", "uint
 # None of these changes a result: errno and floating-point traps go unobserved, and fusing is always explicit.
 FLAGS = ["-std=gnu11", "-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden", "-fwrapv"]
 FLAGS += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-# For all but the vector units of floats: the parts of -O3 that the kernels gain from, in two thirds of its time.
+# For all but the vector units of floats: the parts of -O3 that the kernels gain from, which build faster.
 LIGHTER_GCC_FLAGS = ["-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic", "-funswitch-loops", "-fpeel-loops"]
 LIGHTER_GCC_FLAGS += ["--param=max-completely-peel-times=8"]
 LAST_FLAGS = shlex.split(os.environ.get("SINGE_BUILD_FLAGS", ""))
