@@ -374,3 +374,65 @@ def test_a_label_out_of_range_is_an_error(label):
 def test_misuse_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call(sg.ones(2).requires_grad_())
+
+
+def test_freezing_keeps_gradients_and_pending_graphs():
+    def run(w, b):
+        for _ in range(2):
+            (w.requires_grad_() * b.requires_grad_()).sum().backward()
+            w.requires_grad_(False), b.requires_grad_(False)
+        loss = (w.requires_grad_() * b.requires_grad_()).sum()
+        w.requires_grad_(False), b.requires_grad_(False), w.requires_grad_()
+        loss.backward()
+        return [w.grad.tolist(), b.grad.tolist()]
+
+    ours, theirs = leaves((3,), (3,))
+    assert run(*ours) == run(*theirs)
+
+
+def test_a_frozen_tensor_takes_a_gradient_and_keeps_it_through_a_cast():
+    layer = sg.nn.Linear(2, 1, bias=False).requires_grad_(False)
+    layer.weight.grad = sg.ones((1, 2))
+    assert not layer.double().weight.requires_grad
+    assert (layer.weight.grad.dtype, layer.weight.grad.tolist()) == (sg.float64, [[1, 1]])
+    layer.zero_grad()
+    assert layer.weight.grad is None
+    with pytest.raises(TypeError, match="grad: only plain real"):
+        sg.arange(2).grad = sg.arange(2)
+
+
+def test_a_gradient_can_be_changed_through_a_flat_view():
+    (x, w), _ = leaves((4, 2), (3, 2))
+    (x @ w.T).sum().backward()
+    w.grad.view(-1).zero_()
+    assert w.grad.tolist() == [[0, 0]] * 3
+
+
+def test_the_gradient_of_a_number_can_be_changed():
+    for _ in range(2):
+        (x,), _ = leaves(())
+        x.backward()
+        assert x.grad.mul_(3).item() == 3
+
+
+def test_unused_inputs_may_get_none():
+    (x, y), _ = leaves((2,), (2,))
+    assert sg.autograd.gradients(x.sum(), [x, y], only_inputs=True, allow_unused=True)[1] is None
+
+
+def test_threads_add_up_the_gradient_of_a_shared_leaf():
+    size = 200_000 if sg.features().native else 500
+    w = sg.zeros(size, requires_grad=True)
+    threads = [threading.Thread(target=lambda: [w.sum().backward() for _ in range(50)]) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (w.grad == 200).all()
+
+
+def test_queries_are_trained_against_a_cache_of_frozen_keys():
+    (q,), _ = leaves((3,))
+    keys, cache = tensor(normal(1, 5, 3, dtype="float64")), sg.nn.KeyValueCache()
+    sum((cache.extend(key, key)[0] @ q).sum() for key in keys.split(1, 1)).backward()
+    np.testing.assert_allclose(q.grad.numpy(), np.arange(5, 0, -1) @ keys.numpy()[0])

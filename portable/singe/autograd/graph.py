@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from .keeper import Kept
 
 
+# The names of a leaf's node. It outlasts freezing, so that the leaf keeps its gradient and its place in graphs.
+LEAF, FROZEN = "leaf", "frozen leaf"
+
+
 class Edge:
     """Where a tensor came from: one result of a node. It is the `context` of a tensor that requires gradients."""
 
@@ -79,10 +83,6 @@ class Node:
             tensors[position] = x
         return tensors
 
-    def release(self) -> None:
-        if self.saved:
-            self.saved = None
-
 
 class Patch:
     """A gradient that is zero outside one view. Adding it up takes time in the view's size, not the whole's."""
@@ -94,8 +94,8 @@ class Patch:
         view_of(total, *self.view.infer((total.layout,), *self.attrs)).add_(self.values)
 
 
-def leaf(x: "Tensor") -> Edge:
+def leaf(x: "Tensor", name: str = LEAF) -> Edge:
     """The start of a history: a node with no inputs, which keeps its gradient."""
-    node = Node("leaf", None, (), (x.layout,))
+    node = Node(name, None, (), (x.layout,))
     node.kept = {}
     return Edge(node)

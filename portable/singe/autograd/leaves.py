@@ -2,7 +2,7 @@
 
 from ..core.arguments import tensor_of
 from ..core.compat import load
-from .graph import leaf
+from .graph import FROZEN, LEAF, Edge, leaf
 from .tape import TRACKED, attach, detached, edge_of, untracked
 
 TYPE_CHECKING = False
@@ -25,14 +25,28 @@ def requires_grad_(x: "Tensor", requires_grad: bool = True) -> "Tensor":
         if not is_leaf(x):
             raise RuntimeError("requires_grad_: only a leaf can stop requiring gradients; use detach")
         if x.layout.mode is TRACKED:
-            x.layout, x.context = untracked(x.layout), None
+            node = x.context.node
+            x.layout, node.name, node.kept = untracked(x.layout), FROZEN, node.kept or {}
     elif edge_of(x) is None:
-        if x.layout.mode or not x.dtype.is_floating_point:
-            kind = x.layout.mode.describe(x) if x.layout.mode else x.dtype
-            raise TypeError(f"requires_grad_: only plain real floating-point tensors have gradients, not {kind}")
+        _differentiable("requires_grad_", x)
         x.base = None  # its history starts here, whatever it is a view of
-        attach(x, leaf(x))
+        edge = _frozen_edge(x) or leaf(x)
+        edge.node.name = LEAF
+        attach(x, edge)
     return x
+
+
+def _differentiable(name: str, x: "Tensor") -> "Tensor":
+    if x.layout.mode or not x.dtype.is_floating_point:
+        kind = x.layout.mode.describe(x) if x.layout.mode else x.dtype
+        raise TypeError(f"{name}: only plain real floating-point tensors have gradients, not {kind}")
+    return x
+
+
+def _frozen_edge(x: "Tensor") -> "Edge | None":
+    """What a leaf that no longer requires gradients has left in its context."""
+    edge = getattr(x, "context", None)
+    return edge if isinstance(edge, Edge) else None
 
 
 def detach(x: "Tensor") -> "Tensor":
@@ -57,14 +71,19 @@ def retain_grad(x: "Tensor") -> None:
 
 
 def get_grad(x: "Tensor") -> "Tensor | None":
-    if x.layout.mode is not TRACKED or not x.context.node.kept:
-        return None
-    return x.context.node.kept.get(x.context.index)  # type: ignore[no-any-return]
+    edge = x.context if x.layout.mode is TRACKED else _frozen_edge(x)
+    return edge.node.kept.get(edge.index) if edge and edge.node.kept else None
 
 
 def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
-    if grad is not None and (tensor_of("grad", grad).shape != x.shape or grad.dtype is not x.dtype):
+    if grad is None:
+        if get_grad(x) is not None:
+            x.context.node.kept[x.context.index] = None
+        return
+    if tensor_of("grad", grad).shape != x.shape or grad.dtype is not x.dtype:
         raise ValueError(f"grad: expected {x.dtype} of shape {x.shape}, not {grad.dtype} of shape {grad.shape}")
-    if grad is not None or get_grad(x) is not None:
+    if edge_of(x) is not None:
         retain_grad(x)
-        x.context.node.kept[x.context.index] = grad
+    elif _frozen_edge(x) is None:
+        x.context = leaf(_differentiable("grad", x), FROZEN)
+    x.context.node.kept[x.context.index] = grad

@@ -17,6 +17,14 @@ def is_grad_enabled() -> bool:
     return thread_id() not in paused
 
 
+def switch(enabled: bool) -> bool:
+    """Turn recording on or off in this thread, and say whether it was on."""
+    thread = thread_id()
+    previous = thread not in paused
+    (paused.discard if enabled else paused.add)(thread)
+    return previous
+
+
 class recording:
     """Turns recording on or off in this thread, for a `with` block or for each call of a decorated function."""
 
@@ -25,11 +33,10 @@ class recording:
         self.previous: "dict[int, list[bool]]" = {}
 
     def __enter__(self) -> None:
-        self.previous.setdefault(thread_id(), []).append(is_grad_enabled())
-        (paused.discard if self.enabled else paused.add)(thread_id())
+        self.previous.setdefault(thread_id(), []).append(switch(self.enabled))
 
     def __exit__(self, *exception: object) -> None:
-        (paused.discard if self.previous[thread_id()].pop() else paused.add)(thread_id())
+        switch(self.previous[thread_id()].pop())
 
     def __call__(self, function: "Callable[..., Any]") -> "Callable[..., Any]":
         def decorated(*args: "Any", **kwargs: "Any") -> "Any":

@@ -1,5 +1,6 @@
 """Recording. A tensor that requires gradients has the `TRACKED` mode, and ops on it are planned here."""
 
+from ..core.cache import remember
 from ..core.compat import load, thread_id
 from ..core.dispatch import Call, Mode, View, apply, casts, plan_call
 from ..core.dtypes import INEXACT
@@ -66,8 +67,13 @@ TRACKED = _Tracked()
 UNFOLLOWED = "view under no_grad"
 
 
+_untracked: "dict[Layout, Layout]" = {}
+
+
 def untracked(layout: Layout) -> Layout:
-    return layout.in_mode(None) if layout.mode is TRACKED else layout
+    if layout.mode is not TRACKED:
+        return layout
+    return _untracked.get(layout) or remember(_untracked, layout, layout.in_mode(None))
 
 
 def detached(x: Tensor) -> Tensor:
@@ -140,12 +146,16 @@ def _plan_recorded(op: "Op", inputs: "Layouts", bare: "Layouts", attrs: "Attrs",
         if is_view and 0 < results[0].size < bare[0].size and not (results[0].overlaps or bare[0].overlaps):
             backward = _patching(op, attrs, backward)
     tracked = [layout.in_mode(TRACKED) for layout in results]
+    no_edges: "list[Edge | None]" = [None] * len(inputs)
+    sources = [(position, layout) for position, layout in enumerate(bare) if needed[position]]
 
     def recorded(tensors: "Tensors") -> "Any":
-        edges = [edge_of(x) if wanted else None for x, wanted in zip(tensors, needed)]
-        aliases = tuple(
-            [wrap(x.storage, layout, x.offset) if wanted else x for x, layout, wanted in zip(tensors, bare, needed)]
-        )
+        edges, operands = list(no_edges), list(tensors)
+        for position, layout in sources:
+            x = tensors[position]
+            edges[position] = x.context if x.base is None else edge_of(x)
+            operands[position] = wrap(x.storage, layout, x.offset)
+        aliases = tuple(operands)
         result = compute(aliases)
         if keepers:
             notify(op.name, aliases)

@@ -3,27 +3,34 @@
 from ..core.arguments import tensor_of
 from ..core.tensor import Tensor
 from ..ops.creation import ones_like, zeros, zeros_like
-from .graph import Patch
-from .switch import recording
+from ..ops.maps import constant
+from ..random.host import new_lock
+from .graph import FROZEN, Patch
+from .switch import recording, switch
 from .tape import attach, edge_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
+    from typing import Any
 
     from ..core.layout import Layout
     from .graph import Edge, Node
 
-    Receiver = Callable[[Node, int, Tensor], None]
+    Seed = tuple[Edge, Tensor]
+    Arrival = tuple[Node, int, Tensor]  # the whole gradient of one result of a node
+
+_accumulating = new_lock()  # threads may share leaves
 
 
 def _fitted(g: Tensor, layout: "Layout") -> Tensor:
     """A rule's answer, summed over the axes along which the input was broadcast and cast to its dtype."""
-    shape = layout.shape
-    if g.layout.shape != shape:
-        extra = g.ndim - len(shape)
-        axes = [axis for axis, extent in enumerate(g.shape) if axis < extra or extent != shape[axis - extra]]
-        g = g.sum(tuple(axes)).reshape(shape)
+    shape, given = layout.shape, g.layout.shape
+    if given != shape:
+        extra = len(given) - len(shape)
+        g = g.sum(tuple([axis for axis, extent in enumerate(given) if axis < extra or extent != shape[axis - extra]]))
+        if g.layout.shape != shape:
+            g = g.reshape(shape)
     return g if g.layout.dtype is layout.dtype else g.astype(layout.dtype)
 
 
@@ -39,7 +46,9 @@ def in_order(roots: "Sequence[Node]") -> "list[Node]":
         elif node not in seen:
             seen.add(node)
             stack.append((node, True))
-            stack.extend([(edge.node, False) for edge in node.edges if edge and edge.node not in seen])
+            for edge in node.edges:
+                if edge and edge.node not in seen:
+                    stack.append((edge.node, False))
     return order
 
 
@@ -52,19 +61,21 @@ def _leading_to(order: "list[Node]", goals: "set[Node]") -> "set[Node]":
     return found
 
 
-def _walk(
-    seeds: "Sequence[tuple[Edge, Tensor]]", goals: "set[Node] | None", receive: "Receiver", retain: bool, record: bool
-) -> None:
+def _walk(seeds: "Sequence[Seed]", goals: "set[Node] | None", retain: bool, record: bool) -> "list[Arrival]":
+    """The gradients that reach the goals, or without goals those that users keep."""
     order = in_order([edge.node for edge, _ in seeds])
     useful = None if goals is None else _leading_to(order, goals)
     pending: "dict[Node, dict[int, Tensor]]" = {}
     private: "set[tuple[Node, int]]" = set()  # the totals that nothing else refers to
+    arrivals: "list[Arrival]" = []
+    taken = {id(seed.storage) for _, seed in seeds}
 
     def send(edge: "Edge", g: "Tensor | Patch") -> None:
         node, index = edge.node, edge.index
         layout, totals = node.results[index], pending.setdefault(node, {})
         if not isinstance(g, Patch):
-            g = _fitted(g, layout)
+            if g.layout is not layout:
+                g = _fitted(g, layout)
             totals[index] = totals[index] + g if index in totals else g
             return
         if index not in totals:
@@ -74,26 +85,27 @@ def _walk(
         private.add((node, index))
         g.add_to(totals[index])
 
-    with recording(record):
-        for edge, seed in seeds:
-            send(edge, seed)
-        while order:
-            node = order.pop()
-            totals = pending.pop(node, None)
-            if totals is None:
-                continue
-            if node.kept is not None if goals is None else node in goals:
-                for index in totals:
-                    receive(node, index, totals[index])
-            if node.backward and (useful is None or node in useful):
-                saved = node.recall(attach if record else None)
-                grads = node.backward(totals[0] if len(node.results) == 1 else _all_results(node, totals), saved)
-                if not retain:
-                    node.release()
-                for source, g in zip(node.edges, grads):
-                    if source and g is not None:
-                        send(source, g)
-                del saved, grads
+    for edge, seed in seeds:
+        send(edge, seed)
+    while order:
+        node = order.pop()
+        totals = pending.pop(node, None)
+        if totals is None:
+            continue
+        if node.kept is not None if goals is None else node in goals:
+            for index in totals:
+                if goals or (index in (node.kept or ()) if node.edges else node.name != FROZEN):
+                    arrivals.append((node, index, _owned(totals[index], node.results[index], taken)))
+        if node.backward and (useful is None or node in useful):
+            saved = node.recall(attach if record else None)
+            grads = node.backward(totals[0] if len(node.results) == 1 else _all_results(node, totals), saved)
+            if saved and not retain:
+                node.saved = None
+            for source, g in zip(node.edges, grads):
+                if source and g is not None:
+                    send(source, g)
+            del saved, grads
+    return arrivals
 
 
 def _all_results(node: "Node", totals: "dict[int, Tensor]") -> "tuple[Tensor | None, ...]":
@@ -104,44 +116,47 @@ def _all_results(node: "Node", totals: "dict[int, Tensor]") -> "tuple[Tensor | N
     return tuple([totals.get(index) for index in range(len(node.results))])
 
 
-def _seed(name: str, y: Tensor, g: "Tensor | None") -> "tuple[Edge, Tensor]":
+def _seed(name: str, y: Tensor, g: "Tensor | None") -> "Seed":
     edge = edge_of(tensor_of(name, y))
     if edge is None:
         raise RuntimeError(f"{name}: the tensor does not depend on any that requires gradients")
-    if g is None and y.size != 1:
+    if g is None and y.layout.size != 1:
         raise RuntimeError(f"{name}: a result of shape {y.shape} needs a gradient of that shape to start from")
     if g is not None and tensor_of(name, g).shape != y.shape:
         raise ValueError(f"{name}: a gradient of shape {g.shape} does not match a result of shape {y.shape}")
-    return edge, ones_like(y) if g is None else g
+    if g is None:
+        g = ones_like(y) if y.layout.shape else constant(name, 1.0, y.layout.dtype, y.layout.device)
+    return edge, g
 
 
-def _owned(total: Tensor, taken: "set[int]") -> Tensor:
-    """Users change gradients in place, so each must share its memory with nothing else. `taken` has storages' ids."""
+def _owned(total: Tensor, like: "Layout", taken: "set[int]") -> Tensor:
+    """Users change gradients in place, also through `view(-1)`.
+
+    So each is contiguous if its tensor is, and shares its memory with nothing else. `taken` has storages' ids.
+    """
     layout = total.layout
-    whole = not layout.overlaps and layout.high - layout.low == layout.nbytes
-    if not whole or id(total.storage) in taken or not total.storage.writable:
+    if not layout.contiguous and (like.contiguous or layout.strides != like.strides or layout.overlaps):
+        total = total.contiguous()
+    elif id(total.storage) in taken or not total.storage.writable:
         total = total.clone()
     taken.add(id(total.storage))
     return total
 
 
 def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_graph: bool) -> None:
-    arrivals: "list[tuple[dict[int, Tensor | None], int, Tensor]]" = []
-    taken = set() if g is None else {id(g.storage)}
-
-    def receive(node: "Node", index: int, total: Tensor) -> None:
-        kept = node.kept
-        if kept is None or (node.edges and index not in kept):
-            return
-        arrivals.append((kept, index, _owned(total, taken)))
-
-    _walk(
-        [_seed("backward", y, g)], None, receive, create_graph if retain_graph is None else retain_graph, create_graph
-    )
-    with recording(create_graph):  # only now, so that a walk that fails changes no `grad`
-        for kept, index, total in arrivals:
-            earlier = kept.get(index)
-            kept[index] = total if earlier is None else earlier + total if create_graph else earlier.add_(total)
+    seeds, retain = [_seed("backward", y, g)], create_graph if retain_graph is None else retain_graph
+    was_recording = switch(create_graph)
+    try:
+        arrivals = _walk(seeds, None, retain, create_graph)
+        with _accumulating:  # only now, so that a walk that fails changes no `grad`
+            for node, index, total in arrivals:
+                assert node.kept is not None
+                earlier = node.kept.get(index)
+                if earlier is not None:
+                    total = earlier + total if create_graph else earlier.add_(total)
+                node.kept[index] = total
+    finally:
+        switch(was_recording)
 
 
 def gradients(
@@ -150,11 +165,13 @@ def gradients(
     grad_outputs: "Tensor | Sequence[Tensor | None] | None" = None,
     retain_graph: "bool | None" = None,
     create_graph: bool = False,
-) -> "tuple[Tensor, ...]":
+    only_inputs: bool = True,
+    allow_unused: "bool | None" = None,
+) -> "tuple[Any, ...]":
     """The gradients of `outputs` with respect to `inputs`, leaving every `grad` as it is.
 
-    An input that the outputs do not depend on gets zeros. With `create_graph`, the gradients can themselves
-    be differentiated.
+    An input that the outputs do not depend on gets zeros, or None with `allow_unused`. With `create_graph`, the
+    gradients can themselves be differentiated. `only_inputs` is ignored, as it is in PyTorch.
     """
     ys = [outputs] if isinstance(outputs, Tensor) else list(outputs)
     xs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
@@ -162,19 +179,10 @@ def gradients(
     if len(gs) != len(ys):
         raise ValueError(f"gradients: {len(gs)} gradients were given for {len(ys)} outputs")
     edges = [_seed("gradients", x, x)[0] for x in xs]
-    found: "dict[tuple[Node, int], Tensor]" = {}
-    taken = {id(g.storage) for g in gs if isinstance(g, Tensor)}
-
-    def receive(node: "Node", index: int, total: Tensor) -> None:
-        found[node, index] = _owned(total, taken)
-
     seeds = [_seed("gradients", y, g) for y, g in zip(ys, gs)]
-    _walk(
-        seeds,
-        {edge.node for edge in edges},
-        receive,
-        create_graph if retain_graph is None else retain_graph,
-        create_graph,
-    )
+    retain = create_graph if retain_graph is None else retain_graph
+    with recording(create_graph):
+        arrivals = _walk(seeds, {edge.node for edge in edges}, retain, create_graph)
+    found = {(node, index): total for node, index, total in arrivals}
     keys = [(edge.node, edge.index) for edge in edges]
-    return tuple([found[key] if key in found else zeros_like(x) for key, x in zip(keys, xs)])
+    return tuple([found[key] if key in found else None if allow_unused else zeros_like(x) for key, x in zip(keys, xs)])

@@ -67,7 +67,8 @@ class KeyValueCache:
         if (store.shape[:-2], store.shape[-1], store.dtype) != (new.shape[:-2], new.shape[-1], new.dtype):
             held = store.shape[:-2] + (start, store.shape[-1])
             raise ValueError(f"KeyValueCache: cannot append {new.dtype} {new.shape} to {store.dtype} {held}")
-        if store.requires_grad or new.requires_grad:  # backward needs the earlier steps' keys untouched
+        # Backward needs the earlier steps' keys untouched, also where only the queries are trained.
+        if store.requires_grad or new.requires_grad or store.storage.witness is not None:
             return concat((store.narrow(-2, 0, start), new), -2)
         end = start + new.shape[-2]
         if end > store.shape[-2]:  # doubling keeps the copying linear in the length

@@ -32,15 +32,19 @@ class Parameter(Tensor):
         """Stand for other memory from now on. Optimizers and modules that hold this parameter follow."""
         data, old = tensor_of("Parameter.data", data).detach(), self.layout
         trained, history, grad = self.requires_grad, self.context, self.grad
-        if trained and (data.layout.mode or not data.dtype.is_floating_point):
+        if trained and not _trainable(data):
             raise TypeError(f"Parameter.data: a parameter that requires gradients cannot hold {data.dtype} data")
         self._alias(data)
         if trained and (data.shape, data.dtype, data.device) == (old.shape, old.dtype, old.device):
             self.layout, self.context = data.layout.in_mode(old.mode), history
         elif trained:
             self.requires_grad_()
-            if grad is not None and grad.shape == data.shape:
-                self.grad = grad.detach().to(data)
+        if grad is not None and self.grad is None and grad.shape == data.shape and _trainable(data):
+            self.grad = grad.detach().to(data)
+
+
+def _trainable(data: Tensor) -> bool:
+    return data.layout.mode is None and data.dtype.is_floating_point
 
 
 def new_parameter(owner: object, shape: "Ints", device: "Any", dtype: "Any") -> Parameter:

@@ -1,11 +1,16 @@
 """Optimizers whose step is one elementwise op for each parameter, which a backend can run as one kernel."""
 
+from array import array
+
 from ..autograd.switch import enable_grad
+from ..autograd.tape import detached
 from ..core.arguments import real_number
-from ..core.dtypes import widened
+from ..core.backend import CPU
+from ..core.dtypes import float32, widened
+from ..core.layout import dense
 from ..core.mutation import update
-from ..core.tensor import Tensor
-from ..ops.maps import constant
+from ..core.storage import ReadOnlyStorage
+from ..core.tensor import Tensor, wrap
 from .optimizer import Optimizer
 
 TYPE_CHECKING = False
@@ -13,7 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..core.backend import Device
     from ..core.dispatch import Op, Tensors
+    from ..core.dtypes import DType
     from .optimizer import Group, State
 
 
@@ -103,11 +110,8 @@ class FusedOptimizer(Optimizer):
             layout = parameter.layout
             if made_for != (step, layout.dtype, layout.device):
                 made_for = (step, layout.dtype, layout.device)
-                dtype = widened(layout.dtype)
-                numbers = tuple(
-                    [constant(op.name, _float(x), dtype, layout.device) for x in self._numbers(group, step)]
-                )
-            update(op, (parameter,) + tuple(inputs) + (grad,) + numbers, attrs)
+                numbers = _as_tensors(self._numbers(group, step), widened(layout.dtype), layout.device)
+            update(op, tuple([detached(parameter)] + inputs + [grad]) + numbers, attrs)
             if counts_steps:
                 state["step"] = step
 
@@ -116,5 +120,10 @@ def _fits(buffer: "Any", parameter: Tensor) -> bool:
     return isinstance(buffer, Tensor) and buffer.shape == parameter.shape and buffer.dtype.is_floating_point
 
 
-def _float(number: "Any") -> float:
-    return number if type(number) is float else real_number("step", "a setting", number)
+def _as_tensors(numbers: "tuple[Any, ...]", dtype: "DType", device: "Device") -> "Tensors":
+    """Tensors with no axes, in one block. They change at each step, so they would only crowd out shared constants."""
+    floats = [x if type(x) is float else real_number("step", "a setting", x) for x in numbers]
+    storage = ReadOnlyStorage(bytearray(array("f" if dtype is float32 else "d", floats)))
+    layout = dense((), dtype, CPU)
+    tensors = [wrap(storage, layout, index * dtype.itemsize) for index in range(len(floats))]
+    return tuple(tensors if device is CPU else [x.to_device(device) for x in tensors])
