@@ -11,10 +11,9 @@ from singe.testing import samples
 
 from .conftest import configured
 
-_ON_COMPLEXES = ("cumulative_prod", "expm1", "log10", "log1p", "log2", "pow", "prod", "scatter")
 STILL_IN_PYTHON = {
-    *[(name, dtype) for name in _ON_COMPLEXES for dtype in (sg.complex64, sg.complex128)],
-    *[(name, dtype) for name in ("nextafter", "scatter") for dtype in (sg.float16, sg.bfloat16)],
+    *[("scatter", dtype) for dtype in (sg.complex64, sg.complex128)],  # when it multiplies
+    *[("nextafter", dtype) for dtype in (sg.float16, sg.bfloat16)],
 }
 
 

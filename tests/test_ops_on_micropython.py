@@ -5,6 +5,8 @@ import runpy
 
 import numpy as np
 
+import singe as sg
+
 PROGRAM = """
 import singe as sg
 
@@ -25,7 +27,8 @@ report = str([[str(float(value)) for value in part.tolist()] for part in parts])
 
 def test_both_runtimes_agree(micropython, tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
-    here = json.loads(runpy.run_path(str(tmp_path / "program.py"))["report"])
+    with sg.configure(native=False):  # the standard leaves some signs open, and the C library may choose otherwise
+        here = json.loads(runpy.run_path(str(tmp_path / "program.py"))["report"])
     there = json.loads(micropython(PROGRAM + "print(report)"))
     for ours, theirs in zip(here, there, strict=True):
         np.testing.assert_allclose(np.array(theirs, float), np.array(ours, float), rtol=1e-6, atol=1e-300)

@@ -87,7 +87,9 @@ typedef struct {
 typedef struct {
     sg_nest runs;
     int64_t length, array_step, partner_step;
+    int64_t slab; /* consecutive elements that must be taken in order, because their places may coincide */
     int index_count, wraps;
+    int checks_first; /* so that a bad index leaves the array as it was */
     const sg_index *indices;
 } sg_selection;
 

@@ -54,6 +54,8 @@ def _lines(call: Call) -> dict[str, Any] | None:
     for split in splits:
         outer, along, across = _run(x, kept[:split]), _run(x, axes), _run(x, kept[split:])
         if outer and along and across and across[1] == 1:
+            if across[0] == 1 < outer[0] and 0 < abs(outer[1]) < abs(along[1]):
+                return None  # neighbouring lines share cache lines, so a copy is quicker than walking each
             return dict(zip(("outer", "outer_stride", "length", "stride", "width"), outer + along + across))
     return None
 
@@ -63,8 +65,12 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     if not x.size:
         return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype)
     if x.dtype.is_complex:
-        if not op.name.endswith("sum"):
-            return None
+        if op.name == "prod":
+            return lambda inputs: _product_by_halves(inputs[0], reduced_axes(call)).reshape(result.shape)
+        if op.name == "cumulative_prod":
+            return lambda inputs: _products_by_doubling(inputs[0].swapaxes(call.attrs[0], 0).clone()).swapaxes(
+                0, call.attrs[0]
+            )
         return lambda inputs: make_complex(
             *[apply(op, (part,), call.attrs) for part in (inputs[0].real, inputs[0].imag)]
         )
@@ -79,6 +85,24 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     if _lines(call):
         return None
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
+
+
+def _product_by_halves(x: Tensor, axes: Shape) -> Tensor:
+    x = x.permute(axes + without(range(x.ndim), axes)).reshape(product(picked(x.shape, axes)), -1).clone()
+    while len(x) > 1:
+        kept = -(-len(x) // 2)
+        x[: len(x) - kept].mul_(x[kept:])
+        x = x[:kept]
+    return x.clone()
+
+
+def _products_by_doubling(x: Tensor) -> Tensor:
+    """A running product down the first axis, in place: first of the pairs, and then of those between them."""
+    if len(x) > 1:
+        odd, even = x[1::2], x[2::2]
+        _products_by_doubling(odd.mul_(x[:-1:2]))
+        even.mul_(odd[: len(even)])
+    return x
 
 
 def _sort_keys(inputs: Tensors, descending: bool) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +11,10 @@ from singe.core.storage import Storage
 from singe.core.tensor import Tensor
 
 from ._kernels import ffi, lib
-from .tuning import SMALL_BLOCK_BYTES
+from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 
 _new = object.__new__
+_COUNTS_REFERENCES = sys.implementation.name == "cpython"
 
 
 class NativeStorage(Storage):
@@ -24,29 +27,59 @@ class NativeStorage(Storage):
         return memoryview(ffi.buffer(self.pointer, self.nbytes))
 
 
+class RecycledStorage(NativeStorage):
+    """Hands its block to the next storage of its size, which is several times quicker than going through C."""
+
+    spares: list[Any] | None = None
+
+    @property
+    def buffer(self) -> Any:
+        self.spares = None  # the buffer may outlive the storage
+        return super().buffer
+
+    def __del__(self, most: int = SPARE_BLOCKS) -> None:  # globals may be gone at exit
+        spares = self.spares
+        if spares is not None and len(spares) < most:
+            spares.append(self.pointer)
+
+
+_spares: defaultdict[int, list[Any]] = defaultdict(list)
+
+
+def _block(nbytes: int) -> Any:
+    block = lib.sg_allocate(nbytes)
+    if not block:
+        raise MemoryError(f"cannot allocate {nbytes} bytes")
+    return ffi.gc(block, lib.sg_release, nbytes)
+
+
 def allocator(nbytes: int) -> Callable[[], Storage]:
-    new, own, allocate, release = ffi.new, ffi.gc, lib.sg_allocate, lib.sg_release
-
-    def pooled() -> Storage:
-        block = allocate(nbytes)
-        if not block:
-            raise MemoryError(f"cannot allocate {nbytes} bytes")
+    def direct() -> Storage:
         storage = _new(NativeStorage)
-        storage.pointer = own(block, release, nbytes)
+        storage.pointer = make(request)
         storage.nbytes = nbytes
         return storage
 
-    if nbytes > SMALL_BLOCK_BYTES:
-        return pooled
-    array = ffi.typeof(f"char[{nbytes // 16 * 16 + 16}]")
-
-    def small() -> Storage:
-        storage = _new(NativeStorage)
-        storage.pointer = new(array)
+    def recycled() -> Storage:
+        storage = _new(RecycledStorage)
+        try:
+            storage.pointer = spares.pop()
+        except IndexError:
+            storage.pointer = _block(rounded)
         storage.nbytes = nbytes
+        storage.spares = spares
         return storage
 
-    return small
+    if nbytes <= SMALL_BLOCK_BYTES:
+        make, request = ffi.new, ffi.typeof(f"char[{nbytes // 16 * 16 + 16}]")
+    elif nbytes > RECYCLED_BLOCK_BYTES or not _COUNTS_REFERENCES:
+        make, request = _block, nbytes
+    else:
+        grain = 1 << nbytes.bit_length() - 3
+        rounded = -(-nbytes // grain) * grain
+        spares = _spares[rounded]
+        return recycled
+    return direct
 
 
 def pin(x: Tensor) -> Any:

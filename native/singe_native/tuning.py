@@ -8,6 +8,8 @@ VECTOR_FUNCTION_WORK = 4
 SCALAR_FUNCTION_WORK = 64
 
 SMALL_BLOCK_BYTES = 2048  # up to here cffi's own allocation is quicker than the pool
+RECYCLED_BLOCK_BYTES = 256 * 1024  # and up to here a few freed blocks of each size are kept in Python
+SPARE_BLOCKS = 4
 
 # Elementwise programs.
 PROGRAM_BYTES = 24 * 1024  # all of a tile's slots, which should fit the first cache

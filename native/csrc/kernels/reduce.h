@@ -37,6 +37,43 @@ INLINE element fold_along(const element *x, int64_t length, combiner combine) {
     return result;
 }
 
+#if IS_FLOAT
+INLINE vec extreme_of(vec a, vec b, bool greatest) { return greatest ? max_or_second(a, b) : min_or_second(a, b); }
+
+/* The extreme of GROUP_OF_FOUR elements in each lane, passing over NaN. Any that is not finite shows in `poison`. */
+enum { GROUP_OF_FOUR = 4 * LANES };
+INLINE vec group_extreme(const element *x, vec *poison, bool greatest) {
+    const vec a = load(x), b = load(x + LANES), c = load(x + 2 * LANES), d = load(x + 3 * LANES);
+    *poison += fused(a, splat(0), fused(b, splat(0), fused(c, splat(0), d * 0)));
+    return extreme_of(extreme_of(a, b, greatest), extreme_of(c, d, greatest), greatest);
+}
+
+/* Where the group with the first extreme begins, or -1 unless all is finite. The last group overlaps its neighbour. */
+INLINE int64_t find_group(const element *x, int64_t length, bool greatest, element *extreme) {
+    if (length < GROUP_OF_FOUR) return -1;
+    vec poison = {0}, best = group_extreme(x, &poison, greatest), where = {0}, here = {0};
+    for (int64_t next = GROUP_OF_FOUR; next < length; next += GROUP_OF_FOUR) {
+        const vec candidate = group_extreme(x + least(next, length - GROUP_OF_FOUR), &poison, greatest);
+        here += GROUP_OF_FOUR;
+        where = greatest ? if_less(best, candidate, here, where) : if_less(candidate, best, here, where);
+        best = extreme_of(candidate, best, greatest);
+    }
+    if (is_nan(sum_of_lanes(poison))) return -1;
+    *extreme = fold_lanes(best, greatest ? max_or_second : min_or_second);
+    return least(fold_lanes(choose(best == *extreme, where, here), min_or_second), length - GROUP_OF_FOUR);
+}
+#else
+INLINE int64_t find_group(const element *x, int64_t length, bool greatest, element *extreme) {
+    return (void)x, (void)length, (void)greatest, (void)extreme, -1;
+}
+#endif
+
+INLINE element fold_line(const element *x, int64_t length, combiner combine) {
+    element extreme;
+    const bool compares = combine == greater_of || combine == lesser_of;
+    return compares && find_group(x, length, combine == greater_of, &extreme) >= 0 ? extreme : fold_along(x, length, combine);
+}
+
 INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t stride, int64_t width, combiner combine) {
     int64_t row = 0;
     for (; row + 4 <= length; row += 4, x += 4 * stride)
@@ -71,10 +108,14 @@ typedef struct {
     int64_t block, blocks, strips, pieces, pieces_per_task;
 } reduction;
 
-INLINE bool is_contiguous(const sg_lines *lines) { return lines->width == 1 && lines->stride == 1; }
+INLINE const element *gathered(element *buffer, const element *x, int64_t length, int64_t stride) {
+    if (stride != 1) move_elements(1, length, buffer, 0, 1, x, 0, stride);
+    return stride == 1 ? x : buffer;
+}
 
 INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
     const sg_lines *lines = r->lines;
+    element buffer[ALONG_BLOCK];
     int64_t piece = task * r->pieces_per_task;
     const int64_t end = least(r->pieces, piece + r->pieces_per_task), joined = rows_as_one(lines);
     int64_t strip = piece % r->strips, block = piece / r->strips % r->blocks, outer = piece / r->strips / r->blocks;
@@ -82,7 +123,7 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
         const element *x = r->x + outer * lines->outer_stride + block * r->block * lines->stride + strip * STRIP;
         element *out = r->out + (outer * r->blocks + block) * lines->width + strip * STRIP;
         const int64_t length = least(r->block, lines->length - block * r->block);
-        if (is_contiguous(lines)) *out = fold_along(x, length, combine);
+        if (lines->width == 1) *out = fold_line(gathered(buffer, x, length, lines->stride), length, combine);
         else fold_across(out, x, length, lines->stride, least(STRIP, lines->width - strip * STRIP), joined, combine);
         if (++strip < r->strips) continue;
         strip = 0;
@@ -93,7 +134,7 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
 
 static int reduce(const sg_lines *lines, const element *x, element *out, int threads, sg_task task) {
     reduction r = {.lines = lines, .x = x, .out = out, .strips = pieces(lines->width, STRIP)};
-    r.block = is_contiguous(lines) ? ALONG_BLOCK : ACROSS_BLOCK * rows_as_one(lines);
+    r.block = lines->width == 1 ? ALONG_BLOCK : ACROSS_BLOCK * rows_as_one(lines);
     r.blocks = pieces(lines->length, r.block);
     r.pieces = lines->outer * r.blocks * r.strips;
     r.pieces_per_task = pieces(LINE_TASK, least(r.block, lines->length) * least(STRIP, lines->width));
@@ -155,28 +196,37 @@ INLINE bool beats(element candidate, element best, bool greatest) {
     return (!is_nan(best)) & (is_nan(candidate) | (greatest ? candidate > best : candidate < best));
 }
 
-/* Finds the block that holds the extreme with the vector reduction, and then looks through that block alone. */
-INLINE int64_t extreme_along(const element *x, int64_t length, bool greatest) {
-    enum { BLOCK = 8 * ACCUMULATORS, GROUP = ACCUMULATORS / 2 };
-    element best = x[0];
+INLINE int64_t first_match(const element *x, int64_t length, element value) {
+    enum { RUN = 32 };
     int64_t where = 0;
-    for (int64_t first = 0; first < length; first += BLOCK) {
-        const element candidate = fold_along(x + first, least(BLOCK, length - first), greatest ? greater_of : lesser_of);
-        if (beats(candidate, best, greatest)) best = candidate, where = first;
+    for (; where + RUN <= length; where += RUN) {
+        element_bits first = RUN;
+        for (element_bits i = 0; i < RUN; i++) {
+            const element_bits place = (x[where + i] == value) | is_nan(x[where + i]) ? i : RUN;
+            first = place < first ? place : first;
+        }
+        if (first < RUN) return where + first;
     }
-    for (; where + GROUP <= length; where += GROUP) {
-        element_bits found = 0;
-        for (int i = 0; i < GROUP; i++) found |= (x[where + i] == best) | is_nan(x[where + i]);
-        if (found) break;
-    }
-    while (where + 1 < length && x[where] != best && !is_nan(x[where])) where++;
+    while (where + 1 < length && x[where] != value && !is_nan(x[where])) where++;
     return where;
+}
+
+/* Finds the block that holds the extreme, and then looks through that block alone. */
+INLINE int64_t extreme_along(const element *x, int64_t length, bool greatest) {
+    element best = x[0], candidate;
+    int64_t where = 0;
+    for (int64_t first = 0; first < length; first += ALONG_BLOCK) {
+        const int64_t count = least(ALONG_BLOCK, length - first), group = find_group(x + first, count, greatest, &candidate);
+        if (group < 0) candidate = fold_along(x + first, count, greatest ? greater_of : lesser_of);
+        if (!first || beats(candidate, best, greatest)) best = candidate, where = first + (group < 0 ? 0 : group);
+    }
+    return where + first_match(x + where, length - where, best);
 }
 
 INLINE int find_extremes(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool greatest) {
     const sg_lines *lines = job->params;
     int64_t *out = (int64_t *)job->operands[1] + outer * lines->width + first;
-    if (is_contiguous(lines)) return *out = extreme_along(x, lines->length, greatest), SG_OK;
+    if (lines->width == 1 && lines->stride == 1) return *out = extreme_along(x, lines->length, greatest), SG_OK;
     element best[STRIP];
     for (int64_t i = 0; i < width; i++) best[i] = x[i], out[i] = 0;
     for (int64_t row = 1; row < lines->length; row++) {

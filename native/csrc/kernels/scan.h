@@ -6,18 +6,39 @@ typedef double running;
 typedef element running;
 #endif
 
-INLINE running running_sum(running total, element x) { return total + x; }
-INLINE running running_product(running total, element x) { return total * x; }
-INLINE running running_max(running total, element x) { return greater_of(total, x); }
-INLINE running running_min(running total, element x) { return lesser_of(total, x); }
+typedef running (*advancer)(running, running);
+INLINE running running_sum(running total, running x) { return total + x; }
+INLINE running running_product(running total, running x) { return total * x; }
+INLINE running running_max(running total, running x) { return (total > x) | is_nan(total) ? total : x; }
+INLINE running running_min(running total, running x) { return (total < x) | is_nan(total) ? total : x; }
+
+enum { SCAN_RUN = 16 };
+
+INLINE running scan_run(running total, element *out, const element *x, advancer advance) {
+    if (advance == running_max || advance == running_min) { /* which seldom change */
+        element_bits changes = 0;
+        for (int i = 0; i < SCAN_RUN; i++) changes |= !(advance == running_max ? x[i] < (element)total : x[i] > (element)total);
+        if (!changes) {
+            for (int i = 0; i < SCAN_RUN; i++) out[i] = total;
+            return total;
+        }
+    }
+    running wide[SCAN_RUN]; /* converting is done apart, in vectors */
+    for (int i = 0; i < SCAN_RUN; i++) wide[i] = x[i];
+    for (int i = 0; i < SCAN_RUN; i++) wide[i] = total = advance(total, wide[i]);
+    for (int i = 0; i < SCAN_RUN; i++) out[i] = wide[i];
+    return total;
+}
 
 INLINE int scan(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width,
-                running (*advance)(running, element)) {
+                advancer advance) {
     const sg_lines lines = *(const sg_lines *)job->params;
     element *out = (element *)job->operands[1] + outer * lines.length * lines.width + first;
     if (lines.width == 1) {
         running total = out[0] = x[0];
-        for (int64_t i = 1; i < lines.length; i++) out[i] = total = advance(total, x[i * lines.stride]);
+        int64_t i = 1;
+        for (; i + SCAN_RUN <= lines.length && lines.stride == 1; i += SCAN_RUN) total = scan_run(total, out + i, x + i, advance);
+        for (; i < lines.length; i++) out[i] = total = advance(total, x[i * lines.stride]);
         return SG_OK;
     }
     running totals[STRIP];

@@ -8,7 +8,13 @@ typedef struct {
     bool varies;
 } places;
 
-INLINE bool resolve(const sg_selection *s, char *const *operands, const int64_t *offsets, int64_t done, int64_t count,
+INLINE int64_t checked(int64_t given, int64_t wrap, int64_t extent, uint64_t *bad) {
+    const int64_t index = given + (given >> 63 & wrap);
+    *bad |= (uint64_t)(index | (extent - 1 - index)) >> 63;
+    return index;
+}
+
+static bool resolve(const sg_selection *s, char *const *operands, const int64_t *offsets, int64_t done, int64_t count,
                     places *found) {
     found->first = offsets[0] + done * s->array_step;
     found->partner = offsets[1] + done * s->partner_step;
@@ -18,16 +24,21 @@ INLINE bool resolve(const sg_selection *s, char *const *operands, const int64_t 
         const sg_index axis = s->indices[which];
         const int64_t *indices = (const int64_t *)operands[2 + which] + offsets[2 + which] + done * axis.step;
         const int64_t wrap = s->wraps ? axis.extent : 0;
-        if (axis.step && !found->varies) {
-            for (int64_t i = 0; i < count; i++) found->shifts[i] = i * s->array_step;
-            found->varies = true;
+        if (!axis.step) {
+            found->first += checked(*indices, wrap, axis.extent, &bad) * axis.stride;
+            continue;
         }
-        for (int64_t i = 0; i < (axis.step ? count : 1); i++) {
-            const int64_t given = indices[i * axis.step], index = given + (given < 0 ? wrap : 0);
-            bad |= (uint64_t)index >= (uint64_t)axis.extent;
-            if (axis.step) found->shifts[i] += index * axis.stride;
-            else found->first += index * axis.stride;
+        int64_t gathered[SELECTION_CHUNK], *shifts = found->shifts;
+        if (axis.step != 1) {
+            for (int64_t i = 0; i < count; i++) gathered[i] = indices[i * axis.step];
+            indices = gathered;
         }
+        const int64_t step = s->array_step;
+        if (found->varies)
+            INDEPENDENT for (int64_t i = 0; i < count; i++) shifts[i] += checked(indices[i], wrap, axis.extent, &bad) * axis.stride;
+        else
+            INDEPENDENT for (int64_t i = 0; i < count; i++) shifts[i] = checked(indices[i], wrap, axis.extent, &bad) * axis.stride + i * step;
+        found->varies = true;
     }
     return !bad;
 }
@@ -50,19 +61,27 @@ INLINE int select_range(const sg_selection *s, char *const *operands, int64_t fi
 INLINE void read_places(const sg_selection *s, element *array, element *out, const places *found, int64_t count) {
     const int64_t step = s->partner_step;
     if (!found->varies) move_line(count, out, step, array, s->array_step);
+    else if (step == 1) INDEPENDENT for (int64_t i = 0; i < count; i++) out[i] = array[found->shifts[i]];
     else for (int64_t i = 0; i < count; i++) out[i * step] = array[found->shifts[i]];
 }
 
-static int gather_task(const void *context, int64_t task) {
-    const sg_job *job = context;
-    const sg_selection *s = job->params;
-    const int64_t first = task * SELECTION_TASK;
-    return select_range(s, job->operands, first, least(first + SELECTION_TASK, s->runs.size * s->length), read_places);
-}
+/* A task is whole slabs, which no two tasks write to the same places from. */
+INLINE int64_t selection_task_size(const sg_selection *s) { return round_up(SELECTION_TASK, s->slab); }
+INLINE int64_t selection_tasks(const sg_selection *s) { return pieces(s->runs.size * s->length, selection_task_size(s)); }
+
+#define SELECTION_TASK_OF(name, visit)                                                                         \
+    static int name(const void *context, int64_t task) {                                                       \
+        const sg_job *job = context;                                                                           \
+        const sg_selection *s = job->params;                                                                   \
+        const int64_t size = selection_task_size(s);                                                           \
+        return select_range(s, job->operands, task * size, least((task + 1) * size, s->runs.size * s->length), visit); \
+    }
+
+SELECTION_TASK_OF(gather_task, read_places)
+SELECTION_TASK_OF(check_task, NULL)
 
 static int gather(const void *params, char *const *operands, int threads) {
-    const sg_selection *s = params;
-    return sg_run_tasks(pieces(s->runs.size * s->length, SELECTION_TASK), threads, gather_task, params, operands);
+    return sg_run_tasks(selection_tasks(params), threads, gather_task, params, operands);
 }
 
 INLINE void write_places(const sg_selection *s, element *array, const element *values, const places *found, int64_t count,
@@ -76,22 +95,17 @@ INLINE void write_places(const sg_selection *s, element *array, const element *v
         for (int64_t i = 0; i < count; i++) array[i * step] = combine(array[i * step], values[i * value_step]);
 }
 
-static int check_indices(const sg_selection *s, char *const *operands) {
-    return select_range(s, operands, 0, s->runs.size * s->length, NULL);
-}
-
 INLINE element second_of(element a, element b) { return (void)a, b; }
 
-/* One thread writes, so that values meet in a fixed order, and only after every index has been checked. */
 #define SCATTER(name, combine)                                                                                 \
     INLINE void name##_run(const sg_selection *s, element *array, element *values, const places *found, int64_t count) { \
         write_places(s, array, values, found, count, combine);                                                 \
     }                                                                                                          \
+    SELECTION_TASK_OF(name##_task, name##_run)                                                                 \
     static int name(const void *params, char *const *operands, int threads) {                                  \
         const sg_selection *s = params;                                                                        \
-        (void)threads;                                                                                         \
-        if (check_indices(s, operands)) return SG_BAD_INDEX;                                                   \
-        return select_range(s, operands, 0, s->runs.size * s->length, name##_run);                             \
+        if (s->checks_first && sg_run_tasks(selection_tasks(s), threads, check_task, s, operands)) return SG_BAD_INDEX; \
+        return sg_run_tasks(selection_tasks(s), threads, name##_task, s, operands);                            \
     }
 
 SCATTER(scatter_set, second_of)

@@ -3,6 +3,7 @@
 import math
 
 from ..core.backend import CPU
+from ..core.compat import complex_from
 from ..core.dtypes import BOOL, COMPLEX, INTEGER, bfloat16, float16, float32, float64, integer_range, real_of
 from ..core.elements import elements
 from ..core.layout import layout_of
@@ -64,7 +65,9 @@ def special_values(dtype: "DType", finite_extremes: bool) -> "list[Any]":
         return [value for value in values if low <= value <= high]
     floats = [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan]
     if dtype.kind == COMPLEX:
-        return [complex(a, b) for a in floats[:3] for b in floats[:2] + floats[3:4]] + [complex(math.inf, math.nan)]
+        return [complex_from(a, b) for a in floats[:3] for b in floats[:2] + floats[3:4]] + [
+            complex(math.inf, math.nan)
+        ]
     epsilon, least, greatest = LIMITS[real_of(dtype)]
     extremes = [0.5, -1.5, 2.5, 3.0, 1 + epsilon, 1e-5, least * epsilon, -least, 88.5, -100.0, 800.0, 3e9, greatest]
     return floats + extremes + [-greatest] if finite_extremes else floats
