@@ -82,7 +82,7 @@ __all__, __getattr__ = exports(
             isfinite isinf isnan less less_equal log log10 log1p log2 logaddexp logical_and logical_not
             logical_or logical_xor masked_fill maximum minimum negative nextafter not_equal positive
             pow reciprocal remainder round rsqrt sigmoid sign signbit sin sinh sqrt square tan
-            tanh trunc where complex=make_complex""",
+            tanh trunc complex=make_complex""",
         "ops.formulas": "allclose angle array_equal deg2rad isclose lerp nan_to_num polar rad2deg",
         "ops.gathering": "gather gather_nd index_select take take_along_axis",
         "ops.grids": "diag eye linspace meshgrid one_hot tril triu",
@@ -96,7 +96,7 @@ __all__, __getattr__ = exports(
             cumulative_sum cumsum=cumulative_sum diff""",
         "ops.scattering": """index_add index_copy index_fill index_reduce masked_scatter scatter scatter_add
             scatter_nd scatter_reduce""",
-        "ops.searching": "argwhere bincount count_nonzero masked_select nonzero searchsorted",
+        "ops.searching": "argwhere bincount count_nonzero masked_select nonzero searchsorted where=where_or_nonzero",
         "ops.sets": "isin unique_all unique_counts unique_inverse unique_values unique=unique_values",
         "ops.sorting": "argsort sort topk",
         "ops.statistics": "cov logsumexp mean std var",
@@ -118,6 +118,9 @@ __all__, __getattr__ = exports(
         "signal": ". istft stft",
         "testing": ".",
     },
+    with_axes="""all any argmax argmin argsort chunk count_nonzero cummax cummin cumprod cumsum diff flip gather
+        index_add index_copy index_fill index_reduce index_select kthvalue logsumexp max mean median min narrow prod
+        quantile roll scatter scatter_add scatter_reduce sort split squeeze std sum topk var""",
 )
 
 

@@ -61,6 +61,12 @@ def real_number(name: str, what: str, value: "Any") -> float:
     return float(number)
 
 
+def flag(name: str, what: str, value: "Any") -> bool:
+    if value not in (False, True):
+        raise TypeError(f"{name}: {what} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def integers(name: str, what: str, values: "Any") -> "Shape":
     """One integer or a sequence of them, as a tuple."""
     if type(values) is tuple:

@@ -33,11 +33,11 @@ def _source_name(words: str, name: str) -> "str | None":
     return None
 
 
-def exports(package: str, modules: "dict[str, str]") -> "tuple[list[str], Callable[[str], Any]]":
+def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tuple[list[str], Callable[[str], Any]]":
     """A package's `__all__` and `__getattr__`, from the space-separated names that each module gives it.
 
     Modules are named by their path below the top package. The name "." exports the module itself, and
-    "a=b" exports the module's `b` as `a`.
+    "a=b" exports the module's `b` as `a`. The functions named in `with_axes` also take PyTorch's keywords.
     """
 
     def __getattr__(name: str) -> "Any":
@@ -45,6 +45,8 @@ def exports(package: str, modules: "dict[str, str]") -> "tuple[list[str], Callab
             source = _source_name(_spelled_out(path, words), name)
             if source:
                 value = load(path) if source == "." else getattr(load(path), source)
+                if _source_name(with_axes, name):
+                    value = with_pytorch_keywords(value, name)
                 setattr(sys.modules[package], name, value)
                 return value
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
@@ -119,15 +121,22 @@ def _stub(module: Methods, name: str) -> "Callable[..., Any]":
     return named(stub, name, f"See `{name}` in `singe.{module._path}`.")
 
 
-def with_pytorch_keywords(function: "Callable[..., Any]") -> "Callable[..., Any]":
-    """Lets a method take `dim` and `keepdim` for `axis` and `keepdims`."""
+_KEYWORDS = (("dim", "axis"), ("keepdim", "keepdims"), ("dims", "axis"), ("shifts", "shift"))
 
-    def method(*args: "Any", **kwargs: "Any") -> "Any":
+
+def with_pytorch_keywords(function: "Callable[..., Any]", name: str = "") -> "Callable[..., Any]":
+    """Lets a function take PyTorch's names for its keywords as well as the standard's."""
+    name = name or function.__name__
+
+    def adapted(*args: "Any", **kwargs: "Any") -> "Any":
         if kwargs:
-            if "dim" in kwargs:
-                kwargs["axis"] = kwargs.pop("dim")
-            if "keepdim" in kwargs:
-                kwargs["keepdims"] = kwargs.pop("keepdim")
+            for theirs, ours in _KEYWORDS:
+                if theirs in kwargs:
+                    if ours in kwargs:
+                        raise TypeError(f"{name}: {theirs} is another name for {ours}, so give only one of them")
+                    kwargs[ours] = kwargs.pop(theirs)
         return function(*args, **kwargs)
 
-    return named(method, function.__name__, getattr(function, "__doc__", ""))
+    if not MICROPYTHON:
+        adapted.__wrapped__ = function  # type: ignore[attr-defined]  # where `inspect` looks for the signature
+    return named(adapted, name, getattr(function, "__doc__", ""))

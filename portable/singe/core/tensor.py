@@ -226,7 +226,7 @@ class Tensor:
     __matmul__, __rmatmul__, __imatmul__ = operators.matmul, operators.rmatmul, operators.imatmul
 
     astype = casting.astype
-    clone = casting.clone
+    clone = copy = casting.clone
     contiguous = casting.contiguous
     to, to_device, type_as = casting.to, casting.to_device, methods.type_as
     new_full, new_ones, new_tensor = methods.new_full, methods.new_ones, methods.new_tensor
@@ -246,20 +246,21 @@ class Tensor:
     index_fill_ = index_copy_ = scattering.index_copy_
     index_add_ = scattering.index_add_
 
-    reshape = view = reshaping.reshape_method
+    reshape, view = reshaping.reshape_method, reshaping.view_method
     permute = views.permute_method
     expand = views.expand_method
-    transpose = swapaxes = reshaping.swapaxes
+    transpose, swapaxes = reshaping.transpose_method, reshaping.swapaxes
     view_as = reshape_as = methods.view_as
     expand_as, t, diagonal, stride = methods.expand_as, methods.t, methods.diagonal, methods.stride
-    unsqueeze, squeeze, flatten, unflatten = reshaping.expand_dims, views.squeeze, reshaping.flatten, methods.unflatten
-    movedim, flip, narrow, unfold = reshaping.moveaxis, views.flip, reshaping.narrow, reshaping.unfold
+    unsqueeze, squeeze, unflatten = reshaping.expand_dims, views.squeeze, methods.unflatten
+    flatten = ravel = reshaping.flatten
+    movedim, flip, narrow, unfold = reshaping.moveaxis, views.flip_method, reshaping.narrow, reshaping.unfold
     split, chunk, unbind = views.split, views.chunk, views.unstack
     _matrix_transpose, _real, _imag = reshaping.matrix_transpose, views.real, views.imag
     repeat = tile = assembly.tile_method
     repeat_interleave, roll, tril, triu = assembly.repeat, assembly.roll, grids.tril, grids.triu
 
-    add, sub, mul, div, pow = methods.add, methods.sub, arithmetic.multiply, elementwise.divide, elementwise.pow
+    add, sub, mul, div, pow = methods.add, methods.sub, arithmetic.multiply, methods.div, elementwise.pow
     remainder, maximum, minimum = elementwise.remainder, elementwise.maximum, elementwise.minimum
     clip = clamp = elementwise.clip
     clamp_min, clamp_max, lerp = methods.clamp_min, methods.clamp_max, formulas.lerp

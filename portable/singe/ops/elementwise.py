@@ -2,8 +2,8 @@
 
 import math
 
-from ..core.arguments import check_kind, tensor_of
-from ..core.compat import named
+from ..core.arguments import check_kind, integer, tensor_of
+from ..core.compat import load, named
 from ..core.dispatch import apply
 from ..core.dtypes import (
     ANY,
@@ -192,7 +192,7 @@ sign: "Unary" = _stepwise("sign", "-1, 0 or 1; NaN for NaN; x / |x| for a comple
 ceil: "Unary" = _stepwise("ceil", "Round up.")
 floor: "Unary" = _stepwise("floor", "Round down.")
 trunc: "Unary" = _stepwise("trunc", "Round towards zero.")
-round: "Unary" = _stepwise("round", "Round to the nearest integer, with ties to even.", ANY)
+_nearest: "Unary" = _stepwise("round", "Round to the nearest integer, with ties to even.", ANY)
 
 sqrt: "Unary" = _analytic("sqrt", "The square root.", ("y0", lambda g, y: g / (2 * y)))
 rsqrt: "Unary" = _analytic("rsqrt", "1 / sqrt(x).", ("y0", lambda g, y: g * -0.5 * y * y * y), FLOAT)
@@ -237,6 +237,13 @@ WHERE = map_op(
     partials(None, ("x0", lambda g, chosen: where(chosen, g, 0)), ("x0", lambda g, chosen: where(chosen, 0, g))),
     promotion=lambda dtypes: [bool_] + common(dtypes[1:]),
 )
+
+
+def round(x: Tensor, decimals: int = 0) -> Tensor:
+    """Round to the nearest integer, or to so many decimal places, with ties to even."""
+    places = integer("round", "decimals", decimals)
+    rounded: Tensor = load("ops.formulas").to_places(tensor_of("round", x), places) if places else _nearest(x)
+    return rounded
 
 
 def where(condition: "Tensor | bool", x1: "Operand", x2: "Operand") -> Tensor:

@@ -4,7 +4,7 @@ import math
 
 from ..core.arguments import real_number, tensor_of
 from ..core.dispatch import OPS
-from ..core.dtypes import INEXACT, widened, widest_float
+from ..core.dtypes import BOOL, INEXACT, widened, widest_float
 from .elementwise import abs, atan2, equal, isfinite, isnan, make_complex, subtract, where
 from .inspection import finfo
 from .maps import pair
@@ -50,6 +50,26 @@ def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neg
     limits = finfo(x)
     finite = where(x == math.inf, limits.max if posinf is None else posinf, x)
     return where(isnan(x), nan, where(x == -math.inf, limits.min if neginf is None else neginf, finite))
+
+
+def to_places(x: "Tensor", places: int) -> "Tensor":
+    """`x` rounded to a multiple of 10 ** -places."""
+    if x.dtype.is_complex:
+        return make_complex(to_places(x.real, places), to_places(x.imag, places))
+    if not x.dtype.kind & INEXACT:
+        return x.clone() if places > 0 or x.dtype.kind == BOOL else _to_multiple(x, 10**-places)
+    wide = x.astype(widened(x.dtype), copy=False)
+    scale = 10.0 ** max(places, -places) if -308 <= places <= 308 else math.inf
+    count = (wide * scale if places > 0 else wide / scale).round()
+    rounded = where(count == 0, count, count / scale if places > 0 else count * scale)
+    # A number whose count overflows has no digits that far down.
+    return where(isfinite(count), rounded, wide).astype(x.dtype, copy=False)
+
+
+def _to_multiple(x: "Tensor", step: int) -> "Tensor":
+    """Integers rounded exactly, which they would not be by way of floats."""
+    count, rest = x // step, x % step
+    return (count + (rest + count % 2 > step // 2)) * step
 
 
 def _roomy(x: "Tensor") -> "Tensor":

@@ -1,9 +1,9 @@
 """The tensor methods that PyTorch's users type by habit, where no function has the same signature."""
 
-from ..core.arguments import axis_of, check_kind, integers, spread, tensor_of
+from ..core.arguments import axis_of, check_kind, integers, one_of, spread, tensor_of
 from ..core.compat import load, named
 from ..core.dispatch import OPS
-from ..core.dtypes import BOOL
+from ..core.dtypes import BOOL, INEXACT
 from ..core.mutation import write
 from ..core.tensor import Tensor
 from . import elementwise, statistics, views
@@ -37,6 +37,18 @@ def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
 def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x - alpha * other."""
     return elementwise.subtract(x, _scaled(other, alpha))
+
+
+def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> Tensor:
+    """x / other, rounded down if `rounding_mode` is "floor" and towards zero if it is "trunc"."""
+    if one_of("div", "rounding_mode", rounding_mode, (None, "floor", "trunc")) is None:
+        return elementwise.divide(x, other)
+    floored = elementwise.floor_divide(x, other)
+    if rounding_mode == "floor":
+        return floored
+    if floored.dtype.kind & INEXACT:
+        return elementwise.trunc(elementwise.divide(x, other))
+    return elementwise.floor_divide(x - elementwise.fmod(x, other), other)
 
 
 def add_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
@@ -124,9 +136,9 @@ def where(x: Tensor, condition: Tensor, other: "Operand") -> Tensor:
     return elementwise.where(condition, x, other)
 
 
-def norm(x: Tensor, p: float = 2, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
+def norm(x: Tensor, p: "float | str" = 2, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """`linalg.vector_norm`, with PyTorch's order of arguments."""
-    result: Tensor = load("linalg").vector_norm(x, ord=p, axis=axis, keepdims=keepdims)
+    result: Tensor = load("linalg").vector_norm(x, ord=2 if p == "fro" else p, axis=axis, keepdims=keepdims)
     return result
 
 

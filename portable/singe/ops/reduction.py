@@ -1,6 +1,6 @@
 """The primitive reductions."""
 
-from ..core.arguments import axes_in, axis_in, check_kind, dtype_of, integers, tensor_of
+from ..core.arguments import axes_in, axis_in, check_kind, dtype_of, flag, integers, tensor_of
 from ..core.dispatch import Op, apply
 from ..core.dtypes import ANY, BOOL, INEXACT, REAL, UNSIGNED, bool_, int64, uint64
 from ..core.rules import partials
@@ -44,7 +44,9 @@ def infer_reduction(
 
 
 def reduce(op: Op, x: Tensor, axis: "Ints | None", keepdims: bool) -> Tensor:
-    return apply(op, (x,), (None if axis is None else integers(op.name, "an axis", axis), bool(keepdims)))
+    if type(keepdims) is not bool:  # such as a dtype, which NumPy takes in that position
+        keepdims = flag(op.name, "keepdims", keepdims)
+    return apply(op, (x,), (None if axis is None else integers(op.name, "an axis", axis), keepdims))
 
 
 def aligned(y: Tensor, call: "Call") -> Tensor:
@@ -94,33 +96,33 @@ def accumulated(name: str, x: Tensor, dtype: "DType | None") -> Tensor:
     return x if wanted is own else x.astype(wanted)
 
 
-def sum(x: Tensor, axis: "Ints | None" = None, *, dtype: "DType | None" = None, keepdims: bool = False) -> Tensor:
+def sum(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False, *, dtype: "DType | None" = None) -> Tensor:
     """The sum over the given axes, or over all. Integers and booleans are summed in 64 bits."""
     return reduce(SUM, accumulated("sum", x, dtype), axis, keepdims)
 
 
-def prod(x: Tensor, axis: "Ints | None" = None, *, dtype: "DType | None" = None, keepdims: bool = False) -> Tensor:
+def prod(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False, *, dtype: "DType | None" = None) -> Tensor:
     """The product over the given axes, or over all."""
     return reduce(PROD, accumulated("prod", x, dtype), axis, keepdims)
 
 
-def max(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
+def max(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """The greatest element, or NaN if there is one."""
     return reduce(MAX, x, axis, keepdims)
 
 
-def min(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
+def min(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """The least element, or NaN if there is one."""
     return reduce(MIN, x, axis, keepdims)
 
 
-def any(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
+def any(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """Whether any element is nonzero."""
     axes = axes_in("any", axis, tensor_of("any", x).ndim)
     return sum(x, axes, dtype=bool_, keepdims=keepdims)  # adding booleans is `or`
 
 
-def all(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
+def all(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """Whether every element is nonzero."""
     axes = axes_in("all", axis, tensor_of("all", x).ndim)
     return prod(x, axes, dtype=bool_, keepdims=keepdims)
@@ -134,11 +136,11 @@ def _position(op: Op, x: Tensor, axis: "int | None", keepdims: bool) -> Tensor:
     return reduce(op, x, axis_in(op.name, axis, rank), keepdims)
 
 
-def argmax(x: Tensor, axis: "int | None" = None, *, keepdims: bool = False) -> Tensor:
+def argmax(x: Tensor, axis: "int | None" = None, keepdims: bool = False) -> Tensor:
     """The position of the first greatest element, or of the first NaN."""
     return _position(ARGMAX, x, axis, keepdims)
 
 
-def argmin(x: Tensor, axis: "int | None" = None, *, keepdims: bool = False) -> Tensor:
+def argmin(x: Tensor, axis: "int | None" = None, keepdims: bool = False) -> Tensor:
     """The position of the first least element, or of the first NaN."""
     return _position(ARGMIN, x, axis, keepdims)

@@ -3,7 +3,7 @@
 from ..core.arguments import axes_in, axes_of, axis_in, axis_of, dtype_of, integer, integers, spread, tensor_of
 from ..core.compat import load, product
 from ..core.dispatch import View, apply
-from ..core.dtypes import BOOL
+from ..core.dtypes import BOOL, DType
 from ..core.layout import layout_of
 from ..core.rules import partials
 from ..core.strides import picked, replaced, reshaped, without
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from ..core.arguments import Ints
     from ..core.dispatch import Call, Layouts
-    from ..core.dtypes import DType
     from ..core.layout import Layout
     from ..core.strides import Shape
 
@@ -149,9 +148,15 @@ def reshape(x: Tensor, shape: "Ints", *, copy: "bool | None" = None) -> Tensor:
     return apply(RESHAPE, (load("ops.casting").dense_copy(tensor_of("reshape", x)),), attrs)
 
 
-def reshape_method(x: Tensor, *shape: "Any") -> Tensor:
+def reshape_method(x: Tensor, *sizes: "Any", shape: "Ints" = ()) -> Tensor:
     """`reshape`, with the shape as a tuple or spelled out."""
-    return reshape(x, spread(shape))
+    return reshape(x, spread(sizes) if sizes else shape)
+
+
+def view_method(x: Tensor, *shape: "Any") -> Tensor:
+    """`reshape`, or `bitcast` if given a dtype."""
+    wanted = spread(shape)
+    return bitcast(x, wanted) if isinstance(wanted, DType) else reshape(x, wanted)
 
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
@@ -180,6 +185,11 @@ def permute_dims(x: Tensor, axes: "Ints") -> Tensor:
 def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
     """Exchange two axes."""
     return apply(SWAP, (x,), integers("swapaxes", "an axis", (axis1, axis2)))
+
+
+def transpose_method(x: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`swapaxes`, with PyTorch's names."""
+    return swapaxes(x, dim0, dim1)
 
 
 def matrix_transpose(x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from ..core.dtypes import BOOL, FLOAT, REAL, bool_, int64
 from ..core.tensor import Tensor
 from .assembly import stack
 from .creation import iota, ones, zeros
-from .elementwise import isnan, less, less_equal
+from .elementwise import isnan, less, less_equal, where
 from .gathering import block_pattern, index_of, scatter_at, take, take_along_axis
 from .maps import checked_operand
 from .reduction import accumulated
@@ -14,6 +14,8 @@ from .views import broadcast_arrays
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..core.arguments import Ints
     from .maps import Operand
 
@@ -32,6 +34,15 @@ def nonzero(x: Tensor) -> "tuple[Tensor, ...]":
         coordinates.append(flat % extent)
         flat = flat // extent
     return tuple(reversed(coordinates + [flat]))
+
+
+def where_or_nonzero(condition: Tensor, x1: "Operand | None" = None, x2: "Operand | None" = None) -> "Any":
+    """x1 where `condition` holds, and x2 elsewhere. Without them, `nonzero(condition)`."""
+    if x1 is None and x2 is None:
+        return nonzero(tensor_of("where", condition))
+    if x1 is None or x2 is None:
+        raise TypeError("where: give both x1 and x2, or neither")
+    return where(condition, x1, x2)
 
 
 def run_numbers(name: str, lengths: Tensor) -> Tensor:

@@ -47,7 +47,7 @@ MEAN = Op(
 )
 
 
-def mean(x: "Tensor", axis: "Ints | None" = None, *, dtype: "DType | None" = None, keepdims: bool = False) -> "Tensor":
+def mean(x: "Tensor", axis: "Ints | None" = None, keepdims: bool = False, *, dtype: "DType | None" = None) -> "Tensor":
     """The arithmetic mean. Integers give float32, unless `dtype` says otherwise."""
     if dtype is not None:
         check_kind("mean", dtype_of("mean", dtype), INEXACT)
@@ -77,7 +77,7 @@ def std(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, kee
     return sqrt(variance).astype(real_of(inexact_of(x.dtype)), copy=False)
 
 
-def logsumexp(x: "Tensor", axis: "Ints | None" = None, *, keepdims: bool = False) -> "Tensor":
+def logsumexp(x: "Tensor", axis: "Ints | None" = None, keepdims: bool = False) -> "Tensor":
     """log(sum(exp(x))), without overflow on the way."""
     axes = axes_of("logsumexp", x, axis)
     check_kind("logsumexp", inexact_of(x.dtype), FLOAT)

@@ -68,9 +68,9 @@ def squeeze(x: Tensor, axis: "Ints | None" = None) -> Tensor:
     return apply(RESHAPE, (x,), (without(x.shape, axes),))
 
 
-def permute_method(x: Tensor, *axes: "Any") -> Tensor:
-    """`permute_dims`, with the axes as a tuple or spelled out."""
-    return permute_dims(x, spread(axes))
+def permute_method(x: Tensor, *axes: "Any", axis: "Ints" = ()) -> Tensor:
+    """`permute_dims`, with the axes as a tuple, spelled out, or by keyword."""
+    return permute_dims(x, spread(axes) if axes else axis)
 
 
 def broadcast_to(x: Tensor, shape: "Ints") -> Tensor:
@@ -100,6 +100,11 @@ def flip(x: Tensor, axis: "Ints | None" = None) -> Tensor:
     """Reverse the given axes, or all of them."""
     axes = axes_of("flip", x, axis)
     return sliced(x, tuple([(n - 1, n, -1) if each in axes else (0, n, 1) for each, n in enumerate(x.shape)]))
+
+
+def flip_method(x: Tensor, *axes: "Any", axis: "Ints | None" = None) -> Tensor:
+    """`flip`, with the axes as a tuple, spelled out, or by keyword."""
+    return flip(x, spread(axes) if axes else axis)
 
 
 def split(x: Tensor, sizes: "int | Sequence[int]", axis: int = 0) -> "tuple[Tensor, ...]":
