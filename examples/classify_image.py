@@ -78,11 +78,18 @@ def load_model(source=MODEL):
     return model.eval(), config["pretrained_cfg"]
 
 
+def as_rgb(image):
+    """What a viewer would show. `convert` alone clips 16-bit greys to white, and uncovers transparent pixels."""
+    if image.mode.startswith("I;16"):
+        image = image.convert("I").point(lambda level: level / 257)
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+
+
 def read_image(path, settings, side=None):
     """The central square of an image, scaled and standardized, as a batch of one."""
     side = side or settings["input_size"][-1]
     with Image.open(path) as file:
-        image = ImageOps.exif_transpose(file).convert("RGB")
+        image = as_rgb(ImageOps.exif_transpose(file))
     kept = min(image.size) * settings["crop_pct"]
     left, top = (image.width - kept) / 2, (image.height - kept) / 2
     method = Image.Resampling[settings["interpolation"].upper()]
@@ -99,13 +106,16 @@ def main(argv=None):
     parser.add_argument("--size", type=int, help="the side of the square that the model sees, in pixels")
     parser.add_argument("--top", type=int, default=5, help="how many classes to print")
     options = parser.parse_args(argv)
+    for name, count in (("--size", options.size), ("--top", options.top)):
+        if count is not None and count < 1:
+            parser.error(f"{name} must be at least 1, not {count}")
 
     labels = options.labels or (LABELS if options.model == MODEL else None)
     try:
         names = read_config(labels).get("id2label", {}) if labels else {}
         model, settings = load_model(options.model)
         image = read_image(options.image, settings, options.size)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
         parser.error(str(error))
 
     start = time.perf_counter()

@@ -71,3 +71,17 @@ def test_a_folder_with_another_model_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
         classify_image.main([PHOTO, "--model", str(tmp_path)])
     assert "is not one of timm's resnet18 or resnet34" in capsys.readouterr().err
+
+
+def test_deep_and_transparent_images_are_read_as_they_look(tmp_path):
+    settings = {"crop_pct": 1, "interpolation": "bicubic", "mean": [0.0] * 3, "std": [1.0] * 3}
+    for pixels, level in [(np.full((4, 4), 51 * 257, np.uint16), 0.2), (np.zeros((4, 4, 4), np.uint8), 1)]:
+        Image.fromarray(pixels).save(tmp_path / "image.png")
+        assert array(classify_image.read_image(tmp_path / "image.png", settings, 2)) == pytest.approx(level)
+
+
+@pytest.mark.parametrize("option", ["--top", "--size"])
+def test_counts_must_be_positive(option, capsys):
+    with pytest.raises(SystemExit):
+        classify_image.main([PHOTO, option, "0"])
+    assert f"{option} must be at least 1, not 0" in capsys.readouterr().err
