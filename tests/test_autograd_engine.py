@@ -376,6 +376,21 @@ def test_misuse_is_named(call, error, message):
         call(sg.ones(2).requires_grad_())
 
 
+@pytest.mark.parametrize("shape", [(3,), (4, 3), (2, 4, 3), (0, 3)])
+@pytest.mark.parametrize("frozen", [0, 1, 2])
+def test_linear_differentiates_whichever_inputs_are_trained(shape, frozen):
+    def run(linear, grad, inputs):
+        inputs[frozen].requires_grad_(False)
+        trained = [x for x in inputs if x.requires_grad]
+        first = grad((linear(*inputs) ** 3).sum(), trained, create_graph=True)
+        return [x.detach().numpy() for x in first + grad(sum((g * g).sum() for g in first), trained)]
+
+    ours, theirs = leaves(shape, (2, 3), (2,))
+    expected = run(torch.nn.functional.linear, torch.autograd.grad, theirs)
+    for found, wanted in zip(run(sg.nn.functional.linear, sg.autograd.gradients, ours), expected):
+        np.testing.assert_allclose(found, wanted)
+
+
 def test_freezing_keeps_gradients_and_pending_graphs():
     def run(w, b):
         for _ in range(2):

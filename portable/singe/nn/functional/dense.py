@@ -2,14 +2,16 @@
 
 from ...core.arguments import tensor_of
 from ...core.dispatch import Op, apply
-from ...core.rules import partials
 from ...ops.maps import common
 from ...ops.products import as_rows, matmul
+from ...ops.reduction import SUM
+from ...ops.reshaping import SWAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ...core.dispatch import Layouts, Tensors
+    from ...core.dispatch import Call, Layouts, Tensors
     from ...core.layout import Layout
+    from ...core.rules import Backward, Saved
     from ...core.tensor import Tensor
 
 
@@ -27,17 +29,23 @@ def _linear(inputs: "Tensors") -> "Tensor":
     return y + inputs[2] if inputs[2:] else y
 
 
-LINEAR = Op(
-    "linear",
-    _infer_linear,
-    promote=common,
-    decompose=_linear,
-    gradient=partials(
-        ("x1", lambda g, weight: matmul(g, weight)),
-        ("x0", lambda g, x: matmul(as_rows(g).mT, as_rows(x))),
-        ("", lambda g: g),
-    ),
-)
+def _plan_gradient(call: "Call", needed: "tuple[bool, ...]") -> "tuple[list[int], Backward]":
+    """Spelled out, since in a small network the general rules' overhead would outweigh the products."""
+    leading = tuple(range(call.inputs[0].ndim - 1))
+
+    def backward(g: "Tensor", saved: "Saved") -> "list[Tensor | None]":
+        grads = [matmul(g, saved[1]) if needed[0] else None, None, None]
+        if needed[1]:
+            rows, x = (g, saved[0]) if len(leading) == 1 else (as_rows(g), as_rows(saved[0]))
+            grads[1] = matmul(apply(SWAP, (rows,), (-2, -1)), x)
+        if any(needed[2:]):
+            grads[2] = apply(SUM, (g,), (leading, False)) if leading else g
+        return grads
+
+    return [position for position in (0, 1) if needed[1 - position]], backward
+
+
+LINEAR = Op("linear", _infer_linear, promote=common, decompose=_linear, gradient=_plan_gradient)
 
 
 def linear(input: "Tensor", weight: "Tensor", bias: "Tensor | None" = None) -> "Tensor":
