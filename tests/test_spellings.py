@@ -55,6 +55,10 @@ def test_ambiguous_calls_are_refused():
         x.sum(0, sg.float64)
     with pytest.raises(TypeError, match="where: give both"):
         sg.where(x > 0, x)
+    with pytest.raises(TypeError, match="max: an axis cannot be a tensor; to compare two tensors, use maximum"):
+        sg.max(x, sg.asarray([0, 1]))
+    with pytest.raises(ValueError, match=r"dot: shape \(2, 3, 2\) has more than two axes"):
+        x.dot(sg.ones(2, 3, 2))
 
 
 def test_adapted_functions_keep_their_signatures_and_pickle():

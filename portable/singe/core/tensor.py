@@ -276,7 +276,8 @@ class Tensor:
     masked_fill, where, nan_to_num = elementwise.masked_fill, methods.where, formulas.nan_to_num
     softmax = softmaxes.softmax
     log_softmax = softmaxes.log_softmax
-    matmul = mm = bmm = dot = products.matmul
+    matmul = mm = bmm = products.matmul
+    dot = methods.dot
 
     sum, prod, any, all = reduction.sum, reduction.prod, reduction.any, reduction.all
     max = amax = reduction.max

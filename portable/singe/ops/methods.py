@@ -155,6 +155,13 @@ var: "Method" = _with_unbiased(statistics.var)
 std: "Method" = _with_unbiased(statistics.std)
 
 
+def dot(x: Tensor, other: Tensor) -> Tensor:
+    """`matmul`, for the operands on which NumPy's `dot` agrees with it."""
+    if tensor_of("dot", other).ndim > 2:
+        raise ValueError(f"dot: shape {other.shape} has more than two axes; use matmul or tensordot")
+    return x @ other
+
+
 def t(x: Tensor) -> Tensor:
     return x.T
 

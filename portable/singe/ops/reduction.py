@@ -106,14 +106,20 @@ def prod(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False, *, dtype
     return reduce(PROD, accumulated("prod", x, dtype), axis, keepdims)
 
 
+def _extreme(op: Op, x: Tensor, axis: "Any", keepdims: bool) -> Tensor:
+    if isinstance(axis, Tensor):  # PyTorch compares the two, and integers would pass for axes here
+        raise TypeError(f"{op.name}: an axis cannot be a tensor; to compare two tensors, use {op.name}imum")
+    return reduce(op, x, axis, keepdims)
+
+
 def max(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """The greatest element, or NaN if there is one."""
-    return reduce(MAX, x, axis, keepdims)
+    return _extreme(MAX, x, axis, keepdims)
 
 
 def min(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
     """The least element, or NaN if there is one."""
-    return reduce(MIN, x, axis, keepdims)
+    return _extreme(MIN, x, axis, keepdims)
 
 
 def any(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False) -> Tensor:
