@@ -432,7 +432,7 @@ def test_the_gradient_of_a_number_can_be_changed():
 
 def test_unused_inputs_may_get_none():
     (x, y), _ = leaves((2,), (2,))
-    assert sg.autograd.gradients(x.sum(), [x, y], only_inputs=True, allow_unused=True)[1] is None
+    assert sg.autograd.grad(outputs=x.sum(), inputs=[x, y], only_inputs=True, allow_unused=True)[1] is None
 
 
 def test_threads_add_up_the_gradient_of_a_shared_leaf():
@@ -451,3 +451,22 @@ def test_queries_are_trained_against_a_cache_of_frozen_keys():
     keys, cache = tensor(normal(1, 5, 3, dtype="float64")), sg.nn.KeyValueCache()
     sum((cache.extend(key, key)[0] @ q).sum() for key in keys.split(1, 1)).backward()
     np.testing.assert_allclose(q.grad.numpy(), np.arange(5, 0, -1) @ keys.numpy()[0])
+
+
+def test_the_data_of_any_leaf_can_be_assigned():
+    def run(w):
+        (w * w).sum().backward()
+        w.grad.data = w.grad.data * 2
+        w.data -= w.grad.data
+        backup, w.data = w.data, w.data * 3
+        (w * w).sum().backward()
+        return [x.tolist() for x in (backup, w, w.grad)]
+
+    ours, theirs = leaves((3,))
+    assert run(*ours) == run(*theirs)
+    with pytest.raises(RuntimeError, match="only a leaf"):
+        (ours[0] * 2).data = ours[0]
+    buffer = sg.zeros(4, dtype=sg.float64)
+    view, buffer.data = buffer[:3], buffer + 1
+    with pytest.raises(RuntimeError, match="cannot follow"):
+        view += ours[0]

@@ -31,6 +31,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     address, missing = target.find(first.dtype, call.op.name), 3 - len(taps)
     if address is None or missing < 0 or not first.size or (result.dtype is not first.dtype and image.size >= 2**31):
         return None
+    if max(*taps, *stride, *dilation) >= 2**31:  # so that C can multiply any two
+        return None
     per_axis = {
         "input": image.shape[2:],
         "output": pooled.shape[2:],

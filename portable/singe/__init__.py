@@ -103,7 +103,8 @@ __all__, __getattr__ = exports(
         "ops.views": """bitcast broadcast_arrays broadcast_shapes broadcast_to chunk diagonal expand_dims
             flatten flip imag matrix_transpose moveaxis narrow permute_dims real reshape split squeeze
             swapaxes unfold unstack""",
-        "autograd": ". enable_grad grad is_grad_enabled no_grad value_and_grad",
+        "autograd": ". enable_grad is_grad_enabled no_grad",
+        "autograd.transforms": "grad value_and_grad",
         "exchange": "from_dlpack from_numpy frombuffer",
         "fft": ".",
         "formats": ". load save",

@@ -125,6 +125,8 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
         const int64_t length = least(r->block, lines->length - block * r->block);
         if (lines->width == 1) *out = fold_line(gathered(buffer, x, length, lines->stride), length, combine);
         else fold_across(out, x, length, lines->stride, least(STRIP, lines->width - strip * STRIP), joined, combine);
+        if (combine == sum_of) /* as if the sum began at +0 */
+            for (int64_t i = 0; i < least(STRIP, lines->width - strip * STRIP); i++) out[i] += 0;
         if (++strip < r->strips) continue;
         strip = 0;
         if (++block == r->blocks) block = 0, outer++;

@@ -6,9 +6,8 @@ __all__, __getattr__ = exports(
     __name__,
     {
         "autograd.switch": "enable_grad is_grad_enabled no_grad",
-        "autograd.walk": "gradients",
+        "autograd.walk": "grad=gradients gradients",
         "autograd.function": "Function",
         "autograd.recompute": "checkpoint",
-        "autograd.transforms": "grad value_and_grad",
     },
 )

@@ -87,3 +87,30 @@ def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
     elif _frozen_edge(x) is None:
         x.context = leaf(_differentiable("grad", x), FROZEN)
     x.context.node.kept[x.context.index] = grad
+
+
+def stand_for(x: "Tensor", data: "Tensor") -> None:
+    """Make `x` an alias of `data`, with no history."""
+    data = detached(data)
+    x.storage, x.layout, x.offset, x.base = data.storage, data.layout, data.offset, None
+    x.context = data.context if data.layout.mode else None
+
+
+def set_data(x: "Tensor", data: "Tensor") -> None:
+    """Have a leaf stand for other memory from now on. Optimizers and modules that hold it follow."""
+    data, old = detached(tensor_of("data", data)), x.layout
+    if data.storage is x.storage and data.offset == x.offset and data.layout is untracked(old):
+        return  # as after `x.data -= y`
+    if not is_leaf(x):
+        raise RuntimeError("data: only a leaf can be given other memory; use detach")
+    history, grad = edge_of(x), get_grad(x)
+    trainable = data.layout.mode is None and data.dtype.is_floating_point
+    if history and not trainable:
+        raise TypeError(f"data: a tensor that requires gradients cannot hold {data.dtype} data")
+    stand_for(x, data)
+    if history and (data.shape, data.dtype, data.device) == (old.shape, old.dtype, old.device):
+        attach(x, history)
+        return
+    requires_grad_(x, history is not None)
+    if trainable and grad is not None and grad.shape == data.shape:
+        set_grad(x, detached(grad).to(data))

@@ -100,7 +100,12 @@ def edge_of(x: Tensor) -> "Edge | None":
 
 def is_stale(view: Tensor) -> bool:
     base = view.base
-    if base is None or base.layout.mode is not TRACKED or not base.context.node.edges:
+    if (
+        base is None
+        or base.layout.mode is not TRACKED
+        or not base.context.node.edges
+        or base.storage is not view.storage
+    ):
         return False
     return view.context.origin is not base.context if view.layout.mode is TRACKED else view.dtype is base.dtype
 

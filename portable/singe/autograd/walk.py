@@ -1,10 +1,10 @@
 """The backward pass: an iterative walk that frees each node's saved tensors as it leaves it."""
 
 from ..core.arguments import tensor_of
+from ..core.host import new_lock
 from ..core.tensor import Tensor
 from ..ops.creation import ones_like, zeros, zeros_like
 from ..ops.maps import constant
-from ..random.host import new_lock
 from .graph import FROZEN, Patch
 from .switch import recording, switch
 from .tape import attach, edge_of

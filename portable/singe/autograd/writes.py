@@ -81,7 +81,7 @@ def record_write(target: "Tensor", op: "Op", inputs: "Tensors", attrs: "Attrs") 
                 f"{op.name}: cannot write in place to a leaf that requires gradients, or to a view of one, "
                 "except under no_grad"
             )
-    if target.dtype is not base.dtype or base.layout.overlaps:
+    if target.dtype is not base.dtype or base.layout.overlaps or target.storage is not base.storage:
         raise RuntimeError(f"{op.name}: autograd cannot follow a write through this view; write to a clone")
     # The op may save its inputs, so it must not see the memory that is about to change.
     values = apply(op, tuple([x.clone() if x.storage is target.storage else x for x in inputs]), attrs)

@@ -5,7 +5,7 @@ from .tensor import plain, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .dispatch import Attrs, Kernel, Layouts, Op, Tensors
+    from .dispatch import Attrs, Kernel, Layouts, Op, Plan, Tensors
     from .layout import Layout
     from .tensor import Tensor
 
@@ -18,13 +18,13 @@ def write(target: "Tensor", op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) ->
 
 def update(op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) -> None:
     """Run an elementwise composite whose tuple of results replaces its first inputs. Autograd does not see it."""
-    inputs = tuple([plain(x) if x.layout.mode else x for x in inputs])
-    layouts = layouts_of(op, inputs)
-    count, kernel = planned((update, op, attrs, layouts), lambda: _plan_update(op, layouts, attrs))
-    kernel(inputs, inputs[:count])
+    layouts = tuple([x.layout for x in inputs])
+    planned((update, op, attrs, layouts), lambda: _plan_update(op, layouts, attrs))(inputs)
 
 
-def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "tuple[int, Kernel]":
+def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Plan":
+    if ruling_mode(layouts):
+        return lambda inputs: update(op, tuple(map(plain, inputs)), attrs)
     check_devices(op, layouts)
     results = op.infer(layouts, *attrs)
     call = Call(op, layouts, attrs, layouts[: len(results)])
@@ -36,7 +36,8 @@ def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "tuple[int, Ke
             out.copy_(values)
 
     kernel = layouts[0].device.backend().kernel(call) if layouts[0].size else do_nothing
-    return len(results), _guarded(call, kernel) if kernel else through_copies
+    count, run = len(results), _guarded(call, kernel) if kernel else through_copies
+    return lambda inputs: run(inputs, inputs[:count])
 
 
 def check_write(op: "Op", result: "Layout", target: "Layout") -> None:
@@ -83,8 +84,9 @@ def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
             storage = out.storage
             if not storage.writable:
                 raise ValueError(f"{call.op.name}: cannot write to a tensor over a read-only buffer")
+            shared = storage.shared
             for x in inputs:
-                if (x.storage is storage and (x is not out or in_step == 1)) or x.storage.shared:
+                if shared or (x.storage is storage and (x is not out or in_step == 1)):
                     inputs = tuple([_apart(x, out, index < in_step) for index, x in enumerate(inputs)])
                     break
         kernel(inputs, outputs)

@@ -160,6 +160,10 @@ class Tensor:
     def data(self) -> "Tensor":
         return self.detach()
 
+    @data.setter
+    def data(self, data: "Tensor") -> None:
+        self._set_data(data)
+
     @property
     def nbytes(self) -> "builtins.int":
         return self.layout.nbytes
@@ -301,6 +305,7 @@ class Tensor:
     _is_leaf = leaves.is_leaf
     _get_grad = leaves.get_grad
     _set_grad = leaves.set_grad
+    _set_data = leaves.set_data
 
     numpy = exchange.to_numpy
     __array__ = exchange.as_ndarray

@@ -24,7 +24,7 @@ class KeyValueCache:
         self.fixed = fixed
         self._length = 0
         self._stores: "Tensors" = ()  # keys and values as (batch, heads, capacity, features)
-        self._sources: "list[tuple[Tensor, int]]" = []
+        self._sources: "list[tuple[Any, ...]]" = []
         self._parts: "dict[Any, KeyValueCache]" = {}
 
     @property
@@ -46,10 +46,9 @@ class KeyValueCache:
 
     def recall(self, sources: "Tensors", project: "Callable[[], Tensors]") -> "Tensors":
         """What `project` gives, which is only called if `sources` are not what they were last time."""
-        same = [x is y and x.storage.version == v and not x.storage.shared for x, (y, v) in zip(sources, self._sources)]
-        if not (same and all(same)):
-            self._stores = project()
-            self._sources = [(x, x.storage.version) for x in sources]
+        states = [(x.storage, x.storage.version, x.layout, x.offset) for x in sources]
+        if states != self._sources or any(x.storage.shared for x in sources):
+            self._stores, self._sources = project(), states
         return self._stores
 
     def extend(self, keys: "Tensor", values: "Tensor") -> "Tensors":

@@ -4,9 +4,9 @@ from ..autograd.keeper import repeatable
 from ..core.arguments import integer, tensor_of
 from ..core.backend import CPU, device_of
 from ..core.dtypes import uint8
+from ..core.host import entropy, new_lock, process_id
 from ..core.tensor import Tensor
 from ..ops.creation import asarray
-from .host import entropy, new_lock, process_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""What a generator asks of the runtime, with a substitute wherever the runtime lacks it."""
+"""Entropy, the process and locks, with a substitute wherever the runtime lacks it."""
 
 import sys
 
