@@ -13,6 +13,7 @@ from singe.core.tensor import Tensor
 from singe.reference import Reference
 
 from . import memory
+from .small import small_plan
 from .steps import Target
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ class NativeCPU(Reference):
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return memory.allocator(nbytes)
+
+    def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
+        return small_plan(call, kernel)
 
     def rewrite(self, call: Call) -> Plan | None:
         name = _planner_name(call)

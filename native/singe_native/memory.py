@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from singe.core.storage import Storage
 from singe.core.tensor import Tensor
@@ -13,14 +13,19 @@ from singe.core.tensor import Tensor
 from ._kernels import ffi, lib
 from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 
-_new = object.__new__
 _COUNTS_REFERENCES = sys.implementation.name == "cpython"
 
 
 class NativeStorage(Storage):
     """`pointer` owns the memory. Most results are never looked at from Python, so the buffer is made on demand."""
 
-    nbytes: int
+    nbytes = -1  # cffi's word for the whole of an array
+
+    if TYPE_CHECKING:
+
+        def __init__(self) -> None: ...
+    else:
+        __init__ = object.__init__  # so that making one runs no Python
 
     @property
     def buffer(self) -> Any:
@@ -46,6 +51,10 @@ class RecycledStorage(NativeStorage):
 _spares: defaultdict[int, list[Any]] = defaultdict(list)
 
 
+def byte_array(nbytes: int) -> Any:
+    return ffi.typeof(f"char[{nbytes or 1}]")
+
+
 def _block(nbytes: int) -> Any:
     block = lib.sg_allocate(nbytes)
     if not block:
@@ -55,13 +64,13 @@ def _block(nbytes: int) -> Any:
 
 def allocator(nbytes: int) -> Callable[[], Storage]:
     def direct() -> Storage:
-        storage = _new(NativeStorage)
+        storage = NativeStorage()
         storage.pointer = make(request)
         storage.nbytes = nbytes
         return storage
 
     def recycled() -> Storage:
-        storage = _new(RecycledStorage)
+        storage = RecycledStorage()
         try:
             storage.pointer = spares.pop()
         except IndexError:
@@ -71,7 +80,7 @@ def allocator(nbytes: int) -> Callable[[], Storage]:
         return storage
 
     if nbytes <= SMALL_BLOCK_BYTES:
-        make, request = ffi.new, ffi.typeof(f"char[{nbytes // 16 * 16 + 16}]")
+        make, request = ffi.new, byte_array(nbytes)
     elif nbytes > RECYCLED_BLOCK_BYTES or not _COUNTS_REFERENCES:
         make, request = _block, nbytes
     else:

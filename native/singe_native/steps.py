@@ -81,14 +81,14 @@ class Step:
             return self._new(ctype.item, value)
         return ffi.cast(ctype, value or 0) if ctype.kind == "function" else value
 
-    def _fail(self, status: int) -> None:
+    def fail(self, status: int) -> None:
         if status == lib.SG_NO_MEMORY:
             raise MemoryError("cannot allocate a kernel's working memory")
         raise BadIndex if status == lib.SG_BAD_INDEX else NotFinite
 
     def kernel(self, count: int) -> Kernel:
         """A function that runs the step on `count` tensors, given as two tuples to be joined."""
-        step, fail = self.address, self._fail
+        step, fail = self.address, self.fail
         run: Any = {2: lib.sg_run2, 3: lib.sg_run3, 4: lib.sg_run4}.get(count, lib.sg_run)
 
         # The common counts are spelled out, since for a small op this call is most of the cost.
@@ -115,4 +115,6 @@ class Step:
             if status := run(step, count, [x.storage.pointer or pin(x) for x in tensors], [x.offset for x in tensors]):
                 fail(status)
 
-        return {2: two, 3: three, 4: four}.get(count, any_number)
+        kernel = {2: two, 3: three, 4: four}.get(count, any_number)
+        kernel.step = self  # type: ignore[attr-defined]
+        return kernel

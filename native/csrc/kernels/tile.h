@@ -18,7 +18,7 @@ typedef struct {
     const element *addend; /* NULL, a bias, or `c` itself */
     int64_t addend_row;
     const char *upcoming; /* memory to prefetch, two lines a term */
-    int64_t upcoming_step, upcoming_gap;
+    int64_t upcoming_step;
 } tile;
 
 typedef enum {
@@ -37,7 +37,7 @@ typedef enum {
 
 INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
     const int last = t->columns - (vectors - 1) * LANES;
-    const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step, gap = t->upcoming_gap;
+    const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step;
     const element *a[TILE_ROWS], *b = t->b;
     const char *upcoming = t->upcoming;
     vec sums[TILE_ROWS][TILE_VECTORS];
@@ -58,13 +58,14 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
             UNROLL for (int j = 0; j < vectors; j++)
                 terms[j] = kind == RAGGED && j == vectors - 1 ? load_some(b + j * LANES, last) : load(b + j * LANES);
             __builtin_prefetch(upcoming, 0, 2);
-            __builtin_prefetch(upcoming + gap, 0, 2);
+            __builtin_prefetch(upcoming + CACHE_LINE, 0, 2);
             UNROLL for (int i = 0; i < rows; i++) {
                 const vec factor = splat(a[i][at]);
                 UNROLL for (int j = 0; j < vectors; j++)
                     sums[i][j] = (kind == NARROW ? fused_narrow : fused)(factor, terms[j], sums[i][j]);
             }
             at += step, b += b_row, upcoming += upcoming_step;
+            __asm__("" : "+r"(at)); /* one index serves all the rows; left alone, gcc runs out of registers */
         } while (--count);
     }
 
@@ -118,11 +119,10 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
     const int64_t share = sharing ? pieces(PANEL_BYTES, sharing) : 0;
     for (int64_t index = 0; index < tiles; index++) {
         const int height = short_rows + (index < tall_tiles);
-        t.upcoming = (const char *)t.b, t.upcoming_step = t.upcoming_gap = 0;
+        t.upcoming = (const char *)t.b, t.upcoming_step = 0;
         if (index < sharing) {
             t.upcoming = (const char *)next.start + index * share * (contiguous ? t.depth : 1);
             t.upcoming_step = contiguous ? share : next.stride;
-            t.upcoming_gap = share / 2;
         }
         multipliers[kind](&t, height);
         t.rows += height, t.c += height * t.c_row;

@@ -27,6 +27,10 @@ class Backend:
         """Optionally, a function that gets the call's results from calls that suit the kernels better."""
         return None
 
+    def shortcut(self, call: "Call", kernel: "Kernel") -> "Plan | None":
+        """Optionally, a function that allocates the call's results and runs its kernel with less overhead."""
+        return None
+
     def allocator(self, nbytes: int) -> "Callable[[], Storage]":
         """A function that returns fresh storage of this size, with any contents."""
         return lambda: Storage(bytearray(nbytes))

@@ -114,6 +114,8 @@ def apply(op: Op, inputs: "Tensors", attrs: "Attrs" = ()) -> Tensor:
             key: "tuple[Any, ...]" = (op, attrs, inputs[0].layout, inputs[1].layout)
         elif len(inputs) == 1:
             key = (op, attrs, inputs[0].layout)
+        elif len(inputs) == 3:
+            key = (op, attrs, inputs[0].layout, inputs[1].layout, inputs[2].layout)
         else:
             key = (op, attrs) + tuple([x.layout for x in inputs])
         plan = _plans[key]
@@ -131,10 +133,10 @@ def apply(op: Op, inputs: "Tensors", attrs: "Attrs" = ()) -> Tensor:
 apply_all: "Callable[[Op, Tensors, Attrs], Tensors]" = apply  # type: ignore[assignment]
 
 
-def planned(key: "tuple[Any, ...]", make: "Callable[[], Any]") -> "Any":
+def planned(make: "Callable[[Op, Layouts, Attrs], Any]", op: Op, layouts: "Layouts", attrs: "Attrs") -> "Any":
     """A plan of any other kind, from the same cache."""
-    plans = _plans
-    return plans.get(key) or remember(plans, key, make())
+    plans, key = _plans, (make, op, attrs, layouts)
+    return plans.get(key) or remember(plans, key, make(op, layouts, attrs))
 
 
 def forget_plans() -> None:
@@ -159,12 +161,12 @@ def _watched(plan: "Plan", op: Op, attrs: "Attrs") -> "Plan":
 
 
 def layouts_of(op: Op, inputs: "Tensors") -> "Layouts":
+    layouts = []
     for x in inputs:
         if not isinstance(x, Tensor):
             raise TypeError(f"{op.name}: expected a tensor, not {type(x).__name__}")
-    if _watcher:
-        _watcher(inputs)
-    return tuple([x.layout for x in inputs])
+        layouts.append(x.layout)
+    return tuple([x.layout for x in inputs] if _watcher and _watcher(inputs) else layouts)
 
 
 def ruling_mode(layouts: "Layouts") -> "Mode | None":
@@ -208,7 +210,7 @@ def plan_call(op: Op, layouts: "Layouts", attrs: "Attrs") -> "Plan":
         return _conforming(call, rewrite)
     kernel = backend.kernel(call)
     if kernel:
-        return _allocating(call, kernel)
+        return backend.shortcut(call, kernel) or _allocating(call, kernel)
     decompose = op.decompose
     if decompose is None:
         raise unsupported(call)

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
 
 def write(target: "Tensor", op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) -> None:
     """Run a map or a scatter with `target` as its result."""
-    layouts = layouts_of(op, inputs + (target,))
-    planned((write, op, attrs, layouts), lambda: plan_write(layouts[-1], op, layouts[:-1], attrs))(inputs, (target,))
+    planned(_plan_last_as_target, op, layouts_of(op, inputs + (target,)), attrs)(inputs, (target,))
+
+
+def _plan_last_as_target(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Kernel":
+    return plan_write(layouts[-1], op, layouts[:-1], attrs)
 
 
 def update(op: "Op", inputs: "Tensors", attrs: "Attrs" = ()) -> None:
     """Run an elementwise composite whose tuple of results replaces its first inputs. Autograd does not see it."""
-    layouts = tuple([x.layout for x in inputs])
-    planned((update, op, attrs, layouts), lambda: _plan_update(op, layouts, attrs))(inputs)
+    planned(_plan_update, op, tuple([x.layout for x in inputs]), attrs)(inputs)
 
 
 def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Plan":

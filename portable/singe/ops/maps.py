@@ -123,6 +123,10 @@ def checked_operand(name: str, value: "Any") -> "Operand":
 
 def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     """A Python number as a constant of the dtype in which `op` combines it with `x`."""
+    key = (op, x.layout, type(value), value or repr(value))
+    known = _constants.get(key)
+    if known is not None:
+        return known
     dtype = promote_scalar(x.layout.dtype, value)
     if dtype.kind & (BOOL | INTEGER):
         dtype = op.promote((dtype, dtype))[-1] if op.promote else dtype
@@ -130,7 +134,8 @@ def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
             low, high = integer_range(dtype)
             if not low <= value <= high:  # type: ignore[operator]
                 value, dtype = math.inf if value > high else -math.inf, DEFAULTS[float]  # type: ignore[operator]
-    return constant(op.name, value, dtype, x.layout.device)
+    known = constant(op.name, value, dtype, x.layout.device)
+    return known if type(value) is complex or value != value else remember(_constants, key, known)
 
 
 def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":

@@ -1,8 +1,9 @@
 """Deformable convolution, in which each tap of each window is moved by an offset of its own."""
 
 from ...core.arguments import check_kind, tensor_of
+from ...core.cache import remember
 from ...core.compat import product
-from ...core.dispatch import apply, planned
+from ...core.dispatch import apply
 from ...core.dtypes import FLOAT, widened
 from ...ops.assembly import concat
 from ...ops.creation import asarray, ones
@@ -35,6 +36,9 @@ def _check_offsets(x: "Shape", offset: "Shape", mask: "Tensor | None", sliding: 
         raise ValueError(f"{_NAME}: a mask of shape {mask.shape} does not fit offsets of shape {offset}")
 
 
+_grids: "dict[tuple[object, ...], Tensors]" = {}
+
+
 def _unmoved(sliding: Windows, block: "Block", like: "Tensor") -> "Tensor":
     """Where the taps of a block's windows lie before they are moved, in the shape of one group of offsets."""
 
@@ -49,8 +53,9 @@ def _unmoved(sliding: Windows, block: "Block", like: "Tensor") -> "Tensor":
         return tuple(parts)
 
     geometry = sliding.kernel, sliding.stride, sliding.padding, sliding.dilation, block[1:]
-    rows, columns = planned((_NAME, like.dtype, like.device, geometry), by_axis)
-    return rows + columns  # type: ignore[no-any-return]
+    key = (like.dtype, like.device, geometry)
+    rows, columns = _grids.get(key) or remember(_grids, key, by_axis())
+    return rows + columns
 
 
 def _patches(x: "Tensor", offset: "Tensor", mask: "Tensor | None", sliding: Windows, block: "Block") -> "Tensor":
