@@ -4,12 +4,13 @@ import math
 from array import array
 
 import singe as sg
-from singe.core.compat import MICROPYTHON, operator
+from singe.core.compat import MICROPYTHON, PYPY, operator
 from singe.nn import functional as F
 
 from .portable_cases import cpu_seconds
 
 LEAST_SECONDS = 0.02
+WARM_UP_TURNS = 10 if PYPY else 1  # the JIT takes a while to reach the outer loops
 SCALE = 4 if MICROPYTHON else 1  # sizes are divided by this
 COUNT = 65536 // SCALE
 
@@ -17,16 +18,16 @@ mul = operator("mul")
 
 
 def best_times(calls, turns):
-    """The calls take turns, so that all of them meet the same noise. The first turn only warms them up."""
+    """The calls take turns, so that all of them meet the same noise. The first turns only warm them up."""
     times = [[] for _ in calls]
-    for _ in range(turns + 1):
+    for _ in range(WARM_UP_TURNS + turns):
         for call, seen in zip(calls, times):
             start, count = cpu_seconds(), 0
             while not count or cpu_seconds() - start < LEAST_SECONDS:
                 call()
                 count += 1
             seen.append((cpu_seconds() - start) / count)
-    return [min(seen[1:]) for seen in times]
+    return [min(seen[WARM_UP_TURNS:]) for seen in times]
 
 
 def nested_loops(rows, matrix):

@@ -1,4 +1,4 @@
-"""Buffers as rows of machine numbers, by the quickest means that each runtime has."""
+"""Buffers as rows of machine numbers."""
 
 import struct
 from array import array
@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def packed(code: str, values: "Sequence[Any]") -> bytes:
+def packed(code: str, values: "Sequence[Any]") -> "bytes | bytearray":
     """Spreading values as arguments is quickest on CPython, slow on PyPy, and overflows MicroPython's stack."""
-    if MICROPYTHON or PYPY:
-        return bytes(array(code, values))
+    if MICROPYTHON:
+        return bytearray(array(code, values))  # `bytes` would be hashed
+    if PYPY:
+        return array(code, values).tobytes()
     return struct.Struct(f"{len(values)}{code}").pack(*values)
 
 
-class _StructCells:
+class StructCells:
     """A buffer as a row of machine numbers, read and written in strided runs."""
 
     def __init__(self, buffer: "Any", code: str) -> None:
@@ -58,45 +60,8 @@ class _StructCells:
             self._store(position, struct.pack(self.code, value))
 
     def _stretch(self, start: int, count: int) -> "Sequence[Any]":
-        return array(self.code, bytes(self.buffer[start * self.size : (start + count) * self.size]))
+        data = self.buffer[start * self.size : (start + count) * self.size]
+        return array(self.code, bytes(data) if isinstance(data, memoryview) else data)
 
-    def _store(self, position: int, data: bytes) -> None:
-        """PyPy's `pack_into` refuses some memoryviews."""
+    def _store(self, position: int, data: "bytes | bytearray") -> None:
         self.buffer[position * self.size : position * self.size + len(data)] = data
-
-
-class _CastCells:
-    """The same through `memoryview.cast`, whose slices do the striding in C."""
-
-    def __init__(self, buffer: "Any", code: "Any") -> None:
-        view = memoryview(buffer)
-        spare = len(view) % struct.calcsize(code)
-        self.row = (view[:-spare] if spare else view).cast(code)
-        self.code = code
-
-    def view(self, start: int, count: int, step: int) -> "Any":
-        stop = start + count * step
-        return self.row[start : stop if stop >= 0 else None : step]
-
-    def read(self, start: int, count: int, step: int) -> "list[Any]":
-        values: "list[Any]" = self.view(start, count, step).tolist()
-        return values
-
-    def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
-        self.view(start, len(values), step)[:] = self._packed(values)
-
-    def pick(self, positions: "Iterable[int]") -> "list[Any]":
-        return list(map(self.row.__getitem__, positions))
-
-    def put(self, positions: "Iterable[int]", values: "Sequence[Any]") -> None:
-        row = self.row
-        for position, value in zip(positions, self._packed(values)):
-            row[position] = value
-
-    def _packed(self, values: "Sequence[Any]") -> "Any":
-        return memoryview(packed(self.code, values)).cast(self.code)
-
-
-Cells: "type[_StructCells | _CastCells]" = _StructCells if MICROPYTHON or PYPY else _CastCells
-if MICROPYTHON:
-    del _CastCells  # its code would take up heap

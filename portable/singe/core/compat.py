@@ -23,7 +23,7 @@ SMALL_HEAP: bool = MICROPYTHON and __import__("gc").mem_free() < 1 << 20
 ROOT = __name__.rsplit(".", 2)[0]
 
 # The most elements that a pure-Python kernel turns into objects at once.
-CHUNK = 32 if SMALL_HEAP else 256 if MICROPYTHON else 4096
+CHUNK = 16 if SMALL_HEAP else 256 if MICROPYTHON else 4096
 
 # A bad axis is an IndexError to PyTorch's users and a ValueError to NumPy's. MicroPython allows one base.
 AxisError = IndexError if MICROPYTHON else type("AxisError", (IndexError, ValueError), {})

@@ -2,8 +2,8 @@
 
 import math
 
-from .cells import Cells
-from .compat import CHUNK, DOUBLES, RUNTIME, load
+from .cells import StructCells
+from .compat import CHUNK, DOUBLES, MICROPYTHON, RUNTIME, load
 from .dtypes import COMPLEX, HALVES, INTEGER, INTEGERS, SIGNED, float32, integer_range
 from .strides import coalesce, positions
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from .dtypes import DType
     from .tensor import Tensor
 
+_Cells: "type[StructCells]" = StructCells if MICROPYTHON else load("core.quick_cells").Cells
+
 # Magnitudes from this on round to infinity.
 _FLOAT32_OVERFLOW = 3.4028235677973366e38 if DOUBLES else math.inf
 
@@ -23,7 +25,7 @@ class Elements:
     """A buffer as a row of one dtype. Positions and steps count elements."""
 
     def __init__(self, buffer: "Any", dtype: "DType") -> None:
-        self.cells = Cells(buffer, dtype.code)
+        self.cells = _Cells(buffer, dtype.code)
         self.dtype = dtype
 
     def read(self, start: int, count: int, step: int = 1) -> "list[Any]":
@@ -33,9 +35,7 @@ class Elements:
 
     def view(self, start: int, count: int, step: int = 1) -> "Sequence[Any]":
         """The same run for a single pass, before the next write. It may be quicker, by not being a list."""
-        if step and self.dtype.kind != COMPLEX and self.dtype not in HALVES:
-            return self.cells.view(start, count, step)
-        return self.read(start, count, step)
+        return self.cells.view(start, count, step) if step else self.read(start, count, step)
 
     def write(self, start: int, step: int, values: "Sequence[Any]") -> None:
         """Store `values`, rounded or wrapped around to fit. They must not be of a higher kind."""

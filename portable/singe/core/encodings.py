@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 _FLOAT16_OVERFLOW = 65520.0  # magnitudes from this on round to infinity
 
 
-class _Float16s(Elements):
+class _Encoded(Elements):
+    def view(self, start: int, count: int, step: int = 1) -> "Sequence[Any]":
+        return self.read(start, count, step)
+
+
+class _Float16s(_Encoded):
     def decode(self, cells: "list[Any]") -> "list[Any]":
         return _reinterpret(cells, "H", "e")
 
@@ -26,7 +31,7 @@ class _Float16s(Elements):
         return [_float16_bits(value) for value in values]
 
 
-class _BFloat16s(Elements):
+class _BFloat16s(_Encoded):
     def decode(self, cells: "list[Any]") -> "list[Any]":
         return _reinterpret([bits << 16 for bits in cells], "I", "f")
 
@@ -37,7 +42,7 @@ class _BFloat16s(Elements):
         ]
 
 
-class _Complexes(Elements):
+class _Complexes(_Encoded):
     def __init__(self, buffer: "Any", dtype: "DType") -> None:
         self.parts = elements(buffer, real_of(dtype))
         self.dtype = dtype

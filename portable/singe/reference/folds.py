@@ -3,7 +3,7 @@
 Python's floats are doubles, so narrower floats are rounded once, when the result is stored.
 """
 
-from ..core.compat import CHUNK, PYPY, product, stable_order
+from ..core.compat import CHUNK, SMALL_HEAP, load, product, stable_order
 from ..core.dtypes import BOOL, FLOAT, INTEGER
 from ..core.elements import chunks, locate
 from ..core.strides import picked, positions, without
@@ -52,7 +52,10 @@ def _fold(name: str, dtype: "DType") -> "Fold":
     extreme = max if name.endswith("max") else min
     if dtype.kind != FLOAT:
         return extreme
-    return lambda values: sum(values) if _nans(values) else extreme(values)
+    if SMALL_HEAP:
+        return lambda values: sum(values) if _nans(values) else extreme(values)
+    loop: "Fold" = getattr(load("reference.shortcuts"), "greatest" if extreme is max else "least")
+    return loop
 
 
 def plan_reduce(call: "Call") -> "Kernel":
@@ -68,7 +71,7 @@ def plan_reduce(call: "Call") -> "Kernel":
     def kernel(inputs: "Tensors", outputs: "Tensors") -> None:
         (source, start), (target, done) = locate(inputs[0]), locate(outputs[0])
         (step,), (inner_step,) = outer.steps, inner.steps
-        read = source.view if fold is sum or PYPY else source.read
+        read = source.view
 
         def one_result(first: int) -> "Any":
             partials: "list[Any]" = []
@@ -82,6 +85,8 @@ def plan_reduce(call: "Call") -> "Kernel":
             if short:
                 rows = [source.read(position, count, step) for position in positions(inner_shape, inner_strides, first)]
                 results = list(map(fold, zip(*rows)))
+            elif not inner.outer_shape and 0 < inner.length <= CHUNK:
+                results = [fold(read(first + index * step, inner.length, inner_step)) for index in range(count)]
             else:
                 results = [one_result(first + index * step) for index in range(count)]
             target.write(done, 1, results)

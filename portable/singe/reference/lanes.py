@@ -60,7 +60,8 @@ class _Panel:
 
     def totals(self, row: "Sequence[int]") -> "tuple[int, ...]":
         # Biasing every lane settles the borrows between them, and flipping the same bits undoes the bias.
-        biased = sum(map(_multiply, self.registers, row), self.signs)
+        # Adding a zero would copy the sum, and padding and ReLU make many of them.
+        biased = sum(filter(None, map(_multiply, self.registers, row)), self.signs)
         return self.lanes.unpack((biased ^ self.signs).to_bytes(self.lanes.size, "little"))
 
 
@@ -98,11 +99,11 @@ def _unit(values: "Sequence[float]", bits: int) -> float:
     return math.ldexp(1.0, math.frexp(norm)[1] - bits) if 0 < norm < math.inf else norm * 0
 
 
-def _fixed(values: "Sequence[float]", unit: float) -> "list[int]":
+def _fixed(values: "Sequence[float]", unit: float) -> "Sequence[int]":
     """The nearest whole numbers of units, at a third of the cost of `round`."""
-    scale = 1 / unit
-    doubles = struct.Struct(f"{len(values)}d").pack(*[value * scale + _ROUNDER for value in values])
-    return memoryview(doubles).cast("i")[_LOW_WORD::2].tolist()
+    rounder = _ROUNDER * unit
+    doubles = struct.Struct(f"{len(values)}d").pack(*[value + rounder for value in values])
+    return memoryview(doubles).cast("i")[_LOW_WORD::2]
 
 
 def _magnitude(x: "Matrix") -> int:

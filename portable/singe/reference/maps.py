@@ -1,5 +1,7 @@
 """Elementwise kernels: read a run of each input, `map` a scalar op over them, write the run."""
 
+from ..core.compat import SMALL_HEAP, load
+from ..core.dtypes import FLOAT
 from ..core.elements import locate
 from ..core.strides import memory_order, picked, stretched
 from .loops import Runs
@@ -13,19 +15,23 @@ if TYPE_CHECKING:
     from ..core.dispatch import Call, Kernel, Tensors
 
 
-def _run_function(call: "Call") -> "Callable[[list[Sequence[Any]]], Sequence[Any]]":
+def _run_function(call: "Call", steps: "list[int]") -> "Callable[[list[Sequence[Any]]], Sequence[Any]]":
     """From a run of each input to the run of results."""
     dtype = call.inputs[-1].dtype
     if call.op.name == "cast":
         convert = None if dtype is call.outputs[0].dtype else conversion(dtype, call.outputs[0].dtype)
         return lambda runs: list(map(convert, runs[0])) if convert else runs[0]
-    quick, total = scalar_op(call.op.name, dtype)
+    name = call.op.name
+    quick = scalar_op(name, dtype)[0]
+    shortcut: "Callable[..., list[Any]] | None" = None
+    if dtype.kind == FLOAT and not SMALL_HEAP:
+        shortcut = load("reference.shortcuts").float_map(name, quick, steps)
 
     def compute(runs: "list[Sequence[Any]]") -> "list[Any]":
         try:
-            return list(map(quick, *runs))
+            return shortcut(*runs) if shortcut else list(map(quick, *runs))
         except MATH_ERRORS:
-            return list(map(total, *runs))
+            return list(map(scalar_op(name, dtype)[1], *runs))
 
     return compute
 
@@ -47,7 +53,7 @@ def plan_map(call: "Call") -> "Kernel":
     order = memory_order(result.strides)
     strides = [picked(stretched(x.shape, x.strides, result.ndim), order) for x in call.inputs + call.outputs]
     runs = Runs(picked(result.shape, order), strides)
-    compute = _run_function(call)
+    compute = _run_function(call, runs.steps[:-1])
 
     def kernel(inputs: "Tensors", outputs: "Tensors") -> None:
         located = [locate(x, copies) for x in inputs + outputs]

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _multiply = operator("mul")
 
+# CPython's `map` and `sumprod` are quicker than any loop.
+_add_dots = load("reference.shortcuts").add_dots if (PYPY or MICROPYTHON) and not SMALL_HEAP else None
+
 _HELD = 2 * CHUNK if SMALL_HEAP else 32 * CHUNK  # elements of the left operand, and totals, that are objects at once
 
 # Packing an operand costs about as much as this many plain rows, unless it is kept for the next call.
@@ -67,11 +70,12 @@ def _tile(a: Matrix, b: Matrix, rows: range, columns: range) -> "list[list[Any]]
     totals = [[0] * len(columns) for _ in rows]
     for first in range(0, a.columns, CHUNK):
         count = min(CHUNK, a.columns - first)
-        held = [(a.row(index, first, count), line) for index, line in zip(rows, totals)]
+        held = [a.row(index, first, count) for index in rows]
         for place, index in enumerate(columns):
             column = b.column(index, first, count)
-            for row, line in held:
-                line[place] += dot(row, column)
+            taken = _add_dots(totals, place, held, column) if _add_dots else 0
+            for line in range(taken, len(held)):
+                totals[line][place] += dot(held[line], column)
     return totals
 
 
