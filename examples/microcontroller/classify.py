@@ -4,6 +4,7 @@ micropython -X heapsize=256K classify.py
 """
 
 import gc
+import sys
 
 import singe as sg
 from singe.nn import functional as F
@@ -20,6 +21,9 @@ def main():
     gc.threshold(8192)  # collecting early keeps the free memory in one piece
     weights = sg.load("digits.safetensors")
     images = sg.load("samples.safetensors")["images"]
+    del sg.load, sg.formats  # the readers have done their work
+    for name in [name for name in sys.modules if name.startswith("singe.formats")]:
+        del sys.modules[name]
     for index in range(len(images)):
         (scores,) = logits(weights, images.narrow(0, index, 1)).tolist()
         print(scores.index(max(scores)))

@@ -19,10 +19,10 @@ TRANSPOSED_TILE = (32, 64)
 LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no copy
 
 # Matrix products.
-DEPTH_BLOCK_BYTES = {"avx512": 2048, "avx2": 1536, "neon": 1536, "plain": 1536}
-ROW_BLOCK_BYTES = 400 * 1024  # a block of the left operand, which should fit the second cache
-MAX_BLOCK_ROWS = 384
-TASKS_PER_THREAD = 6
+DEPTH_BLOCK_BYTES = {"avx512": 6144, "avx2": 2048, "neon": 1536, "plain": 1536}
+ROW_BLOCK_BYTES = 6200 * 1024  # of the left operand, which streams: the taller, the less the right one is packed
+MAX_BLOCK_ROWS = 1024
+TASKS_PER_THREAD = 4
 TILES_TO_PAY_FOR_PACKING = 4
 KEEP_PACKED_FROM = 2048  # elements of a right operand
 MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms

@@ -62,13 +62,25 @@ INLINE int64_t find_group(const element *x, int64_t length, bool greatest, eleme
     *extreme = fold_lanes(best, greatest ? max_or_second : min_or_second);
     return least(fold_lanes(choose(best == *extreme, where, here), min_or_second), length - GROUP_OF_FOUR);
 }
+
+INLINE element sum_along(const element *x, int64_t length) {
+    vec sums[4] = {{0}};
+    int64_t done = 0;
+    for (; done + GROUP_OF_FOUR <= length; done += GROUP_OF_FOUR)
+        UNROLL for (int i = 0; i < 4; i++) sums[i] += load(x + done + i * LANES);
+    FOR_VECTORS(length - done, sums[0] += load_up_to(x + done + i, left));
+    return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
 #else
+INLINE element sum_along(const element *x, int64_t length) { return fold_along(x, length, sum_of); }
+
 INLINE int64_t find_group(const element *x, int64_t length, bool greatest, element *extreme) {
     return (void)x, (void)length, (void)greatest, (void)extreme, -1;
 }
 #endif
 
 INLINE element fold_line(const element *x, int64_t length, combiner combine) {
+    if (combine == sum_of && length > 4) return sum_along(x, length);
     element extreme;
     const bool compares = combine == greater_of || combine == lesser_of;
     return compares && find_group(x, length, combine == greater_of, &extreme) >= 0 ? extreme : fold_along(x, length, combine);
@@ -76,7 +88,8 @@ INLINE element fold_line(const element *x, int64_t length, combiner combine) {
 
 INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t stride, int64_t width, combiner combine) {
     int64_t row = 0;
-    for (; row + 4 <= length; row += 4, x += 4 * stride)
+    const bool compares = combine == greater_of || combine == lesser_of; /* gcc does not vectorize those nested */
+    for (; row + 4 <= length && !compares; row += 4, x += 4 * stride)
         INDEPENDENT for (int64_t i = 0; i < width; i++)
             out[i] = combine(out[i], combine(combine(x[i], x[stride + i]), combine(x[2 * stride + i], x[3 * stride + i])));
     for (; row < length; row++, x += stride)

@@ -195,3 +195,17 @@ void os_free(void *block, size_t bytes) {
     else munmap(block, bytes);
 }
 #endif
+
+#ifdef __linux__
+int os_current_core(void) { return sched_getcpu(); }
+
+void os_avoid_core(int core) {
+    cpu_set_t allowed;
+    if (core >= CPU_SETSIZE || sched_getaffinity(getpid(), sizeof allowed, &allowed)) return;
+    CPU_CLR(core, &allowed);
+    if (CPU_COUNT(&allowed)) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int os_current_core(void) { return -1; }
+void os_avoid_core(int core) { (void)core; }
+#endif

@@ -26,6 +26,8 @@ void os_wake(os_condition *condition);
 bool os_start_thread(void *(*main)(void *), void *argument);
 void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 void os_yield(void);
+int os_current_core(void);    /* or -1 where the system does not say */
+void os_avoid_core(int core); /* moves this thread to the process's other cores, if it has any */
 int64_t os_nanoseconds(void);
 bool os_has_neon_dot_product(void);
 

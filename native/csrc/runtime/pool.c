@@ -30,6 +30,7 @@ static struct {
     OWN_LINE _Atomic uint64_t job; /* a serial number, times 2 * MAX_THREADS, plus the job's thread count */
     sg_task task;
     const void *context;
+    _Atomic int callers_core;
     OWN_LINE _Atomic int64_t unfinished;
     _Atomic int status;
     OWN_LINE atomic_bool busy;
@@ -108,9 +109,13 @@ static void work(int self, int width) {
 
 static void *worker(void *argument) {
     const int self = (int)(intptr_t)argument;
+    int avoided = -1;
     for (uint64_t job = 0;;) {
         await(self, has_job, job);
         job = pool.job;
+        /* Some schedulers leave a worker that yields on its waker's core for seconds, while another core idles. */
+        const int core = pool.callers_core;
+        if (core >= 0 && core != avoided && core == os_current_core()) os_avoid_core(avoided = core);
         if (self < width_of(job)) work(self, width_of(job));
     }
     return NULL;
@@ -139,6 +144,7 @@ int sg_parallel_for(int64_t count, int threads, sg_task task, const void *contex
     const int width = fill_seats(least(least(threads, MAX_THREADS), count));
     pool.task = task;
     pool.context = context;
+    atomic_store_explicit(&pool.callers_core, os_current_core(), memory_order_relaxed);
     atomic_store_explicit(&pool.status, SG_OK, memory_order_relaxed);
     atomic_store_explicit(&pool.unfinished, count, memory_order_relaxed);
     for (int i = 0; i < width; i++) {

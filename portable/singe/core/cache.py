@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     Key = TypeVar("Key")
     Value = TypeVar("Value")
 
-CAPACITY = 4 if SMALL_HEAP else 128 if MICROPYTHON else 4096
+CAPACITY = 2 if SMALL_HEAP else 128 if MICROPYTHON else 4096
 
 
 def remember(cache: "dict[Key, Value]", key: "Key", value: "Value") -> "Value":
