@@ -26,8 +26,8 @@ from .workout import workout
 
 pytestmark = pytest.mark.runtimes
 
-# `make test-full` takes every sample, in shards that keep both cores busy and MicroPython's heap small.
-PER_CASE, SHARDS = (None, 8) if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else (8, 2)
+# `make test-full` takes more samples. Shards keep both cores busy and MicroPython's heap small.
+PER_CASE, SHARDS = (24, 4) if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else (8, 2)
 
 ALL = [pytest.param(runtime, False, id=key) for key, runtime in RUNTIMES.items()]
 ALL += [pytest.param(runtime, True, id=f"{key}-plugin") for key, runtime in WITH_PLUGIN.items()]

@@ -24,7 +24,8 @@ static packed pack(element **memory, matrix b, int64_t depth, int64_t columns) {
     element *panels = *memory;
     *memory += packed_size(depth, columns);
     for (int64_t column = 0; column < columns; column += PANEL)
-        pack_panel(panels + column * depth, depth, least(PANEL, columns - column), b.data + column * b.column, b.row, b.column);
+        pack_panel(panels + column * depth, depth, least(PANEL, columns - column), b.data + column * b.column, b.row,
+                   b.column);
     return (packed){panels, depth, columns};
 }
 
@@ -36,10 +37,19 @@ static void multiply(matrix c, bool adds, matrix a, int64_t rows, packed b, int6
     for (int64_t column = 0; column < columns; column += PANEL)
         for (int64_t first = 0; first < rows; first += QUERY_BLOCK) {
             element *out = c.data + first * c.row + column;
-            const tile t = {.a = a.data + first * a.row, .rows = starts, .segments = &origin, .run = depth, .step = a.column,
-                            .depth = depth, .b = b.data + column * b.depth,
-                            .b_row = round_up(least(PANEL, b.columns - column), LANES), .columns = least(PANEL, columns - column),
-                            .c = out, .c_row = c.row, .addend = adds ? out : NULL, .addend_row = c.row};
+            const tile t = {.a = a.data + first * a.row,
+                            .rows = starts,
+                            .segments = &origin,
+                            .run = depth,
+                            .step = a.column,
+                            .depth = depth,
+                            .b = b.data + column * b.depth,
+                            .b_row = round_up(least(PANEL, b.columns - column), LANES),
+                            .columns = least(PANEL, columns - column),
+                            .c = out,
+                            .c_row = c.row,
+                            .addend = adds ? out : NULL,
+                            .addend_row = c.row};
             multiply_panel(t, least(QUERY_BLOCK, rows - first), WHOLE, (lookahead){NULL, 0});
         }
 }
@@ -73,8 +83,8 @@ static void find_arrays(const sg_job *job, int64_t head, int count, matrix *arra
 }
 
 /* Fills in the weights of a block of queries, and their normalizers. Returns how many keys the block sees. */
-static int64_t block_weights(const sg_attention *p, const matrix *arrays, const packed *keys, int64_t first, int64_t rows,
-                             matrix weights, element *normalizers) {
+static int64_t block_weights(const sg_attention *p, const matrix *arrays, const packed *keys, int64_t first,
+                             int64_t rows, matrix weights, element *normalizers) {
     const int64_t seen = p->causal ? least(p->keys, first + rows) : p->keys;
     const matrix queries = from_row(arrays[QUERY], first);
     if (keys) multiply(weights, false, queries, rows, *keys, p->depth, seen);
@@ -87,7 +97,8 @@ static int64_t block_weights(const sg_attention *p, const matrix *arrays, const 
 }
 
 INLINE void scale_rows(matrix m, int64_t rows, int64_t columns, const element *factors) {
-    for (int64_t index = 0; index < rows; index++, m.data += m.row) FOR_VECTORS(columns, PUT(m.data, AT(m.data) * factors[index]));
+    for (int64_t index = 0; index < rows; index++, m.data += m.row)
+        FOR_VECTORS(columns, PUT(m.data, AT(m.data) * factors[index]));
 }
 
 /* A single query, as in decoding, reads each key and value once, so nothing is packed. */
@@ -109,7 +120,8 @@ INLINE int64_t score_row(const sg_attention *p) { return round_up(p->keys, LANES
 static int attention_task(const void *context, int64_t task) {
     const sg_attention *p = ((const sg_job *)context)->params;
     const int64_t parts = pieces(p->queries, p->queries_per_task), start = task % parts * p->queries_per_task;
-    const int64_t end = least(p->queries, start + p->queries_per_task), needed = p->causal ? least(p->keys, end) : p->keys;
+    const int64_t end = least(p->queries, start + p->queries_per_task),
+                  needed = p->causal ? least(p->keys, end) : p->keys;
     matrix arrays[RESULT + 1];
     find_arrays(context, task / parts, RESULT + 1, arrays);
 
@@ -135,7 +147,8 @@ static int attention_task(const void *context, int64_t task) {
 
 static int attention(const void *params, char *const *operands, int threads) {
     const sg_attention *p = params;
-    return sg_run_tasks(p->heads.size * pieces(p->queries, p->queries_per_task), threads, attention_task, params, operands);
+    return sg_run_tasks(p->heads.size * pieces(p->queries, p->queries_per_task), threads, attention_task, params,
+                        operands);
 }
 
 /* A task is a whole head, since every query adds to the gradients of the keys and values. RESULT is the result's
@@ -146,9 +159,10 @@ static int attention_backward_task(const void *context, int64_t head) {
     find_arrays(context, head, TO_VALUE + 1, arrays);
 
     const int64_t score_size = QUERY_BLOCK * score_row(p);
-    element *memory = sg_scratch(sizeof(element) * (2 * score_size + packed_size(p->depth, p->keys) +
-                                                    packed_size(p->value_depth, p->keys) + packed_size(p->keys, p->depth) +
-                                                    packed_size(QUERY_BLOCK, p->depth) + packed_size(QUERY_BLOCK, p->value_depth)));
+    element *memory =
+        sg_scratch(sizeof(element) * (2 * score_size + packed_size(p->depth, p->keys) +
+                                      packed_size(p->value_depth, p->keys) + packed_size(p->keys, p->depth) +
+                                      packed_size(QUERY_BLOCK, p->depth) + packed_size(QUERY_BLOCK, p->value_depth)));
     if (!memory) return SG_NO_MEMORY;
     const matrix weights = {memory, score_row(p), 1}, to_scores = {memory + score_size, score_row(p), 1};
     memory += 2 * score_size;
@@ -176,7 +190,8 @@ static int attention_backward_task(const void *context, int64_t head) {
         multiply(from_row(arrays[TO_QUERY], first), false, to_scores, rows, key_rows, seen, p->depth);
         const packed queries = pack(&rest, from_row(arrays[QUERY], first), rows, p->depth);
         multiply(arrays[TO_KEY], true, transposed(to_scores), seen, queries, rows, p->depth);
-        multiply(arrays[TO_VALUE], true, transposed(weights), seen, pack(&rest, g, rows, p->value_depth), rows, p->value_depth);
+        multiply(arrays[TO_VALUE], true, transposed(weights), seen, pack(&rest, g, rows, p->value_depth), rows,
+                 p->value_depth);
     }
     return SG_OK;
 }

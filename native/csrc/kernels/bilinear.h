@@ -7,9 +7,11 @@ typedef struct {
     vec scale, weights[4];
 } neighbourhood;
 
-/* The pixel at or before each coordinate. A coordinate that is far outside comes nearer, and NaN stays in `fraction`. */
+/* The pixel at or before each coordinate. A coordinate that is far outside comes nearer, and NaN stays in `fraction`.
+ */
 INLINE bits pixel_before(vec coordinate, int64_t extent, vec *fraction) {
-    const vec near = min_or_second(splat(extent), max_or_second(splat(-2), coordinate)), number = max_or_second(near, splat(-2));
+    const vec near = min_or_second(splat(extent), max_or_second(splat(-2), coordinate)),
+              number = max_or_second(near, splat(-2));
     bits pixel = __builtin_convertvector(number, bits);
     pixel += __builtin_convertvector(pixel, vec) > number;
     *fraction = near - __builtin_convertvector(pixel, vec);
@@ -17,14 +19,17 @@ INLINE bits pixel_before(vec coordinate, int64_t extent, vec *fraction) {
 }
 
 /* The neighbours of `left` points from point `i` on, in one line (an image's tap) of the coordinates and scales. */
-static void place_points(const sg_bilinear *p, char *const *inputs, int64_t line, int64_t i, int64_t left, neighbourhood *n) {
+static void place_points(const sg_bilinear *p, char *const *inputs, int64_t line, int64_t i, int64_t left,
+                         neighbourhood *n) {
     const element *coordinates = (const element *)inputs[1] + 2 * line * p->points;
     const lane_bits height = p->height, width = p->width, channels = p->channels;
-    const bits top = pixel_before(AT(coordinates), height, &n->down), side = pixel_before(AT(coordinates + p->points), width, &n->right);
+    const bits top = pixel_before(AT(coordinates), height, &n->down),
+               side = pixel_before(AT(coordinates + p->points), width, &n->right);
     n->scale = AT((const element *)inputs[2] + line * p->points);
     UNROLL for (int corner = 0; corner < 4; corner++) {
         const bits y = top + corner / 2, x = side + corner % 2;
-        n->corners[corner] = (y * width + x) * channels | (y | x | (height - 1 - y) | (width - 1 - x)) >> (ELEMENT_BITS - 1);
+        n->corners[corner] =
+            (y * width + x) * channels | (y | x | (height - 1 - y) | (width - 1 - x)) >> (ELEMENT_BITS - 1);
         n->weights[corner] = (corner / 2 ? n->down : 1 - n->down) * (corner % 2 ? n->right : 1 - n->right) * n->scale;
     }
 }
@@ -41,7 +46,8 @@ INLINE void blend_pixels(int count, const bits *offsets, const vec *weights, con
     for (int lane = 0; lane < lanes; lane++, to += stride) {
         const element *from[16];
         vec shares[16];
-        UNROLL for (int k = 0; k < count; k++) from[k] = pixel_or(image, offsets[k][lane], zeros), shares[k] = splat(weights[k][lane]);
+        UNROLL for (int k = 0; k < count; k++)
+            from[k] = pixel_or(image, offsets[k][lane], zeros), shares[k] = splat(weights[k][lane]);
         FOR_VECTORS(channels, {
             vec total = AT(from[0]) * shares[0];
             UNROLL for (int k = 1; k < count; k++) total = fused(AT(from[k]), shares[k], total);
@@ -56,7 +62,9 @@ INLINE element *zeroed_scratch(int64_t count) {
 }
 
 INLINE int64_t image_size(const sg_bilinear *p) { return p->height * p->width * p->channels; }
-INLINE int64_t points_per_task(const sg_bilinear *p) { return round_up(pieces(ROW_TASK, p->taps * p->channels), LANES); }
+INLINE int64_t points_per_task(const sg_bilinear *p) {
+    return round_up(pieces(ROW_TASK, p->taps * p->channels), LANES);
+}
 INLINE int64_t tasks_per_image(const sg_bilinear *p) { return pieces(p->points, points_per_task(p)); }
 
 static int sample_bilinear_task(const void *context, int64_t task) {
@@ -103,10 +111,12 @@ static int sample_bilinear_backward_task(const void *context, int64_t image) {
                     element *to = pixel_or(to_x, n.corners[k][lane], zeros + p.channels);
                     const vec weight = splat(n.weights[k][lane]);
                     vec total = {0};
-                    FOR_VECTORS(p.channels, (total = fused(AT(g), AT(from), total), PUT(to, fused(AT(g), weight, AT(to)))));
+                    FOR_VECTORS(p.channels,
+                                (total = fused(AT(g), AT(from), total), PUT(to, fused(AT(g), weight, AT(to)))));
                     pulls[k][lane] = sum_of_lanes(total);
                 }
-            const vec above = pulls[0] * (1 - n.right) + pulls[1] * n.right, below = pulls[2] * (1 - n.right) + pulls[3] * n.right;
+            const vec above = pulls[0] * (1 - n.right) + pulls[1] * n.right,
+                      below = pulls[2] * (1 - n.right) + pulls[3] * n.right;
             const vec across = (pulls[1] - pulls[0]) * (1 - n.down) + (pulls[3] - pulls[2]) * n.down;
             store_up_to(arrays[5] + 2 * line * p.points + point, count, (below - above) * n.scale);
             store_up_to(arrays[5] + (2 * line + 1) * p.points + point, count, across * n.scale);
@@ -116,7 +126,8 @@ static int sample_bilinear_backward_task(const void *context, int64_t image) {
 }
 
 static int sample_bilinear_backward(const void *params, char *const *operands, int threads) {
-    return sg_run_tasks(((const sg_bilinear *)params)->images, threads, sample_bilinear_backward_task, params, operands);
+    return sg_run_tasks(((const sg_bilinear *)params)->images, threads, sample_bilinear_backward_task, params,
+                        operands);
 }
 
 #define BILINEAR_ENTRIES ENTRY(sample_bilinear) ENTRY(sample_bilinear_backward)

@@ -9,12 +9,12 @@ INLINE vec lower(vec a, vec b) { return min_or_second(a, b); }
 INLINE vec higher(vec a, vec b) { return max_or_second(a, b); }
 #else
 #define LAST_VALUE ((element)((element_bits)-1 >> 1))
-#define EACH_PAIR(name, combine)                                                                               \
-    INLINE vec name(vec a, vec b) {                                                                            \
-        element first[LANES], second[LANES];                                                                   \
-        store(first, a), store(second, b);                                                                     \
-        for (int lane = 0; lane < LANES; lane++) first[lane] = combine(first[lane], second[lane]);             \
-        return load(first);                                                                                    \
+#define EACH_PAIR(name, combine)                                                                                       \
+    INLINE vec name(vec a, vec b) {                                                                                    \
+        element first[LANES], second[LANES];                                                                           \
+        store(first, a), store(second, b);                                                                             \
+        for (int lane = 0; lane < LANES; lane++) first[lane] = combine(first[lane], second[lane]);                     \
+        return load(first);                                                                                            \
     }
 EACH_PAIR(lower, lesser_of)
 EACH_PAIR(higher, greater_of)
@@ -29,10 +29,10 @@ EACH_PAIR(higher, greater_of)
 #define UPPER_IF_8(lane) ((lane) + ((lane) & 8 ? LANES : 0))
 
 /* Orders each lane of x with its partner. The lane whose number has `bit` set gets the higher value. */
-#define EXCHANGE(x, partner, bit)                                                                              \
-    if (LANES > bit) {                                                                                         \
-        const vec other = SHUFFLE(x, x, partner);                                                              \
-        x = SHUFFLE(lower(x, other), higher(x, other), UPPER_IF_##bit);                                        \
+#define EXCHANGE(x, partner, bit)                                                                                      \
+    if (LANES > bit) {                                                                                                 \
+        const vec other = SHUFFLE(x, x, partner);                                                                      \
+        x = SHUFFLE(lower(x, other), higher(x, other), UPPER_IF_##bit);                                                \
     }
 
 INLINE vec merge_lanes(vec x) {
@@ -44,7 +44,9 @@ INLINE vec sort_lanes(vec x) {
     EXCHANGE(x, ACROSS_1, 1)
     if (LANES > 2) { EXCHANGE(x, MIRROR_4, 2) EXCHANGE(x, ACROSS_1, 1) }
     if (LANES > 4) { EXCHANGE(x, MIRROR_8, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1) }
-    if (LANES > 8) { EXCHANGE(x, MIRROR_16, 8) EXCHANGE(x, ACROSS_4, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1) }
+    if (LANES > 8) {
+        EXCHANGE(x, MIRROR_16, 8) EXCHANGE(x, ACROSS_4, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1)
+    }
     return x;
 }
 

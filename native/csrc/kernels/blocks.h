@@ -81,7 +81,8 @@ static int batch_task(const void *context, int64_t task) {
     const sg_matrices *p = job->first.p;
     char *memory = sg_allocate(job->bytes); /* not scratch, since this runs tasks of its own */
     if (!memory) return SG_NO_MEMORY;
-    for (int64_t index = task * p->matrices_per_task; index < least((task + 1) * p->matrices_per_task, p->batch.size); index++) {
+    for (int64_t index = task * p->matrices_per_task; index < least((task + 1) * p->matrices_per_task, p->batch.size);
+         index++) {
         problem q = job->first;
         int64_t offsets[2];
         locate(&p->batch, index, 2, offsets);
@@ -93,21 +94,24 @@ static int batch_task(const void *context, int64_t task) {
 }
 
 /* The threads share the batch if it is large enough, and otherwise each matrix. */
-static int for_matrices(const sg_matrices *p, char *const *operands, int threads, size_t bytes, bool (*solve)(problem *)) {
+static int for_matrices(const sg_matrices *p, char *const *operands, int threads, size_t bytes,
+                        bool (*solve)(problem *)) {
     const int64_t tasks = pieces(p->batch.size, p->matrices_per_task), *strides = p->strides;
     const bool many = tasks >= threads;
     atomic_bool failed = false;
-    const matrix a = {(element *)operands[0], strides[0], strides[1]}, b = {(element *)operands[1], strides[2], strides[3]};
-    const batch_job job = {{.p = p, .operands = operands, .a = a, .b = b, .threads = many ? 1 : threads}, solve, bytes, &failed};
+    const matrix a = {(element *)operands[0], strides[0], strides[1]},
+                 b = {(element *)operands[1], strides[2], strides[3]};
+    const batch_job job = {
+        {.p = p, .operands = operands, .a = a, .b = b, .threads = many ? 1 : threads}, solve, bytes, &failed};
     const int status = sg_parallel_for(tasks, many ? threads : 1, batch_task, &job);
     return status ? status : failed ? SG_BAD_MATRIX : SG_OK;
 }
 
 /* Defines a kernel, from a function that solves one problem and an expression in `p` for the memory it reserves. */
-#define MATRIX_KERNEL(name, solve, bytes)                                                                      \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        const sg_matrices *p = params;                                                                         \
-        return for_matrices(p, operands, threads, bytes, solve);                                               \
+#define MATRIX_KERNEL(name, solve, bytes)                                                                              \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        const sg_matrices *p = params;                                                                                 \
+        return for_matrices(p, operands, threads, bytes, solve);                                                       \
     }
 
 typedef struct {
@@ -118,7 +122,8 @@ typedef struct {
 
 static __attribute__((noinline)) int update_task(const void *context, int64_t task) {
     const update *u = context;
-    const int64_t panels = pieces(u->columns, PANEL), column = task % panels * PANEL, first = task / panels * UPDATE_ROWS;
+    const int64_t panels = pieces(u->columns, PANEL), column = task % panels * PANEL,
+                  first = task / panels * UPDATE_ROWS;
     const int64_t columns = least(PANEL, u->columns - column);
     const int64_t rows = least(UPDATE_ROWS, (u->upper ? column + columns : u->rows) - first);
     vec room[UPDATE_DEPTH * TILE_VECTORS];
@@ -185,5 +190,6 @@ static void substitute(triangular_system s, bool upper, int threads) {
         s.x = (matrix){entry(s.x, s.size - 1, 0), -s.x.row, 1};
     }
     if (s.size <= SHORT_TRIANGLE) return substitute_by_halves(s);
-    sg_parallel_for(pieces(s.columns, PANEL), threads_for(s.size * s.size * s.columns / 2, threads), substitute_task, &s);
+    sg_parallel_for(pieces(s.columns, PANEL), threads_for(s.size * s.size * s.columns / 2, threads), substitute_task,
+                    &s);
 }

@@ -11,7 +11,9 @@ typedef struct {
 
 INLINE point point_sum(point a, point b) { return (point){a.re + b.re, a.im + b.im}; }
 INLINE point point_difference(point a, point b) { return (point){a.re - b.re, a.im - b.im}; }
-INLINE point point_product(point a, point b) { return (point){fused(a.re, b.re, -(a.im * b.im)), fused(a.re, b.im, a.im * b.re)}; }
+INLINE point point_product(point a, point b) {
+    return (point){fused(a.re, b.re, -(a.im * b.im)), fused(a.re, b.im, a.im * b.re)};
+}
 INLINE point conjugate(point a) { return (point){a.re, -a.im}; }
 INLINE point times_minus_i(point a) { return (point){a.im, -a.re}; }
 INLINE point root_at(const element *roots, int64_t k) { return (point){splat(roots[2 * k]), splat(roots[2 * k + 1])}; }
@@ -42,7 +44,8 @@ INLINE void butterfly8(point *x) {
 }
 
 /* Points j and radix - j meet the same cosines and opposite sines, which saves three quarters of the products. */
-INLINE void odd_butterfly(point *out, int64_t step, point *x, const int radix, const element *roots, int64_t root_step) {
+INLINE void odd_butterfly(point *out, int64_t step, point *x, const int radix, const element *roots,
+                          int64_t root_step) {
     point total = x[0];
     for (int j = 1; j <= radix / 2; j++) butterfly2(x + j, x + radix - j), total = point_sum(total, x[j]);
     out[0] = total;
@@ -58,7 +61,8 @@ INLINE void odd_butterfly(point *out, int64_t step, point *x, const int radix, c
 }
 
 /* In each block, joins `radix` transforms of `part` points into one. `x` has room for a butterfly. */
-INLINE void join_parts(point *z, int64_t blocks, const int radix, int64_t part, const element *roots, int64_t root_step, point *x) {
+INLINE void join_parts(point *z, int64_t blocks, const int radix, int64_t part, const element *roots, int64_t root_step,
+                       point *x) {
     for (; blocks--; z += radix * part)
         for (int64_t k = 0; k < part; k++) {
             for (int j = 0; j < radix; j++) x[j] = z[k + j * part];
@@ -74,11 +78,12 @@ INLINE void join_parts(point *z, int64_t blocks, const int radix, int64_t part, 
 }
 
 /* The common radices are compiled on their own. This is kept out of the recursion for the size of its frame. */
-static __attribute__((noinline)) void join(point *z, int64_t blocks, int radix, int64_t part, const element *roots, int64_t root_step) {
-#define JOIN(radix, room)                                                                                      \
-    {                                                                                                          \
-        point x[room];                                                                                         \
-        return join_parts(z, blocks, radix, part, roots, root_step, x);                                        \
+static __attribute__((noinline)) void join(point *z, int64_t blocks, int radix, int64_t part, const element *roots,
+                                           int64_t root_step) {
+#define JOIN(radix, room)                                                                                              \
+    {                                                                                                                  \
+        point x[room];                                                                                                 \
+        return join_parts(z, blocks, radix, part, roots, root_step, x);                                                \
     }
     switch (radix) {
     case 2: JOIN(2, 2)
@@ -92,7 +97,8 @@ static __attribute__((noinline)) void join(point *z, int64_t blocks, int radix, 
 }
 
 /* Transforms consecutive blocks of `length` points, depth first until they fit in the nearest cache. */
-static void transform_points(point *z, int64_t blocks, int64_t length, const int *radices, const element *roots, int64_t root_step) {
+static void transform_points(point *z, int64_t blocks, int64_t length, const int *radices, const element *roots,
+                             int64_t root_step) {
     if (length == 1) return;
     if (blocks > 1 && blocks * length > CACHED_POINTS) {
         const int64_t some = greatest(1, CACHED_POINTS / length);

@@ -70,6 +70,6 @@ CAST(to_odd_float32, float, round_to_odd(a))
 #define HALF_ENTRIES
 #endif
 
-#define CAST_ENTRIES                                                                                           \
-    ENTRY(to_bool) ENTRY(to_int8) ENTRY(to_int16) ENTRY(to_int32) ENTRY(to_int64) ENTRY(to_float32)            \
+#define CAST_ENTRIES                                                                                                   \
+    ENTRY(to_bool) ENTRY(to_int8) ENTRY(to_int16) ENTRY(to_int32) ENTRY(to_int64) ENTRY(to_float32)                    \
     ENTRY(to_float64) HALF_ENTRIES

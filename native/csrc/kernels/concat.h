@@ -9,7 +9,8 @@ static int concat_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_join p = *(const sg_join *)job->params;
     const int64_t width = joined_bytes(&p), start = task * JOIN_TASK_BYTES;
-    int64_t row = start / width, column = p.starts[0] + start % width, left = least(JOIN_TASK_BYTES, p.rows * width - start);
+    int64_t row = start / width, column = p.starts[0] + start % width,
+            left = least(JOIN_TASK_BYTES, p.rows * width - start);
     for (; left; row++, column = p.starts[0])
         for (int piece = 0; piece < p.count && left; piece++) {
             const int64_t count = least(left, p.starts[piece + 1] - column);

@@ -20,7 +20,8 @@ static int cross_entropy_task(const void *context, int64_t task) {
     element *losses = (element *)job->operands[2];
     for (int64_t row = task * each; row < least(p.rows, (task + 1) * each); row++) {
         const element *x = (const element *)job->operands[0] + row * p.classes, peak = row_peak(x, p.classes);
-        losses[row] = labels[row] == p.ignored ? 0 : log(ROW_SUM(p.classes, decay(AT(x) - peak))) - (x[labels[row]] - peak);
+        losses[row] =
+            labels[row] == p.ignored ? 0 : log(ROW_SUM(p.classes, decay(AT(x) - peak))) - (x[labels[row]] - peak);
     }
     return SG_OK;
 }
@@ -32,7 +33,8 @@ static int cross_entropy(const void *params, char *const *operands, int threads)
     if (p->reduction == SG_EACH_LOSS) return sg_run_tasks(tasks, threads, cross_entropy_task, p, operands);
     char *losses = sg_allocate(p->rows * sizeof(element));
     if (!losses) return SG_NO_MEMORY;
-    const int status = sg_run_tasks(tasks, threads, cross_entropy_task, p, (char *[]){operands[0], operands[1], losses});
+    const int status =
+        sg_run_tasks(tasks, threads, cross_entropy_task, p, (char *[]){operands[0], operands[1], losses});
     *(element *)operands[2] = ROW_SUM(p->rows, AT((element *)losses)) / (p->reduction == SG_MEAN_LOSS ? count : 1);
     sg_release(losses);
     return status;
@@ -49,7 +51,8 @@ static int cross_entropy_backward_task(const void *context, int64_t task) {
             memset(to_x, 0, p.classes * sizeof(element));
             continue;
         }
-        const element g = ((const element *)job->operands[0])[p.reduction == SG_EACH_LOSS ? row : 0], peak = row_peak(x, p.classes);
+        const element g = ((const element *)job->operands[0])[p.reduction == SG_EACH_LOSS ? row : 0],
+                      peak = row_peak(x, p.classes);
         const element total = ROW_SUM(p.classes, stored(to_x + i, left, vector_exp(AT(x) - peak)));
         const element at_label = (to_x[labels[row]] / total - 1) * g, scale = g / total;
         FOR_VECTORS(p.classes, PUT(to_x, AT(to_x) * scale));
@@ -63,7 +66,8 @@ static int cross_entropy_backward(const void *params, char *const *operands, int
     const int64_t count = count_labels(p, (const int64_t *)operands[2]);
     if (count < 0) return SG_BAD_INDEX;
     element share = *(const element *)operands[0] / count;
-    char *const arrays[] = {p->reduction == SG_MEAN_LOSS ? (char *)&share : operands[0], operands[1], operands[2], operands[3]};
+    char *const arrays[] = {p->reduction == SG_MEAN_LOSS ? (char *)&share : operands[0], operands[1], operands[2],
+                            operands[3]};
     return sg_run_tasks(pieces(p->rows, labels_per_task(p)), threads, cross_entropy_backward_task, p, arrays);
 }
 

@@ -67,12 +67,12 @@ INLINE element greater_of(element a, element b) { return (a > b) | is_nan(a) ? a
 INLINE element lesser_of(element a, element b) { return (a < b) | is_nan(a) ? a : b; }
 
 /* Defines an instruction of an elementwise program, from declarations that read element i and an expression. */
-#define BODY(name, result, reads, expression)                                                                  \
-    static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {     \
-        (void)second, (void)third;                                                                             \
-        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                      \
-            reads;                                                                                             \
-            ((result *)out)[i] = expression;                                                                   \
-        }                                                                                                      \
+#define BODY(name, result, reads, expression)                                                                          \
+    static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {             \
+        (void)second, (void)third;                                                                                     \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                              \
+            reads;                                                                                                     \
+            ((result *)out)[i] = expression;                                                                           \
+        }                                                                                                              \
     }
 #define READ(type, name, array) const type name = ((const type *)array)[i]

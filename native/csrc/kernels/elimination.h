@@ -49,7 +49,8 @@ static void eliminate(const elimination *e, int64_t first, int64_t width) {
     const matrix top = corner(e->a, first, middle), below = corner(e->a, middle, first);
     eliminate(e, first, half);
     substitute((triangular_system){corner(e->a, first, first), top, half, width - half, true}, false, e->threads);
-    subtract_product((update){from_row(top, half), below, top, e->rows - middle, width - half, half, false}, e->threads);
+    subtract_product((update){from_row(top, half), below, top, e->rows - middle, width - half, half, false},
+                     e->threads);
     eliminate(e, middle, width - half);
 }
 
@@ -146,7 +147,8 @@ static void take_root(matrix a, int64_t size, int threads) {
             const element root = sqrt(*entry(a, k, k));
             const vec top = choose(LANE_NUMBERS == (lane_bits)k, splat(root), load(entry(a, k, 0)) / root);
             store(entry(a, k, 0), top);
-            for (int64_t i = k + 1; i < size; i++) store(entry(a, i, 0), fused(splat(-*entry(a, k, i)), top, load(entry(a, i, 0))));
+            for (int64_t i = k + 1; i < size; i++)
+                store(entry(a, i, 0), fused(splat(-*entry(a, k, i)), top, load(entry(a, i, 0))));
         }
         return;
     }
@@ -170,7 +172,8 @@ static bool cholesky_one(problem *q) {
     return definite;
 }
 
-MATRIX_KERNEL(lu_factor, lu_one, elimination_bytes(p->rows, least(p->rows, p->columns), greatest(0, p->columns - p->rows)))
+MATRIX_KERNEL(lu_factor, lu_one,
+              elimination_bytes(p->rows, least(p->rows, p->columns), greatest(0, p->columns - p->rows)))
 MATRIX_KERNEL(solve, solve_one, elimination_bytes(p->rows, p->rows, p->count))
 MATRIX_KERNEL(inv, invert_one, elimination_bytes(p->rows, p->rows, p->count))
 MATRIX_KERNEL(det, det_one, elimination_bytes(p->rows, p->rows, 0))

@@ -45,7 +45,9 @@ static void write_lanes(element *to, int64_t step, int lanes, vec x) {
     for (int lane = 0; lane < lanes; lane++) to[lane * step] = x[lane];
 }
 
-INLINE bool lanes_are_adjacent(const bundle *b) { return b->interleaved && b->lanes == LANES && __builtin_llabs(b->lane_step[0]) == 2; }
+INLINE bool lanes_are_adjacent(const bundle *b) {
+    return b->interleaved && b->lanes == LANES && __builtin_llabs(b->lane_step[0]) == 2;
+}
 
 INLINE point read_point(const bundle *b, int64_t k) {
     const element *re = b->data[0] + k * b->step[0], *im = b->data[1] + k * b->step[1];
@@ -74,7 +76,8 @@ INLINE void write_point(const bundle *b, int64_t k, point z) {
 
 /* The CPU does not foresee strides as long as these. */
 INLINE void prefetch_point(const bundle *b, int64_t k) {
-    for (int part = 0; part < 2; part++) __builtin_prefetch(b->data[part] + k * b->step[part] + part * b->interleaved * LANES, 0, 2);
+    for (int part = 0; part < 2; part++)
+        __builtin_prefetch(b->data[part] + k * b->step[part] + part * b->interleaved * LANES, 0, 2);
 }
 
 /* Lines whose elements are adjacent go through transposed blocks. A run holds `parts` planes, from `part` on. */
@@ -103,7 +106,9 @@ INLINE void write_run(const vec *z, int64_t count, const bundle *b, int part, co
             block[j] = j < left ? rescaled(z[(i + j) * (2 / parts) + part], factors[j % parts]) : (vec){0};
         transpose(block);
         UNROLL for (int j = 0; j < LANES; j++)
-            if (j < lanes) store_up_to(to + j * lane_step + i, left, block[j]), __builtin_prefetch(to + j * lane_step + i + RUN_AHEAD, 1);
+            if (j < lanes)
+                store_up_to(to + j * lane_step + i, left, block[j]),
+                    __builtin_prefetch(to + j * lane_step + i + RUN_AHEAD, 1);
     });
 }
 
@@ -114,7 +119,8 @@ static void read_points(point *z, const int64_t *places, int64_t count, const bu
             if (b.step[part] == 1) read_run((vec *)z, places, count, &b, part, 1);
             else
                 for (int64_t k = 0; k < count; k++)
-                    ((vec *)(z + places[k]))[part] = read_lanes(b.data[part] + k * b.step[part], b.lane_step[part], b.lanes) * b.factor[part];
+                    ((vec *)(z + places[k]))[part] =
+                        read_lanes(b.data[part] + k * b.step[part], b.lane_step[part], b.lanes) * b.factor[part];
         return;
     }
     for (int64_t k = 0; k < count; k++) z[places[k]] = read_point(&b, k), prefetch_point(&b, k + POINTS_AHEAD);
@@ -154,12 +160,14 @@ static void transform_bundle(const sg_fourier *p, point *z, const int64_t *place
 }
 
 /* Bluestein's transform of any length. After its roots, the table holds a chirp and the spectrum to convolve with. */
-static void convolve_bundle(const sg_fourier *p, point *z, const int64_t *places, const element *roots, bundle source, bundle target) {
+static void convolve_bundle(const sg_fourier *p, point *z, const int64_t *places, const element *roots, bundle source,
+                            bundle target) {
     const int64_t n = p->length, padded = p->padded;
     const element *chirp = roots + 2 * padded, *spectrum = chirp + 2 * n;
     point *product = z + padded;
     read_points(z, places, n, source);
-    for (int64_t k = 0; k < padded; k++) z[places[k]] = k < n ? point_product(z[places[k]], root_at(chirp, k)) : (point){{0}, {0}};
+    for (int64_t k = 0; k < padded; k++)
+        z[places[k]] = k < n ? point_product(z[places[k]], root_at(chirp, k)) : (point){{0}, {0}};
     transform_points(z, 1, padded, p->radices, roots, 1);
     for (int64_t k = 0; k < padded; k++) product[places[k]] = conjugate(point_product(z[k], root_at(spectrum, k)));
     transform_points(product, 1, padded, p->radices, roots, 1);
@@ -198,7 +206,8 @@ static int fourier_task(const void *context, int64_t task) {
     for (int64_t index = first; index < least(first + p->groups_per_task, bundle_count(p)); index++) {
         const int64_t group = index % groups, line = group * LANES, lanes = least(LANES, p->lines - line);
         locate(&p->outer, index / groups, 4, offsets);
-        const bundle source = bundle_at(job, false, offsets, line, lanes), target = bundle_at(job, true, offsets, line, lanes);
+        const bundle source = bundle_at(job, false, offsets, line, lanes),
+                     target = bundle_at(job, true, offsets, line, lanes);
         if (p->padded > p->length) convolve_bundle(p, z, places, roots, source, target);
         else if (p->length) transform_bundle(p, z, places, roots, group, source, target);
         else untangle_bundle(p, roots, group, source, target);

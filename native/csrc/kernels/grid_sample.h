@@ -45,7 +45,8 @@ static void find_neighbours(const sg_grid *p, vec unit, element extent, lane_bit
 }
 
 /* With few channels, vectors run across the points. */
-INLINE void blend_planes(const sg_grid *p, int count, const bits *offsets, const vec *weights, const element *x, element *to, int64_t left) {
+INLINE void blend_planes(const sg_grid *p, int count, const bits *offsets, const vec *weights, const element *x,
+                         element *to, int64_t left) {
     for (int64_t channel = 0; channel < p->channels; channel++, x += p->strides[1], to += p->points) {
         vec total = {0};
         for (int k = 0; k < count; k++) {
@@ -61,7 +62,8 @@ INLINE int64_t grid_points_per_task(const sg_grid *p) { return round_up(pieces(R
 static int grid_sample_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_grid p = *(const sg_grid *)job->params;
-    const int64_t each = grid_points_per_task(&p), image = task / pieces(p.points, each), start = task % pieces(p.points, each) * each;
+    const int64_t each = grid_points_per_task(&p), image = task / pieces(p.points, each),
+                  start = task % pieces(p.points, each) * each;
     const element *x = (const element *)job->operands[0] + image * p.strides[0], *zeros = zeroed_scratch(p.channels);
     const element *grid = (const element *)job->operands[1] + 2 * image * p.points;
     element *out = (element *)job->operands[2] + image * p.points * p.channels;

@@ -12,7 +12,9 @@ typedef struct {
     int64_t length, offset;
 } reflections;
 
-INLINE size_t reflections_bytes(int64_t count, int64_t length) { return matrix_bytes(count, length) + matrix_bytes(1, count); }
+INLINE size_t reflections_bytes(int64_t count, int64_t length) {
+    return matrix_bytes(count, length) + matrix_bytes(1, count);
+}
 
 INLINE reflections reserve_reflections(problem *q, int64_t count, int64_t length, int64_t offset) {
     const matrix vectors = reserve_matrix(q, count, length);
@@ -38,7 +40,8 @@ INLINE element greatest_magnitude(const element *x, int64_t length) {
 /* A power of two that brings `peak` near two to the `exponent`, as far as it and its inverse are normal numbers. */
 INLINE element scale_towards(element peak, int exponent) {
     const int64_t wanted = exponent + EXPONENT_BIAS - (int64_t)(magnitude_bits(&peak) >> (MANTISSA_BITS + 1));
-    const element_bits power = (element_bits)(greatest(1 - EXPONENT_BIAS, least(wanted, EXPONENT_BIAS - 1)) + EXPONENT_BIAS) << MANTISSA_BITS;
+    const element_bits power =
+        (element_bits)(greatest(1 - EXPONENT_BIAS, least(wanted, EXPONENT_BIAS - 1)) + EXPONENT_BIAS) << MANTISSA_BITS;
     return *(const element *)&power;
 }
 
@@ -85,12 +88,14 @@ static int reflection_task(const void *context, int64_t task) {
     const reflection_run *r = context;
     const int64_t done = task * REFLECTED_ROWS;
     for (int64_t k = 0; k < r->count; k++)
-        reflect_rows(r->h, r->first + (r->backwards ? r->count - 1 - k : k), from_row(r->a, done), least(REFLECTED_ROWS, r->rows - done));
+        reflect_rows(r->h, r->first + (r->backwards ? r->count - 1 - k : k), from_row(r->a, done),
+                     least(REFLECTED_ROWS, r->rows - done));
     return SG_OK;
 }
 
 static void reflect_many(reflection_run r, int threads) {
-    sg_parallel_for(pieces(r.rows, REFLECTED_ROWS), threads_for(4 * r.rows * r.count * r.h->length, threads), reflection_task, &r);
+    sg_parallel_for(pieces(r.rows, REFLECTED_ROWS), threads_for(4 * r.rows * r.count * r.h->length, threads),
+                    reflection_task, &r);
 }
 
 /* Undoes the first `count` reflections on each row. Rows of the identity are not moved by those after them. */
@@ -129,4 +134,5 @@ static bool qr_one(problem *q) {
 }
 
 MATRIX_KERNEL(qr, qr_one,
-              matrix_bytes(p->columns + p->count, p->rows) + reflections_bytes(least(p->rows, p->columns), p->rows) + matrix_bytes(1, p->columns))
+              matrix_bytes(p->columns + p->count, p->rows) + reflections_bytes(least(p->rows, p->columns), p->rows) +
+                  matrix_bytes(1, p->columns))

@@ -6,7 +6,7 @@
 #include "spectra.h"
 #include "schur.h"
 
-#define LINALG_ENTRIES                                                                                         \
-    ENTRY(cholesky) ENTRY(det) ENTRY(eigh) ENTRY(inv) ENTRY(lu_factor) ENTRY(qr) ENTRY(row_order) ENTRY(schur) \
-    ENTRY(slogdet) ENTRY(solve) ENTRY(solve_triangular) ENTRY(svd)                                             \
+#define LINALG_ENTRIES                                                                                                 \
+    ENTRY(cholesky) ENTRY(det) ENTRY(eigh) ENTRY(inv) ENTRY(lu_factor) ENTRY(qr) ENTRY(row_order) ENTRY(schur)         \
+    ENTRY(slogdet) ENTRY(solve) ENTRY(solve_triangular) ENTRY(svd)                                                     \
     ENTRY(small_cholesky) ENTRY(small_det) ENTRY(small_inv) ENTRY(small_solve)

@@ -52,9 +52,11 @@ static void move_elements(int64_t rows, int64_t columns, element *to, int64_t to
         return move_transposed(rows, columns, to, to_row, from, from_column);
 #endif
     if (columns < 3 && rows > columns)
-        for (int64_t i = 0; i < columns; i++) move_line(rows, to + i * to_column, to_row, from + i * from_column, from_row);
+        for (int64_t i = 0; i < columns; i++)
+            move_line(rows, to + i * to_column, to_row, from + i * from_column, from_row);
     else
-        for (int64_t i = 0; i < rows; i++) move_line(columns, to + i * to_row, to_column, from + i * from_row, from_column);
+        for (int64_t i = 0; i < rows; i++)
+            move_line(columns, to + i * to_row, to_column, from + i * from_row, from_column);
 }
 
 /* The same with strides in bytes, for elementwise programs. */

@@ -8,10 +8,11 @@ enum { SLAB_PIXELS = 128 };
 
 typedef struct {
     sg_channels p;
-    int64_t slab_length, slabs_per_image, cells, units, units_per_task; /* a unit is a slab if channels are last, or a cell */
+    int64_t slab_length, slabs_per_image, cells, units,
+        units_per_task; /* a unit is a slab if channels are last, or a cell */
     const element *x, *g;                                              /* there is no `g` in a forward pass */
     element *out;
-    element *mean, *spread, *pull, *lean;    /* of a cell: x's mean, and the sums of (x - mean)^2, g, and g (x - mean) */
+    element *mean, *spread, *pull, *lean; /* of a cell: x's mean, and the sums of (x - mean)^2, g, and g (x - mean) */
     element *center, *slope, *shift, *gain;  /* out = (x - center) slope + shift + g gain */
     double *to_weight, *to_bias;
 } norm;
@@ -35,7 +36,9 @@ static bool start_norm(norm *n, const sg_channels *p, const char *x, const char 
 INLINE int end_norm(norm *n, int status) { return sg_release((char *)n->to_weight), status; }
 
 /* The pixels in an image's slab. */
-INLINE int64_t slab_pixels(const norm *n, int64_t slab) { return least(n->slab_length, n->p.length - slab * n->slab_length); }
+INLINE int64_t slab_pixels(const norm *n, int64_t slab) {
+    return least(n->slab_length, n->p.length - slab * n->slab_length);
+}
 
 INLINE int64_t slab_start(const norm *n, int64_t slab) {
     return (slab / n->slabs_per_image * n->p.length + slab % n->slabs_per_image * n->slab_length) * n->p.channels;
@@ -52,7 +55,8 @@ INLINE void sum_up_cell(const norm *n, int64_t cell) {
 }
 
 INLINE void sum_up_slab(const norm *n, int64_t slab) {
-    const int64_t channels = n->p.channels, pixels = slab_pixels(n, slab % n->slabs_per_image), size = pixels * channels;
+    const int64_t channels = n->p.channels, pixels = slab_pixels(n, slab % n->slabs_per_image),
+                  size = pixels * channels;
     const int64_t start = slab_start(n, slab), cell = slab * channels;
     const element *x = n->x + start;
     FOR_VECTORS(channels, {
@@ -79,22 +83,24 @@ INLINE void rescale_cell(const norm *n, int64_t cell) {
 INLINE void rescale_slab(const norm *shared, int64_t slab) {
     const norm n = *shared; /* a copy, which stores cannot be suspected of changing */
     const int64_t channels = n.p.channels, factor = n.p.groups ? slab / n.slabs_per_image * channels : 0;
-    for (int64_t at = slab_start(&n, slab), end = at + slab_pixels(&n, slab % n.slabs_per_image) * channels; at < end; at += channels)
+    for (int64_t at = slab_start(&n, slab), end = at + slab_pixels(&n, slab % n.slabs_per_image) * channels; at < end;
+         at += channels)
         FOR_VECTORS(channels, {
-            const vec shift = n.g ? fused(AT(n.g + at), AT(n.gain + factor), AT(n.shift + factor)) : AT(n.shift + factor);
+            const vec shift =
+                n.g ? fused(AT(n.g + at), AT(n.gain + factor), AT(n.shift + factor)) : AT(n.shift + factor);
             PUT(n.out + at, fused(AT(n.x + at) - AT(n.center + factor), AT(n.slope + factor), shift));
         });
 }
 
-#define NORM_STAGE(name)                                                                                       \
-    static int name##_task(const void *context, int64_t task) {                                                \
-        const norm *n = context;                                                                               \
-        for (int64_t unit = task * n->units_per_task; unit < least(n->units, (task + 1) * n->units_per_task); unit++) \
-            n->p.channels_last ? name##_slab(n, unit) : name##_cell(n, unit);                                  \
-        return SG_OK;                                                                                          \
-    }                                                                                                          \
-    static int name(const norm *n, int threads) {                                                              \
-        return sg_parallel_for(pieces(n->units, n->units_per_task), threads, name##_task, n);                  \
+#define NORM_STAGE(name)                                                                                               \
+    static int name##_task(const void *context, int64_t task) {                                                        \
+        const norm *n = context;                                                                                       \
+        for (int64_t unit = task * n->units_per_task; unit < least(n->units, (task + 1) * n->units_per_task); unit++)  \
+            n->p.channels_last ? name##_slab(n, unit) : name##_cell(n, unit);                                          \
+        return SG_OK;                                                                                                  \
+    }                                                                                                                  \
+    static int name(const norm *n, int threads) {                                                                      \
+        return sg_parallel_for(pieces(n->units, n->units_per_task), threads, name##_task, n);                          \
     }
 
 NORM_STAGE(sum_up)
@@ -109,14 +115,16 @@ typedef struct {
 INLINE int64_t count_sets(const norm *n) { return n->p.groups ? n->p.images * n->p.groups : n->p.channels; }
 
 #define FOR_CHANNELS(set) for (int64_t c = (set).channel; c < (set).channel + (set).channels; c++)
-#define FOR_CELLS(n, set)                                                                                      \
-    for (int64_t image = (set).image; image < (set).image + (set).images; image++)                             \
-        for (int64_t slab = 0, base = image * (n)->slabs_per_image * (n)->p.channels; slab < (n)->slabs_per_image; slab++, base += (n)->p.channels) \
-            FOR_CHANNELS(set)
+#define FOR_CELLS(n, set)                                                                                              \
+    for (int64_t image = (set).image; image < (set).image + (set).images; image++)                                     \
+        for (int64_t slab = 0, base = image * (n)->slabs_per_image * (n)->p.channels; slab < (n)->slabs_per_image;     \
+             slab++, base += (n)->p.channels)                                                                          \
+    FOR_CHANNELS(set)
 
 static norm_set measure_set(const norm *n, int64_t index) {
     const int64_t groups = n->p.groups, each = groups ? n->p.channels / groups : 1;
-    norm_set s = {groups ? index % groups * each : index, each, groups ? index / groups : 0, groups ? 1 : n->p.images, 0, 0, 0};
+    norm_set s = {
+        groups ? index % groups * each : index, each, groups ? index / groups : 0, groups ? 1 : n->p.images, 0, 0, 0};
     s.size = (double)s.channels * s.images * n->p.length;
     FOR_CELLS(n, s) s.mean += (double)n->mean[base + c] * slab_pixels(n, slab);
     s.mean /= s.size;
@@ -142,7 +150,8 @@ static int channel_moments(const void *params, char *const *operands, int thread
 static int batch_norm(const void *params, char *const *operands, int threads) {
     norm n;
     if (!start_norm(&n, params, operands[0], NULL, operands[5])) return SG_NO_MEMORY;
-    const element *weight = (const element *)operands[1], *variance = (const element *)operands[4], epsilon = n.p.epsilon;
+    const element *weight = (const element *)operands[1], *variance = (const element *)operands[4],
+                  epsilon = n.p.epsilon;
     element *slope = n.slope;
     n.shift = (element *)operands[2], n.center = (element *)operands[3];
     INDEPENDENT for (int64_t c = 0, channels = ((const sg_channels *)params)->channels; c < channels; c++)
@@ -167,7 +176,8 @@ static int group_norm(const void *params, char *const *operands, int threads) {
 /* The operands are the result's gradient, x, the weight, batch norm's mean and variance, and the three gradients. */
 static int norm_backward(const void *params, char *const *operands, int threads) {
     const bool moments_given = !((const sg_channels *)params)->groups;
-    element *const *arrays = (element *const *)operands, *const *gradients = arrays + (moments_given ? 5 : 3), *weight = arrays[2];
+    element *const *arrays = (element *const *)operands, *const *gradients = arrays + (moments_given ? 5 : 3),
+                   *weight = arrays[2];
     norm n;
     if (!start_norm(&n, params, operands[1], operands[0], (char *)gradients[0])) return SG_NO_MEMORY;
     const int status = sum_up(&n, threads);
@@ -177,7 +187,8 @@ static int norm_backward(const void *params, char *const *operands, int threads)
         const double scale = 1 / sqrt(s.variance + n.p.epsilon);
         double level = 0, tilt = 0;
         FOR_CELLS(&n, s) {
-            const double pull = n.pull[base + c], lean = (n.lean[base + c] + (n.mean[base + c] - s.mean) * pull) * scale;
+            const double pull = n.pull[base + c],
+                         lean = (n.lean[base + c] + (n.mean[base + c] - s.mean) * pull) * scale;
             n.to_bias[c] += pull, n.to_weight[c] += lean;
             level += pull * weight[c], tilt += lean * weight[c];
         }

@@ -24,7 +24,8 @@ static int random_bits_task(const void *context, int64_t task) {
 }
 
 static int random_bits(const void *params, char *const *operands, int threads) {
-    return sg_run_tasks(pieces(((const sg_random *)params)->blocks, PHILOX_TASK), threads, random_bits_task, params, operands);
+    return sg_run_tasks(pieces(((const sg_random *)params)->blocks, PHILOX_TASK), threads, random_bits_task, params,
+                        operands);
 }
 
 #define PHILOX_ENTRIES ENTRY(random_bits)

@@ -3,13 +3,15 @@
 typedef int64_t wide_bits __attribute__((vector_size(LANES * sizeof(int64_t))));
 
 /* The window's steps count pixels here. One that holds only padding points `nowhere`. */
-INLINE void locate_max(const window *w, const element *image, int64_t channels, lane_bits nowhere, int64_t *to, int64_t left) {
+INLINE void locate_max(const window *w, const element *image, int64_t channels, lane_bits nowhere, int64_t *to,
+                       int64_t left) {
     vec best = splat(-INFINITE), place = (vec)((bits){0} + nowhere);
     bits unset = ~(bits){0};
     FOR_TAPS(w) {
         const vec candidate = load_up_to(image + (w->start + tap) * channels, left);
         const bits wins = unset | (~(candidate <= best) & (best == best));
-        best = choose(wins, candidate, best), place = choose(wins, (vec)((bits){0} + (lane_bits)(w->start + tap)), place);
+        best = choose(wins, candidate, best),
+        place = choose(wins, (vec)((bits){0} + (lane_bits)(w->start + tap)), place);
         unset = (bits){0};
     }
     const wide_bits places = __builtin_convertvector((bits)place, wide_bits);

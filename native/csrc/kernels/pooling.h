@@ -8,15 +8,18 @@ typedef struct {
 INLINE void place_window(const sg_pool *p, window *w, int axis, int64_t output, int64_t outer_start) {
     const int64_t dilation = p->dilation[axis], first = output * p->stride[axis] - p->padding[axis];
     const int64_t skipped = first < 0 ? pieces(-first, dilation) : 0, room = p->input[axis] - first;
-    const int64_t end = (p->kernel[axis] - 1) * dilation < room ? p->kernel[axis] : room > 0 ? pieces(room, dilation) : 0;
+    const int64_t end = (p->kernel[axis] - 1) * dilation < room ? p->kernel[axis]
+                        : room > 0                              ? pieces(room, dilation)
+                                                                : 0;
     w->counts[axis] = end - skipped;
     w->start = outer_start * p->input[axis] + first + skipped * dilation;
 }
 
-#define FOR_TAPS(w)                                                                                            \
-    for (int64_t z = 0; z < (w)->counts[0]; z++)                                                               \
-        for (int64_t y = 0; y < (w)->counts[1]; y++)                                                           \
-            for (int64_t x = 0, tap = z * (w)->steps[0] + y * (w)->steps[1]; x < (w)->counts[2]; x++, tap += (w)->steps[2])
+#define FOR_TAPS(w)                                                                                                    \
+    for (int64_t z = 0; z < (w)->counts[0]; z++)                                                                       \
+        for (int64_t y = 0; y < (w)->counts[1]; y++)                                                                   \
+            for (int64_t x = 0, tap = z * (w)->steps[0] + y * (w)->steps[1]; x < (w)->counts[2];                       \
+                 x++, tap += (w)->steps[2])
 
 /* A visitor gets one vector of channels: at the window's first tap in the arrays that are shaped like the input,
  * and at the window's own place in the one that is shaped like the output. */
@@ -99,15 +102,16 @@ INLINE int unpool_task(const sg_job *job, int64_t image, window_visitor visit) {
     return SG_OK;
 }
 
-#define POOLING(name, take, give)                                                                              \
-    static int name##_task(const void *job, int64_t task) { return pool_task(job, task, take); }               \
-    static int name##_backward_task(const void *job, int64_t task) { return unpool_task(job, task, give); }    \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        const sg_pool *p = params;                                                                             \
-        return sg_run_tasks(pieces(p->images * rows_per_image(p), pooled_rows_per_task(p)), threads, name##_task, p, operands); \
-    }                                                                                                          \
-    static int name##_backward(const void *params, char *const *operands, int threads) {                       \
-        return sg_run_tasks(((const sg_pool *)params)->images, threads, name##_backward_task, params, operands); \
+#define POOLING(name, take, give)                                                                                      \
+    static int name##_task(const void *job, int64_t task) { return pool_task(job, task, take); }                       \
+    static int name##_backward_task(const void *job, int64_t task) { return unpool_task(job, task, give); }            \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        const sg_pool *p = params;                                                                                     \
+        return sg_run_tasks(pieces(p->images * rows_per_image(p), pooled_rows_per_task(p)), threads, name##_task, p,   \
+                            operands);                                                                                 \
+    }                                                                                                                  \
+    static int name##_backward(const void *params, char *const *operands, int threads) {                               \
+        return sg_run_tasks(((const sg_pool *)params)->images, threads, name##_backward_task, params, operands);       \
     }
 
 POOLING(max_pool, take_max, give_to_max)

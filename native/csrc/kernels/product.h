@@ -35,26 +35,32 @@ INLINE void list_rows(const sg_nest *nest, int64_t first, int64_t count, int64_t
     for (int64_t row = 0; row < count;) {
         int64_t at;
         locate(nest, first + row, 1, &at);
-        for (int64_t end = least(count, row + stretch - (first + row) % stretch); row < end; row++, at += step) rows[row] = at;
+        for (int64_t end = least(count, row + stretch - (first + row) % stretch); row < end; row++, at += step)
+            rows[row] = at;
     }
 }
 
 INLINE int64_t column_groups(const sg_product *p) { return pieces(p->columns, p->panels_per_task * PANEL); }
-INLINE int64_t task_count(const sg_product *p) { return p->batch.size * pieces(p->rows.size, p->row_block) * column_groups(p); }
+INLINE int64_t task_count(const sg_product *p) {
+    return p->batch.size * pieces(p->rows.size, p->row_block) * column_groups(p);
+}
 
 static int product_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_product *p = job->params;
     const int64_t groups = column_groups(p), blocks = pieces(p->rows.size, p->row_block);
-    const int64_t first_row = task / groups % blocks * p->row_block, rows = least(p->row_block, p->rows.size - first_row);
-    const int64_t first = task % groups * p->panels_per_task * PANEL, end = least(p->columns, first + p->panels_per_task * PANEL);
+    const int64_t first_row = task / groups % blocks * p->row_block,
+                  rows = least(p->row_block, p->rows.size - first_row);
+    const int64_t first = task % groups * p->panels_per_task * PANEL,
+                  end = least(p->columns, first + p->panels_per_task * PANEL);
     int64_t at[4];
     locate(&p->batch, task / groups / blocks, 4, at);
     const element *b = (const element *)job->operands[B] + at[B];
     const element *bias = p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] : NULL;
     element *c = (element *)job->operands[C] + at[C] + first_row * p->c_row;
 
-    const int64_t following = task / groups / blocks + 1 < p->batch.size ? p->batch.strides[(B + 1) * p->batch.rank - 1] : 0;
+    const int64_t following =
+        task / groups / blocks + 1 < p->batch.size ? p->batch.strides[(B + 1) * p->batch.rank - 1] : 0;
     const int64_t panel_size = p->packs_b ? p->depth_block * PANEL : 0;
     const int64_t block_size = p->packs_a ? rows * (round_up(p->depth_block, LANES) + LANES) : 0;
     element *panel = sg_scratch((panel_size + block_size) * sizeof(element) + 2 * rows * sizeof(int64_t));
@@ -63,9 +69,15 @@ static int product_task(const void *context, int64_t task) {
     list_rows(&p->rows, first_row, rows, row_starts);
 
     for (int64_t term = 0; term < p->depth; term += p->depth_block) {
-        tile t = {.a = (const element *)job->operands[A] + at[A], .rows = row_starts,
-                  .segments = p->segments + term / p->run, .skipped = term % p->run, .run = p->run, .step = p->step,
-                  .depth = least(p->depth_block, p->depth - term), .c_row = p->c_row, .addend_row = term ? p->c_row : 0};
+        tile t = {.a = (const element *)job->operands[A] + at[A],
+                  .rows = row_starts,
+                  .segments = p->segments + term / p->run,
+                  .skipped = term % p->run,
+                  .run = p->run,
+                  .step = p->step,
+                  .depth = least(p->depth_block, p->depth - term),
+                  .c_row = p->c_row,
+                  .addend_row = term ? p->c_row : 0};
         if (p->packs_a) pack_left(&t, panel + panel_size, row_starts + rows, rows, p, first_row);
         for (int64_t column = first; column < end; column += PANEL) {
             t.columns = least(PANEL, end - column);
@@ -82,7 +94,8 @@ static int product_task(const void *context, int64_t task) {
                 next.start = b + (next_column < p->columns ? packed_offset(p, next_term, next_column) : following);
             } else {
                 t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;
-                if (p->packs_b) t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
+                if (p->packs_b)
+                    t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
                 if (next_column < p->columns && p->b_column == 1)
                     next = (lookahead){b + next_term * p->b_row + next_column, p->b_row * (int64_t)sizeof(element)};
             }
@@ -108,7 +121,8 @@ static int pack_task(const void *context, int64_t task) {
     for (int64_t term = 0; term < p->depth; term += p->depth_block)
         pack_panel(to + packed_offset(p, term, column), least(p->depth_block, p->depth - term),
                    least(PANEL, p->columns - column),
-                   (const element *)job->operands[0] + at[B] + term * p->b_row + column * p->b_column, p->b_row, p->b_column);
+                   (const element *)job->operands[0] + at[B] + term * p->b_row + column * p->b_column, p->b_row,
+                   p->b_column);
     return SG_OK;
 }
 
@@ -144,8 +158,10 @@ static int channelwise_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_product *p = job->params;
     const int64_t groups = column_groups(p), blocks = pieces(p->rows.size, p->row_block);
-    const int64_t first_row = task / groups % blocks * p->row_block, last_row = least(first_row + p->row_block, p->rows.size);
-    const int64_t first = task % groups * p->panels_per_task * PANEL, end = least(p->columns, first + p->panels_per_task * PANEL);
+    const int64_t first_row = task / groups % blocks * p->row_block,
+                  last_row = least(first_row + p->row_block, p->rows.size);
+    const int64_t first = task % groups * p->panels_per_task * PANEL,
+                  end = least(p->columns, first + p->panels_per_task * PANEL);
     const int64_t run = p->run, step = p->step, b_row = p->b_row, segments = p->depth / run;
     int64_t at[4], starts[CHANNEL_ROWS];
     locate(&p->batch, task / groups / blocks, 4, at);
@@ -164,7 +180,8 @@ static int channelwise_task(const void *context, int64_t task) {
                 const element *term = a + p->segments[segment];
                 for (int64_t count = run; count; count--, term += step, b += b_row) {
                     const vec factor = load_some(b, lanes);
-                    UNROLL for (int i = 0; i < CHANNEL_ROWS; i++) sums[i] = fused(load_some(term + starts[i], lanes), factor, sums[i]);
+                    UNROLL for (int i = 0; i < CHANNEL_ROWS; i++)
+                        sums[i] = fused(load_some(term + starts[i], lanes), factor, sums[i]);
                 }
             }
             element *c = (element *)job->operands[C] + at[C] + row * p->c_row + column;
@@ -179,4 +196,5 @@ static int channelwise_product(const void *params, char *const *operands, int th
     return sg_run_tasks(task_count(params), threads, channelwise_task, params, operands);
 }
 
-#define PRODUCT_ENTRIES NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)
+#define PRODUCT_ENTRIES                                                                                                \
+    NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)

@@ -83,7 +83,8 @@ INLINE element fold_line(const element *x, int64_t length, combiner combine) {
     if (combine == sum_of && length > 4) return sum_along(x, length);
     element extreme;
     const bool compares = combine == greater_of || combine == lesser_of;
-    return compares && find_group(x, length, combine == greater_of, &extreme) >= 0 ? extreme : fold_along(x, length, combine);
+    return compares && find_group(x, length, combine == greater_of, &extreme) >= 0 ? extreme
+                                                                                   : fold_along(x, length, combine);
 }
 
 INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t stride, int64_t width, combiner combine) {
@@ -91,7 +92,8 @@ INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t st
     const bool compares = combine == greater_of || combine == lesser_of; /* gcc does not vectorize those nested */
     for (; row + 4 <= length && !compares; row += 4, x += 4 * stride)
         INDEPENDENT for (int64_t i = 0; i < width; i++)
-            out[i] = combine(out[i], combine(combine(x[i], x[stride + i]), combine(x[2 * stride + i], x[3 * stride + i])));
+            out[i] =
+                combine(out[i], combine(combine(x[i], x[stride + i]), combine(x[2 * stride + i], x[3 * stride + i])));
     for (; row < length; row++, x += stride)
         INDEPENDENT for (int64_t i = 0; i < width; i++) out[i] = combine(out[i], x[i]);
 }
@@ -165,10 +167,10 @@ static int reduce(const sg_lines *lines, const element *x, element *out, int thr
     return status;
 }
 
-#define REDUCTION(name, combine)                                                                               \
-    static int name##_task(const void *context, int64_t task) { return reduce_task(context, task, combine); }  \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        return reduce(params, (const element *)operands[0], (element *)operands[1], threads, name##_task);     \
+#define REDUCTION(name, combine)                                                                                       \
+    static int name##_task(const void *context, int64_t task) { return reduce_task(context, task, combine); }          \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        return reduce(params, (const element *)operands[0], (element *)operands[1], threads, name##_task);             \
     }
 
 REDUCTION(reduce_sum, sum_of)
@@ -198,13 +200,14 @@ INLINE int for_strips(const sg_job *job, int64_t task,
     return SG_OK;
 }
 
-#define STRIP_KERNEL(name, function, ...)                                                                      \
-    INLINE int name##_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width) { \
-        return function(job, x, outer, first, width, __VA_ARGS__);                                             \
-    }                                                                                                          \
-    static int name##_task(const void *job, int64_t task) { return for_strips(job, task, name##_strip); }      \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        return sg_run_tasks(pieces(strip_count(params), strips_per_task(params)), threads, name##_task, params, operands); \
+#define STRIP_KERNEL(name, function, ...)                                                                              \
+    INLINE int name##_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width) {        \
+        return function(job, x, outer, first, width, __VA_ARGS__);                                                     \
+    }                                                                                                                  \
+    static int name##_task(const void *job, int64_t task) { return for_strips(job, task, name##_strip); }              \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        return sg_run_tasks(pieces(strip_count(params), strips_per_task(params)), threads, name##_task, params,        \
+                            operands);                                                                                 \
     }
 
 INLINE bool beats(element candidate, element best, bool greatest) {
@@ -231,14 +234,16 @@ INLINE int64_t extreme_along(const element *x, int64_t length, bool greatest) {
     element best = x[0], candidate;
     int64_t where = 0;
     for (int64_t first = 0; first < length; first += ALONG_BLOCK) {
-        const int64_t count = least(ALONG_BLOCK, length - first), group = find_group(x + first, count, greatest, &candidate);
+        const int64_t count = least(ALONG_BLOCK, length - first),
+                      group = find_group(x + first, count, greatest, &candidate);
         if (group < 0) candidate = fold_along(x + first, count, greatest ? greater_of : lesser_of);
         if (!first || beats(candidate, best, greatest)) best = candidate, where = first + (group < 0 ? 0 : group);
     }
     return where + first_match(x + where, length - where, best);
 }
 
-INLINE int find_extremes(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool greatest) {
+INLINE int find_extremes(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width,
+                         bool greatest) {
     const sg_lines *lines = job->params;
     int64_t *out = (int64_t *)job->operands[1] + outer * lines->width + first;
     if (lines->width == 1 && lines->stride == 1) return *out = extreme_along(x, lines->length, greatest), SG_OK;
@@ -258,5 +263,5 @@ INLINE int find_extremes(const sg_job *job, const element *x, int64_t outer, int
 STRIP_KERNEL(reduce_argmax, find_extremes, true)
 STRIP_KERNEL(reduce_argmin, find_extremes, false)
 
-#define REDUCE_ENTRIES                                                                                         \
+#define REDUCE_ENTRIES                                                                                                 \
     ENTRY(reduce_sum) ENTRY(reduce_prod) ENTRY(reduce_max) ENTRY(reduce_min) ENTRY(reduce_argmax) ENTRY(reduce_argmin)

@@ -7,7 +7,8 @@
 #include "philox.h"
 #include "pool_indices.h"
 
-/* New element i has count[i] taps from first[i] on, which never falls as i grows. Tap t weighs weights[t * size + i]. */
+/* New element i has count[i] taps from first[i] on, which never falls as i grows. Tap t weighs weights[t * size + i].
+ */
 typedef struct {
     int64_t size, taps;
     const lane_bits *first, *count;
@@ -15,15 +16,18 @@ typedef struct {
 } band;
 
 INLINE band band_of(sg_band b, char *const *tables) {
-    return (band){b.size, b.taps, (const lane_bits *)tables[0], (const lane_bits *)tables[1], (const element *)tables[2]};
+    return (band){b.size, b.taps, (const lane_bits *)tables[0], (const lane_bits *)tables[1],
+                  (const element *)tables[2]};
 }
 
-INLINE void blend_taps(element *to, const element *from, int64_t length, const element *weights, int64_t stride, int64_t count) {
+INLINE void blend_taps(element *to, const element *from, int64_t length, const element *weights, int64_t stride,
+                       int64_t count) {
     const element lead = weights[0], second = count > 1 ? weights[stride] : 0;
     FOR_VECTORS(length, {
         vec total = AT(from) * lead;
         if (count > 1) total = fused(AT(from + length), splat(second), total);
-        for (int64_t tap = 2; tap < count; tap++) total = fused(AT(from + tap * length), splat(weights[tap * stride]), total);
+        for (int64_t tap = 2; tap < count; tap++)
+            total = fused(AT(from + tap * length), splat(weights[tap * stride]), total);
         PUT(to, total);
     });
 }
@@ -61,7 +65,8 @@ INLINE void blend_lanes(band b, int64_t i, int64_t left, element *to, const elem
     for (from += b.first[i]; rows--; from += stride, to += b.size) {
         vec total = if_less(splat(0), counts, pick(from, offsets) * AT(b.weights), splat(0));
         for (int64_t tap = 1; tap < b.taps; tap++)
-            total = if_less(splat(tap), counts, fused(pick(from + tap, offsets), AT(b.weights + tap * b.size), total), total);
+            total = if_less(splat(tap), counts, fused(pick(from + tap, offsets), AT(b.weights + tap * b.size), total),
+                            total);
         PUT(to, total);
     }
 }
@@ -83,7 +88,8 @@ static int resample_task(const void *context, int64_t task) {
     const sg_resample p = *(const sg_resample *)job->params;
     const band down = band_of(p.rows, job->operands + 1), across = band_of(p.columns, job->operands + 4);
     const int64_t each = resampled_rows_per_task(&p), rows = least(each, p.outer * down.size - task * each);
-    const int64_t old_length = p.columns.extent * p.inner, new_length = across.size * p.inner, margin = across.taps + 2 * LANES;
+    const int64_t old_length = p.columns.extent * p.inner, new_length = across.size * p.inner,
+                  margin = across.taps + 2 * LANES;
     element *to = (element *)job->operands[7] + task * each * new_length;
     element *blended = across.taps ? sg_scratch((rows * old_length + margin) * sizeof(element)) : to;
     if (!blended) return SG_NO_MEMORY;
@@ -107,12 +113,13 @@ static int resample_task(const void *context, int64_t task) {
 
 static int resample(const void *params, char *const *operands, int threads) {
     const sg_resample *p = params;
-    return sg_run_tasks(pieces(p->outer * p->rows.size, resampled_rows_per_task(p)), threads, resample_task, p, operands);
+    return sg_run_tasks(pieces(p->outer * p->rows.size, resampled_rows_per_task(p)), threads, resample_task, p,
+                        operands);
 }
 
 /* This builds on the picks, and on the bilinear kernel. */
 #include "grid_sample.h"
 
-#define RESAMPLING_ENTRIES                                                                                     \
-    ENTRY(resample) BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES GRID_SAMPLE_ENTRIES NORM_ENTRIES     \
+#define RESAMPLING_ENTRIES                                                                                             \
+    ENTRY(resample) BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES GRID_SAMPLE_ENTRIES NORM_ENTRIES             \
     PHILOX_ENTRIES POOL_INDEX_ENTRIES

@@ -3,20 +3,20 @@
 enum { ROW_TASK = 4096, SUM_BLOCK = 64 * LANES };
 
 /* The sum of a vector expression in `i` and `left` over a row, in blocks so that a long row stays accurate. */
-#define ROW_SUM(length, ...)                                                                                   \
-    ({                                                                                                         \
-        vec total = {0};                                                                                       \
-        int64_t i = 0;                                                                                         \
-        while (i + 2 * LANES <= (length)) {                                                                    \
-            vec even = {0}, odd = {0};                                                                         \
-            for (const int64_t left = LANES, end = least(i + SUM_BLOCK, length); i + 2 * left <= end;) {       \
-                even += (__VA_ARGS__), i += left;                                                              \
-                odd += (__VA_ARGS__), i += left;                                                               \
-            }                                                                                                  \
-            total += even + odd;                                                                               \
-        }                                                                                                      \
-        for (int64_t left; (left = (length) - i) > 0; i += LANES) total += keep_first(left, (__VA_ARGS__), 0); \
-        sum_of_lanes(total);                                                                                   \
+#define ROW_SUM(length, ...)                                                                                           \
+    ({                                                                                                                 \
+        vec total = {0};                                                                                               \
+        int64_t i = 0;                                                                                                 \
+        while (i + 2 * LANES <= (length)) {                                                                            \
+            vec even = {0}, odd = {0};                                                                                 \
+            for (const int64_t left = LANES, end = least(i + SUM_BLOCK, length); i + 2 * left <= end;) {               \
+                even += (__VA_ARGS__), i += left;                                                                      \
+                odd += (__VA_ARGS__), i += left;                                                                       \
+            }                                                                                                          \
+            total += even + odd;                                                                                       \
+        }                                                                                                              \
+        for (int64_t left; (left = (length) - i) > 0; i += LANES) total += keep_first(left, (__VA_ARGS__), 0);         \
+        sum_of_lanes(total);                                                                                           \
     })
 #define AT(row) load_up_to((row) + i, left)
 #define PUT(row, value) store_up_to((row) + i, left, value)
@@ -27,7 +27,8 @@ INLINE element row_peak(const element *x, int64_t length) {
     int64_t i = 0;
     for (; i + 2 * LANES <= length; i += 2 * LANES)
         even = max_or_second(load(x + i), even), odd = max_or_second(load(x + i + LANES), odd);
-    for (int64_t left; (left = length - i) > 0; i += LANES) even = max_or_second(keep_first(left, AT(x), -INFINITE), even);
+    for (int64_t left; (left = length - i) > 0; i += LANES)
+        even = max_or_second(keep_first(left, AT(x), -INFINITE), even);
     return fold_lanes(max_or_second(even, odd), max_or_second);
 }
 
@@ -96,14 +97,16 @@ INLINE int for_rows(const sg_job *job, int64_t task, int inputs, int varying, vo
     element *const *arrays = (element *const *)job->operands;
     const int64_t end = least(p.rows, (task + 1) * rows_per_task(&p)) * p.length;
     for (int64_t at = task * rows_per_task(&p) * p.length; at < end; at += p.length)
-        visit((row){arrays[0] + at, arrays[1] + (varying > 1 ? at : 0), arrays[inputs - 1], arrays[inputs] + at, p.length, p.epsilon});
+        visit((row){arrays[0] + at, arrays[1] + (varying > 1 ? at : 0), arrays[inputs - 1], arrays[inputs] + at,
+                    p.length, p.epsilon});
     return SG_OK;
 }
 
-#define ROW_KERNEL(name, inputs, varying)                                                                      \
+#define ROW_KERNEL(name, inputs, varying)                                                                              \
     static int name##_task(const void *job, int64_t task) { return for_rows(job, task, inputs, varying, name##_row); } \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        return sg_run_tasks(pieces(((const sg_rows *)params)->rows, rows_per_task(params)), threads, name##_task, params, operands); \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        return sg_run_tasks(pieces(((const sg_rows *)params)->rows, rows_per_task(params)), threads, name##_task,      \
+                            params, operands);                                                                         \
     }
 
 ROW_KERNEL(softmax, 1, 1)
@@ -120,7 +123,8 @@ static int layer_norm_backward_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_rows p = *(const sg_rows *)job->params;
     const element *weight = (const element *)job->operands[2];
-    element *to_weight = (element *)job->operands[4] + task * p.length, *to_bias = (element *)job->operands[5] + task * p.length;
+    element *to_weight = (element *)job->operands[4] + task * p.length,
+            *to_bias = (element *)job->operands[5] + task * p.length;
     FOR_VECTORS(p.length, (PUT(to_weight, splat(0)), PUT(to_bias, splat(0))));
     for (int64_t index = task * ROWS_TO_A_PARTIAL; index < least(p.rows, (task + 1) * ROWS_TO_A_PARTIAL); index++) {
         const element *g = (const element *)job->operands[0] + index * p.length;
@@ -152,6 +156,6 @@ static int layer_norm_backward(const void *params, char *const *operands, int th
     return status;
 }
 
-#define ROW_ENTRIES                                                                                            \
-    ENTRY(softmax) ENTRY(log_softmax) ENTRY(softmax_backward) ENTRY(log_softmax_backward) ENTRY(layer_norm)    \
+#define ROW_ENTRIES                                                                                                    \
+    ENTRY(softmax) ENTRY(log_softmax) ENTRY(softmax_backward) ENTRY(log_softmax_backward) ENTRY(layer_norm)            \
     ENTRY(layer_norm_backward)

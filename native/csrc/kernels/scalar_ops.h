@@ -29,56 +29,56 @@ INLINE bool sign_bit(element x) {
 }
 
 /* A GUARDED op has a vector form for the lanes that meet a condition, and a scalar form for the rare others. */
-#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                         \
-    UNARY(abs, fabs(a))                                                                                        \
-    UNARY(sign, a > 0 ? 1 : a < 0 ? -1 : is_nan(a) ? a : 0)                                                    \
-    UNARY(relu, a < 0 ? 0 : a)                                                                                 \
-    UNARY(ceil, ceil(a))                                                                                       \
-    UNARY(floor, floor(a))                                                                                     \
-    UNARY(trunc, trunc(a))                                                                                     \
-    UNARY(round, nearbyint(a))                                                                                 \
-    UNARY(sqrt, sqrt(a))                                                                                       \
-    UNARY(rsqrt, 1 / sqrt(a))                                                                                  \
-    BINARY(divide, a / b)                                                                                      \
-    BINARY(copysign, copysign(a, b))                                                                           \
-    BINARY(nextafter, nextafter(a, b))                                                                         \
-    BINARY(relu_backward, a <= 0 ? 0 : b)                                                                      \
-    TEST(isinf, fabs(a) == INFINITE)                                                                           \
-    TEST(isfinite, fabs(a) < INFINITE)                                                                         \
-    TEST(signbit, sign_bit(a))                                                                                 \
-    VECTOR(exp, vector_exp(a))                                                                                 \
-    VECTOR(expm1, vector_expm1(a))                                                                             \
-    VECTOR(log, vector_log(a))                                                                                 \
-    VECTOR(log1p, vector_log1p(a))                                                                             \
-    VECTOR(log2, vector_log2(a))                                                                               \
-    VECTOR(log10, vector_log10(a))                                                                             \
-    VECTOR(tanh, vector_tanh(a))                                                                               \
-    VECTOR(sigmoid, vector_sigmoid(a))                                                                         \
-    GUARDED(sin, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0)), sin(a))                             \
-    GUARDED(cos, is_small_angle(a), shifted_sine(a, 1), cos(a))                                                \
-    GUARDED(tan, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0) / shifted_sine(a, 1)), tan(a))        \
-    GUARDED(asin, magnitude(a) <= 1, angle(a, cathetus(a)), asin(a))                                           \
-    GUARDED(acos, magnitude(a) <= 1, angle(cathetus(a), a), acos(a))                                           \
-    GUARDED(atan, magnitude(a) < HUGE_ROOT, angle(a, splat(1)), atan(a))                                       \
-    GUARDED(atan2, is_moderate(magnitude(a) + magnitude(b)), angle(a, b), atan2(a, b))                         \
-    GUARDED(hypot, is_moderate(magnitude(a) + magnitude(b)), root(fused(a, a, b * b)), hypot(a, b))            \
-    GUARDED(sinh, magnitude(a) < EXPONENT_BIAS / 2, vector_sinh(a), sinh(a))                                   \
-    GUARDED(cosh, magnitude(a) < EXPONENT_BIAS / 2, vector_cosh(a), cosh(a))                                   \
-    GUARDED(asinh, magnitude(a) < HUGE_ROOT, vector_asinh(a), asinh(a))                                        \
-    GUARDED(acosh, (a >= 1) & (a < HUGE_ROOT), vector_log1p(a - 1 + root((a - 1) * (a + 1))), acosh(a))        \
-    GUARDED(atanh, magnitude(a) < 1, vector_atanh(a), atanh(a))                                                \
-    GUARDED(logaddexp, magnitude(a - b) < INFINITE, vector_logaddexp(a, b), log_of_sum(a, b))                  \
-    GUARDED(fmod, divides_exactly(a, b), truncated_remainder(a, b), fmod(a, b))                                \
-    GUARDED(remainder, divides_exactly(a, b), vector_remainder(a, b), floored_remainder(a, b))                 \
-    GUARDED(floor_divide, divides_exactly(a, b), vector_floor_divide(a, b), floored_quotient(a, b))            \
-    GUARDED(any_power, is_mild_power(a, b), mild_power(a, b), pow(a, b))                                       \
+#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                                 \
+    UNARY(abs, fabs(a))                                                                                                \
+    UNARY(sign, a > 0 ? 1 : a < 0 ? -1 : is_nan(a) ? a : 0)                                                            \
+    UNARY(relu, a < 0 ? 0 : a)                                                                                         \
+    UNARY(ceil, ceil(a))                                                                                               \
+    UNARY(floor, floor(a))                                                                                             \
+    UNARY(trunc, trunc(a))                                                                                             \
+    UNARY(round, nearbyint(a))                                                                                         \
+    UNARY(sqrt, sqrt(a))                                                                                               \
+    UNARY(rsqrt, 1 / sqrt(a))                                                                                          \
+    BINARY(divide, a / b)                                                                                              \
+    BINARY(copysign, copysign(a, b))                                                                                   \
+    BINARY(nextafter, nextafter(a, b))                                                                                 \
+    BINARY(relu_backward, a <= 0 ? 0 : b)                                                                              \
+    TEST(isinf, fabs(a) == INFINITE)                                                                                   \
+    TEST(isfinite, fabs(a) < INFINITE)                                                                                 \
+    TEST(signbit, sign_bit(a))                                                                                         \
+    VECTOR(exp, vector_exp(a))                                                                                         \
+    VECTOR(expm1, vector_expm1(a))                                                                                     \
+    VECTOR(log, vector_log(a))                                                                                         \
+    VECTOR(log1p, vector_log1p(a))                                                                                     \
+    VECTOR(log2, vector_log2(a))                                                                                       \
+    VECTOR(log10, vector_log10(a))                                                                                     \
+    VECTOR(tanh, vector_tanh(a))                                                                                       \
+    VECTOR(sigmoid, vector_sigmoid(a))                                                                                 \
+    GUARDED(sin, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0)), sin(a))                                     \
+    GUARDED(cos, is_small_angle(a), shifted_sine(a, 1), cos(a))                                                        \
+    GUARDED(tan, is_small_angle(a), choose(a == 0, a, shifted_sine(a, 0) / shifted_sine(a, 1)), tan(a))                \
+    GUARDED(asin, magnitude(a) <= 1, angle(a, cathetus(a)), asin(a))                                                   \
+    GUARDED(acos, magnitude(a) <= 1, angle(cathetus(a), a), acos(a))                                                   \
+    GUARDED(atan, magnitude(a) < HUGE_ROOT, angle(a, splat(1)), atan(a))                                               \
+    GUARDED(atan2, is_moderate(magnitude(a) + magnitude(b)), angle(a, b), atan2(a, b))                                 \
+    GUARDED(hypot, is_moderate(magnitude(a) + magnitude(b)), root(fused(a, a, b * b)), hypot(a, b))                    \
+    GUARDED(sinh, magnitude(a) < EXPONENT_BIAS / 2, vector_sinh(a), sinh(a))                                           \
+    GUARDED(cosh, magnitude(a) < EXPONENT_BIAS / 2, vector_cosh(a), cosh(a))                                           \
+    GUARDED(asinh, magnitude(a) < HUGE_ROOT, vector_asinh(a), asinh(a))                                                \
+    GUARDED(acosh, (a >= 1) & (a < HUGE_ROOT), vector_log1p(a - 1 + root((a - 1) * (a + 1))), acosh(a))                \
+    GUARDED(atanh, magnitude(a) < 1, vector_atanh(a), atanh(a))                                                        \
+    GUARDED(logaddexp, magnitude(a - b) < INFINITE, vector_logaddexp(a, b), log_of_sum(a, b))                          \
+    GUARDED(fmod, divides_exactly(a, b), truncated_remainder(a, b), fmod(a, b))                                        \
+    GUARDED(remainder, divides_exactly(a, b), vector_remainder(a, b), floored_remainder(a, b))                         \
+    GUARDED(floor_divide, divides_exactly(a, b), vector_floor_divide(a, b), floored_quotient(a, b))                    \
+    GUARDED(any_power, is_mild_power(a, b), mild_power(a, b), pow(a, b))                                               \
     WIDTH_OPS(UNARY, VECTOR)
 
 #if ELEMENT_BYTES == 4
-#define WIDTH_OPS(UNARY, VECTOR)                                                                               \
-    VECTOR(erf, vector_erf(a))                                                                                 \
-    VECTOR(erfc, vector_erfc(a))                                                                               \
-    VECTOR(gelu, a * normal_cdf(a))                                                                            \
+#define WIDTH_OPS(UNARY, VECTOR)                                                                                       \
+    VECTOR(erf, vector_erf(a))                                                                                         \
+    VECTOR(erfc, vector_erfc(a))                                                                                       \
+    VECTOR(gelu, a * normal_cdf(a))                                                                                    \
     VECTOR(gelu_backward, a * fused(b * 0.39894228f, fraction_exp2(b * b * (-LOG2_E / 2)), normal_cdf(b)))
 #else
 #define WIDTH_OPS(UNARY, VECTOR) UNARY(erf, erf(a)) UNARY(erfc, erfc(a))
@@ -97,7 +97,8 @@ INLINE bool is_minus_one(element x) { return is_negative(x) && x == (element)-1;
 /* Rounded towards zero. A double holds narrow quotients exactly, and unlike integer division it vectorizes. */
 INLINE element c_quotient(element a, element b) {
     const bool awkward = (b == 0) | is_minus_one(b);
-    const element divisor = awkward ? 1 : b, quotient = ELEMENT_BYTES < 8 ? (element)((double)a / divisor) : a / divisor;
+    const element divisor = awkward ? 1 : b,
+                  quotient = ELEMENT_BYTES < 8 ? (element)((double)a / divisor) : a / divisor;
     return awkward ? a * b : quotient;
 }
 
@@ -113,41 +114,41 @@ INLINE element integer_power(element base, element exponent) {
     return result;
 }
 
-#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                         \
-    UNARY(abs, is_negative(a) ? -a : a)                                                                        \
-    UNARY(sign, (a > 0) - is_negative(a))                                                                      \
-    UNARY(relu, is_negative(a) ? 0 : a)                                                                        \
-    UNARY(bitwise_invert, ~a)                                                                                  \
-    BINARY(floor_divide, c_quotient(a, b) - rounds_up(a, b))                                                   \
-    BINARY(remainder, c_remainder(a, b) + (rounds_up(a, b) ? b : 0))                                           \
-    BINARY(fmod, c_remainder(a, b))                                                                            \
-    BINARY(bitwise_and, a & b)                                                                                 \
-    BINARY(bitwise_or, a | b)                                                                                  \
-    BINARY(bitwise_xor, a ^ b)                                                                                 \
-    BINARY(bitwise_left_shift, shifts_all_out(b) ? 0 : (element_bits)a << b)                                   \
-    BINARY(bitwise_right_shift, shifts_all_out(b) ? (element)-is_negative(a) : a >> b)                         \
-    TEST(logical_not, a == 0)                                                                                  \
-    TEST(isinf, a & 0)                                                                                         \
-    TEST(isfinite, !is_nan(a))                                                                                 \
+#define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                                 \
+    UNARY(abs, is_negative(a) ? -a : a)                                                                                \
+    UNARY(sign, (a > 0) - is_negative(a))                                                                              \
+    UNARY(relu, is_negative(a) ? 0 : a)                                                                                \
+    UNARY(bitwise_invert, ~a)                                                                                          \
+    BINARY(floor_divide, c_quotient(a, b) - rounds_up(a, b))                                                           \
+    BINARY(remainder, c_remainder(a, b) + (rounds_up(a, b) ? b : 0))                                                   \
+    BINARY(fmod, c_remainder(a, b))                                                                                    \
+    BINARY(bitwise_and, a & b)                                                                                         \
+    BINARY(bitwise_or, a | b)                                                                                          \
+    BINARY(bitwise_xor, a ^ b)                                                                                         \
+    BINARY(bitwise_left_shift, shifts_all_out(b) ? 0 : (element_bits)a << b)                                           \
+    BINARY(bitwise_right_shift, shifts_all_out(b) ? (element)-is_negative(a) : a >> b)                                 \
+    TEST(logical_not, a == 0)                                                                                          \
+    TEST(isinf, a & 0)                                                                                                 \
+    TEST(isfinite, !is_nan(a))                                                                                         \
     TEST(signbit, is_negative(a))
 
 #endif
 
-#define ALL_OPS(UNARY, BINARY, TEST, COMPARISON, VECTOR, GUARDED)                                              \
-    UNARY(copy, a)                                                                                             \
-    UNARY(negative, -a)                                                                                        \
-    BINARY(add, sum_of(a, b))                                                                                  \
-    BINARY(subtract, a - b)                                                                                    \
-    BINARY(multiply, product_of(a, b))                                                                         \
-    BINARY(maximum, greater_of(a, b))                                                                          \
-    BINARY(minimum, lesser_of(a, b))                                                                           \
-    TEST(isnan, is_nan(a))                                                                                     \
-    COMPARISON(equal, a == b)                                                                                  \
-    COMPARISON(not_equal, a != b)                                                                              \
-    COMPARISON(less, a < b)                                                                                    \
-    COMPARISON(less_equal, a <= b)                                                                             \
-    COMPARISON(greater, a > b)                                                                                 \
-    COMPARISON(greater_equal, a >= b)                                                                          \
+#define ALL_OPS(UNARY, BINARY, TEST, COMPARISON, VECTOR, GUARDED)                                                      \
+    UNARY(copy, a)                                                                                                     \
+    UNARY(negative, -a)                                                                                                \
+    BINARY(add, sum_of(a, b))                                                                                          \
+    BINARY(subtract, a - b)                                                                                            \
+    BINARY(multiply, product_of(a, b))                                                                                 \
+    BINARY(maximum, greater_of(a, b))                                                                                  \
+    BINARY(minimum, lesser_of(a, b))                                                                                   \
+    TEST(isnan, is_nan(a))                                                                                             \
+    COMPARISON(equal, a == b)                                                                                          \
+    COMPARISON(not_equal, a != b)                                                                                      \
+    COMPARISON(less, a < b)                                                                                            \
+    COMPARISON(less_equal, a <= b)                                                                                     \
+    COMPARISON(greater, a > b)                                                                                         \
+    COMPARISON(greater_equal, a >= b)                                                                                  \
     KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)
 
 #define READ_ONE READ(element, a, first)
@@ -159,22 +160,23 @@ INLINE element integer_power(element base, element exponent) {
 
 /* An instruction repeats its first operand in place of those that it lacks, so `second` is always readable.
  * These bodies are long, so the last vector goes through the same code as the others. */
-#define DEFINE_VECTOR(name, expression)                                                                        \
-    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {\
-        (void)third;                                                                                           \
-        for (int64_t i = 0; i < count; i += LANES) {                                                           \
-            const vec a = load_up_to((const element *)first + i, count - i);                                   \
-            __attribute__((unused)) const vec b = load_up_to((const element *)second + i, count - i);          \
-            store_up_to((element *)out + i, count - i, expression);                                            \
-        }                                                                                                      \
+#define DEFINE_VECTOR(name, expression)                                                                                \
+    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
+        (void)third;                                                                                                   \
+        for (int64_t i = 0; i < count; i += LANES) {                                                                   \
+            const vec a = load_up_to((const element *)first + i, count - i);                                           \
+            __attribute__((unused)) const vec b = load_up_to((const element *)second + i, count - i);                  \
+            store_up_to((element *)out + i, count - i, expression);                                                    \
+        }                                                                                                              \
     }
 
-#define DEFINE_GUARDED(name, condition, expression, otherwise)                                                 \
-    static element scalar_##name(element a, __attribute__((unused)) element b) { return otherwise; }           \
+#define DEFINE_GUARDED(name, condition, expression, otherwise)                                                         \
+    static element scalar_##name(element a, __attribute__((unused)) element b) { return otherwise; }                   \
     DEFINE_VECTOR(name, guarded(expression, condition, a, b, scalar_##name))
 
 ALL_OPS(DEFINE_UNARY, DEFINE_BINARY, DEFINE_TEST, DEFINE_COMPARISON, DEFINE_VECTOR, DEFINE_GUARDED)
-BODY(map_where, element, READ(uint8_t, chosen, first); READ(element, a, second); READ(element, b, third), chosen ? a : b)
+BODY(map_where, element, READ(uint8_t, chosen, first); READ(element, a, second);
+     READ(element, b, third), chosen ? a : b)
 
 #if IS_FLOAT
 /* Most exponents are one small integer for the whole tensor, and multiplying is then exact where it can be. */
@@ -196,10 +198,11 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
 }
 
 /* The C library's complex functions, as an instruction for each part of the result. */
-#define COMPLEX_OPS(X)                                                                                         \
-    X(sqrt) X(exp) X(log) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
-#define DEFINE_COMPLEX(name)                                                                                   \
-    DEFINE_BINARY(real_##name, creal(name(__builtin_complex(a, b))))                                           \
+#define COMPLEX_OPS(X)                                                                                                 \
+    X(sqrt)                                                                                                            \
+    X(exp) X(log) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+#define DEFINE_COMPLEX(name)                                                                                           \
+    DEFINE_BINARY(real_##name, creal(name(__builtin_complex(a, b))))                                                   \
     DEFINE_BINARY(imaginary_##name, cimag(name(__builtin_complex(a, b))))
 #define LIST_COMPLEX(name) LIST_OP(real_##name) LIST_OP(imaginary_##name)
 COMPLEX_OPS(DEFINE_COMPLEX)
@@ -216,4 +219,6 @@ static int iota(const void *params, char *const *operands, int threads) {
 }
 
 #define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
-#define SCALAR_OP_ENTRIES ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP) COMPLEX_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+#define SCALAR_OP_ENTRIES                                                                                              \
+    ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP)                                                      \
+    COMPLEX_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)

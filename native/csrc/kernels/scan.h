@@ -17,7 +17,8 @@ enum { SCAN_RUN = 16 };
 INLINE running scan_run(running total, element *out, const element *x, advancer advance) {
     if (advance == running_max || advance == running_min) { /* which seldom change */
         element_bits changes = 0;
-        for (int i = 0; i < SCAN_RUN; i++) changes |= !(advance == running_max ? x[i] < (element)total : x[i] > (element)total);
+        for (int i = 0; i < SCAN_RUN; i++)
+            changes |= !(advance == running_max ? x[i] < (element)total : x[i] > (element)total);
         if (!changes) {
             for (int i = 0; i < SCAN_RUN; i++) out[i] = total;
             return total;
@@ -37,7 +38,8 @@ INLINE int scan(const sg_job *job, const element *x, int64_t outer, int64_t firs
     if (lines.width == 1) {
         running total = out[0] = x[0];
         int64_t i = 1;
-        for (; i + SCAN_RUN <= lines.length && lines.stride == 1; i += SCAN_RUN) total = scan_run(total, out + i, x + i, advance);
+        for (; i + SCAN_RUN <= lines.length && lines.stride == 1; i += SCAN_RUN)
+            total = scan_run(total, out + i, x + i, advance);
         for (; i < lines.length; i++) out[i] = total = advance(total, x[i * lines.stride]);
         return SG_OK;
     }

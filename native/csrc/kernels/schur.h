@@ -19,11 +19,14 @@ INLINE number number_at(const schur_form *s, int64_t i, int64_t j) {
     return __builtin_complex((double)*entry(s->t, i, j), (double)entry(s->t, i, j)[s->to_imaginary]);
 }
 
-INLINE void clear_number(const schur_form *s, int64_t i, int64_t j) { *entry(s->t, i, j) = entry(s->t, i, j)[s->to_imaginary] = 0; }
+INLINE void clear_number(const schur_form *s, int64_t i, int64_t j) {
+    *entry(s->t, i, j) = entry(s->t, i, j)[s->to_imaginary] = 0;
+}
 INLINE double size_of(number x) { return fabs(creal(x)) + fabs(cimag(x)); }
 
 /* (x, y) becomes (c x + s y, c y - conj(s) x), where y is `gap` after x. */
-INLINE void turn_lines(element *x, int64_t gap, int64_t to_imaginary, int64_t step, int64_t count, element c, number s) {
+INLINE void turn_lines(element *x, int64_t gap, int64_t to_imaginary, int64_t step, int64_t count, element c,
+                       number s) {
     const element re = creal(s), im = cimag(s);
     element *y = x + gap, *xi = x + to_imaginary, *yi = y + to_imaginary;
     INDEPENDENT for (int64_t k = 0; k < count; k++) {
@@ -40,7 +43,8 @@ static void turn_plane(const schur_form *s, int64_t k, number x, number y, int64
     if (y == 0) return;
     const givens phase = givens_for(creal(x), cimag(x)), other = givens_for(creal(y), cimag(y));
     const givens g = givens_for(phase.radius, other.radius);
-    const number sine = __builtin_complex(phase.cosine, phase.sine) * __builtin_complex(other.cosine, -other.sine) * g.sine;
+    const number sine =
+        __builtin_complex(phase.cosine, phase.sine) * __builtin_complex(other.cosine, -other.sine) * g.sine;
     turn_lines(entry(s->t, k, column), s->t.row, s->to_imaginary, 1, s->size - column, g.cosine, sine);
     turn_lines(entry(s->t, 0, k), 1, s->to_imaginary, s->t.row, rows, g.cosine, conj(sine));
     turn_lines(entry(s->z, k, 0), s->z.row, s->to_imaginary, 1, s->extra, g.cosine, conj(sine));
@@ -82,7 +86,8 @@ static bool triangulate(const schur_form *s) {
         if (++steps == MOST_SCHUR_STEPS) return false;
         const number jolt = size_of(number_at(s, last, last - 1)) * __builtin_complex(0.75, 0.25);
         const number shift = steps % SCHUR_PATIENCE ? complex_shift(s, last) : number_at(s, last, last) + jolt;
-        turn_plane(s, first, number_at(s, first, first) - shift, number_at(s, first + 1, first), first, least(first + 2, last) + 1);
+        turn_plane(s, first, number_at(s, first, first) - shift, number_at(s, first + 1, first), first,
+                   least(first + 2, last) + 1);
         for (int64_t k = first + 1; k < last; k++) {
             turn_plane(s, k, number_at(s, k, k - 1), number_at(s, k + 1, k - 1), k - 1, least(k + 2, last) + 1);
             clear_number(s, k + 1, k - 1);
@@ -117,7 +122,8 @@ static void find_eigenvector(const schur_form *s, int64_t j) {
 /* Into a dense complex matrix. */
 static void write_planes(const schur_form *s, element *to, matrix from, int64_t rows) {
     for (int part = 0; rows && part < 2; part++)
-        move_elements(rows, s->size, to + part, 2 * s->size, 2, from.data + part * s->to_imaginary, from.row, from.column);
+        move_elements(rows, s->size, to + part, 2 * s->size, 2, from.data + part * s->to_imaginary, from.row,
+                      from.column);
 }
 
 static bool schur_one(problem *q) {

@@ -35,9 +35,11 @@ static bool resolve(const sg_selection *s, char *const *operands, const int64_t 
         }
         const int64_t step = s->array_step;
         if (found->varies)
-            INDEPENDENT for (int64_t i = 0; i < count; i++) shifts[i] += checked(indices[i], wrap, axis.extent, &bad) * axis.stride;
+            INDEPENDENT for (int64_t i = 0; i < count; i++)
+                shifts[i] += checked(indices[i], wrap, axis.extent, &bad) * axis.stride;
         else
-            INDEPENDENT for (int64_t i = 0; i < count; i++) shifts[i] = checked(indices[i], wrap, axis.extent, &bad) * axis.stride + i * step;
+            INDEPENDENT for (int64_t i = 0; i < count; i++)
+                shifts[i] = checked(indices[i], wrap, axis.extent, &bad) * axis.stride + i * step;
         found->varies = true;
     }
     return !bad;
@@ -50,9 +52,11 @@ INLINE int select_range(const sg_selection *s, char *const *operands, int64_t fi
     int64_t offsets[SG_MAX_OPERANDS];
     for (int64_t run = first / s->length, done = first % s->length; first < end; run++, done = 0) {
         locate(&s->runs, run, 2 + s->index_count, offsets);
-        for (int64_t count; (count = least(least(SELECTION_CHUNK, s->length - done), end - first)) > 0; done += count, first += count) {
+        for (int64_t count; (count = least(least(SELECTION_CHUNK, s->length - done), end - first)) > 0;
+             done += count, first += count) {
             if (!resolve(s, operands, offsets, done, count, &found)) return SG_BAD_INDEX;
-            if (visit) visit(s, (element *)operands[0] + found.first, (element *)operands[1] + found.partner, &found, count);
+            if (visit)
+                visit(s, (element *)operands[0] + found.first, (element *)operands[1] + found.partner, &found, count);
         }
     }
     return SG_OK;
@@ -67,13 +71,15 @@ INLINE void read_places(const sg_selection *s, element *array, element *out, con
 
 /* A task is whole slabs, which no two tasks write to the same places from. */
 INLINE int64_t selection_task_size(const sg_selection *s) { return round_up(SELECTION_TASK, s->slab); }
-INLINE int64_t selection_tasks(const sg_selection *s) { return pieces(s->runs.size * s->length, selection_task_size(s)); }
+INLINE int64_t selection_tasks(const sg_selection *s) {
+    return pieces(s->runs.size * s->length, selection_task_size(s));
+}
 
-#define SELECTION_TASK_OF(name, visit)                                                                         \
-    static int name(const void *context, int64_t task) {                                                       \
-        const sg_job *job = context;                                                                           \
-        const sg_selection *s = job->params;                                                                   \
-        const int64_t size = selection_task_size(s);                                                           \
+#define SELECTION_TASK_OF(name, visit)                                                                                 \
+    static int name(const void *context, int64_t task) {                                                               \
+        const sg_job *job = context;                                                                                   \
+        const sg_selection *s = job->params;                                                                           \
+        const int64_t size = selection_task_size(s);                                                                   \
         return select_range(s, job->operands, task * size, least((task + 1) * size, s->runs.size * s->length), visit); \
     }
 
@@ -84,11 +90,12 @@ static int gather(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(selection_tasks(params), threads, gather_task, params, operands);
 }
 
-INLINE void write_places(const sg_selection *s, element *array, const element *values, const places *found, int64_t count,
-                         combiner combine) {
+INLINE void write_places(const sg_selection *s, element *array, const element *values, const places *found,
+                         int64_t count, combiner combine) {
     const int64_t step = s->array_step, value_step = s->partner_step;
     if (found->varies)
-        for (int64_t i = 0; i < count; i++) array[found->shifts[i]] = combine(array[found->shifts[i]], values[i * value_step]);
+        for (int64_t i = 0; i < count; i++)
+            array[found->shifts[i]] = combine(array[found->shifts[i]], values[i * value_step]);
     else if (step == 1 && value_step == 1)
         INDEPENDENT for (int64_t i = 0; i < count; i++) array[i] = combine(array[i], values[i]);
     else
@@ -97,15 +104,17 @@ INLINE void write_places(const sg_selection *s, element *array, const element *v
 
 INLINE element second_of(element a, element b) { return (void)a, b; }
 
-#define SCATTER(name, combine)                                                                                 \
-    INLINE void name##_run(const sg_selection *s, element *array, element *values, const places *found, int64_t count) { \
-        write_places(s, array, values, found, count, combine);                                                 \
-    }                                                                                                          \
-    SELECTION_TASK_OF(name##_task, name##_run)                                                                 \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        const sg_selection *s = params;                                                                        \
-        if (s->checks_first && sg_run_tasks(selection_tasks(s), threads, check_task, s, operands)) return SG_BAD_INDEX; \
-        return sg_run_tasks(selection_tasks(s), threads, name##_task, s, operands);                            \
+#define SCATTER(name, combine)                                                                                         \
+    INLINE void name##_run(const sg_selection *s, element *array, element *values, const places *found,                \
+                           int64_t count) {                                                                            \
+        write_places(s, array, values, found, count, combine);                                                         \
+    }                                                                                                                  \
+    SELECTION_TASK_OF(name##_task, name##_run)                                                                         \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        const sg_selection *s = params;                                                                                \
+        if (s->checks_first && sg_run_tasks(selection_tasks(s), threads, check_task, s, operands))                     \
+            return SG_BAD_INDEX;                                                                                       \
+        return sg_run_tasks(selection_tasks(s), threads, name##_task, s, operands);                                    \
     }
 
 SCATTER(scatter_set, second_of)
@@ -114,6 +123,6 @@ SCATTER(scatter_multiply, product_of)
 SCATTER(scatter_maximum, greater_of)
 SCATTER(scatter_minimum, lesser_of)
 
-#define SELECTION_ENTRIES                                                                                      \
-    ENTRY(gather) ENTRY(scatter_set) ENTRY(scatter_add) ENTRY(scatter_multiply) ENTRY(scatter_maximum)         \
+#define SELECTION_ENTRIES                                                                                              \
+    ENTRY(gather) ENTRY(scatter_set) ENTRY(scatter_add) ENTRY(scatter_multiply) ENTRY(scatter_maximum)                 \
     ENTRY(scatter_minimum)

@@ -13,10 +13,13 @@ static void read_flock(const flock *f, int operand, vec *to, int64_t size) {
 }
 
 static void write_flock(const flock *f, int operand, const vec *from, int64_t size) {
-    move_elements(f->lanes, size, (element *)f->operands[operand] + f->first * size, size, 1, (const element *)from, 1, LANES);
+    move_elements(f->lanes, size, (element *)f->operands[operand] + f->first * size, size, 1, (const element *)from, 1,
+                  LANES);
 }
 
-INLINE bool in_every_lane(const flock *f, bits holds) { return sum_of_lanes(keep_first(f->lanes, choose(holds, (vec){0}, splat(1)), 0)) == 0; }
+INLINE bool in_every_lane(const flock *f, bits holds) {
+    return sum_of_lanes(keep_first(f->lanes, choose(holds, (vec){0}, splat(1)), 0)) == 0;
+}
 
 INLINE void exchange_where(bits where, vec *x, vec *y, int count) {
     for (int j = 0; j < count; j++) {
@@ -82,7 +85,8 @@ static bool det_flock(const flock *f, vec *a, vec *b) {
     const int n = f->p->rows;
     const vec signs = eliminate_flock(a, n, b, 0);
     for (int lane = 0; lane < f->lanes; lane++)
-        ((element *)f->operands[1])[f->first + lane] = value_of(diagonal_product(signs[lane], (element *)a + lane, (n + 1) * LANES, n));
+        ((element *)f->operands[1])[f->first + lane] =
+            value_of(diagonal_product(signs[lane], (element *)a + lane, (n + 1) * LANES, n));
     return true;
 }
 
@@ -121,12 +125,12 @@ static int flock_task(const void *context, int64_t task) {
     return SG_OK;
 }
 
-#define FLOCK_KERNEL(name)                                                                                     \
-    static int small_##name(const void *params, char *const *operands, int threads) {                          \
-        const sg_matrices *p = params;                                                                         \
-        atomic_bool failed = false;                                                                            \
-        const flock_job job = {{p, operands}, name##_flock, &failed};                                          \
-        sg_parallel_for(pieces(p->batch.size, round_up(p->matrices_per_task, LANES)), threads, flock_task, &job); \
-        return failed ? SG_BAD_MATRIX : SG_OK;                                                                 \
+#define FLOCK_KERNEL(name)                                                                                             \
+    static int small_##name(const void *params, char *const *operands, int threads) {                                  \
+        const sg_matrices *p = params;                                                                                 \
+        atomic_bool failed = false;                                                                                    \
+        const flock_job job = {{p, operands}, name##_flock, &failed};                                                  \
+        sg_parallel_for(pieces(p->batch.size, round_up(p->matrices_per_task, LANES)), threads, flock_task, &job);      \
+        return failed ? SG_BAD_MATRIX : SG_OK;                                                                         \
     }
 FLOCK_KERNEL(cholesky) FLOCK_KERNEL(det) FLOCK_KERNEL(inv) FLOCK_KERNEL(solve)

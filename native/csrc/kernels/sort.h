@@ -29,7 +29,8 @@ static ranked *sort_by_bytes(ranked *items, ranked *spare, int64_t count) {
     for (int byte = 0; byte < ELEMENT_BYTES; byte++) {
         int64_t *start = starts[byte];
         if (start[items[0].key >> 8 * byte & 255] == count) continue;
-        for (int64_t digit = 0, total = 0; digit < 256; digit++) total += start[digit], start[digit] = total - start[digit];
+        for (int64_t digit = 0, total = 0; digit < 256; digit++)
+            total += start[digit], start[digit] = total - start[digit];
         for (int64_t i = 0; i < count; i++) spare[start[items[i].key >> 8 * byte & 255]++] = items[i];
         ranked *const sorted = spare;
         spare = items, items = sorted;
@@ -68,7 +69,9 @@ static const ranked *rank_line(const element *x, const sg_lines *lines) {
 #if HAS_PRODUCTS
 #include "bitonic.h"
 #else
-INLINE bool sort_by_network(element *to, const element *x, const sg_lines *lines) { return (void)to, (void)x, (void)lines, false; }
+INLINE bool sort_by_network(element *to, const element *x, const sg_lines *lines) {
+    return (void)to, (void)x, (void)lines, false;
+}
 #endif
 
 INLINE int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values) {

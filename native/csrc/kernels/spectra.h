@@ -208,7 +208,8 @@ static void tridiagonalize(const reflections *h, diagonals *b, element *w) {
         for (int64_t i = n - 1; i > k; i--) { /* backwards, since the last rows are still in the cache */
             element *x = entry(a, i, 0);
             const vec along_v = splat(w[i]), along_w = splat(v[i]);
-            for (int64_t j = first; j < end; j += LANES) store(x + j, load(x + j) + (along_v * load(v + j) + along_w * load(w + j)));
+            for (int64_t j = first; j < end; j += LANES)
+                store(x + j, load(x + j) + (along_v * load(v + j) + along_w * load(w + j)));
         }
     }
 }
@@ -284,10 +285,13 @@ static bool svd_one(problem *q) {
 }
 
 INLINE size_t side_bytes(int64_t size, int64_t count, int64_t length) {
-    return reflections_bytes(size, length) + basis_bytes(size, count, length) + matrix_bytes(1, length) + diagonals_bytes(size);
+    return reflections_bytes(size, length) + basis_bytes(size, count, length) + matrix_bytes(1, length) +
+           diagonals_bytes(size);
 }
 
-INLINE size_t svd_bytes(int64_t m, int64_t n, int64_t count) { return side_bytes(n, count, m) + side_bytes(n, count ? n : 0, n); }
+INLINE size_t svd_bytes(int64_t m, int64_t n, int64_t count) {
+    return side_bytes(n, count, m) + side_bytes(n, count ? n : 0, n);
+}
 
 MATRIX_KERNEL(eigh, eigh_one, side_bytes(p->rows, p->count, p->rows))
 MATRIX_KERNEL(svd, svd_one, svd_bytes(greatest(p->rows, p->columns), least(p->rows, p->columns), p->count))

@@ -82,10 +82,10 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
 }
 
 /* Each shape of tile is compiled on its own, so that its sums have registers. */
-#define TILE_CASE(rows, vectors)                                                                               \
-    case (rows) * 8 + (vectors):                                                                               \
-        if ((rows) <= TILE_ROWS && (vectors) <= TILE_VECTORS)                                                  \
-            multiply_fixed(t, least(rows, TILE_ROWS), least(vectors, TILE_VECTORS), kind);                     \
+#define TILE_CASE(rows, vectors)                                                                                       \
+    case (rows) * 8 + (vectors):                                                                                       \
+        if ((rows) <= TILE_ROWS && (vectors) <= TILE_VECTORS)                                                          \
+            multiply_fixed(t, least(rows, TILE_ROWS), least(vectors, TILE_VECTORS), kind);                             \
         break;
 #define TILE_CASES(rows) TILE_CASE(rows, 1) TILE_CASE(rows, 2) TILE_CASE(rows, 3) TILE_CASE(rows, 4)
 
@@ -131,7 +131,8 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
 }
 
 /* Copies part of the right operand into a panel, filling its last vector with zeros. Returns the row stride. */
-static int64_t pack_panel(element *panel, int64_t depth, int64_t columns, const element *b, int64_t b_row, int64_t b_column) {
+static int64_t pack_panel(element *panel, int64_t depth, int64_t columns, const element *b, int64_t b_row,
+                          int64_t b_column) {
     const int64_t width = round_up(columns, LANES);
     if (columns < width)
         for (int64_t p = 1; p <= depth; p++) store(panel + p * width - LANES, (vec){0});
@@ -151,11 +152,13 @@ static void dot_rows(element *out, int64_t out_step, const element *addend, cons
             vec sums[AT_ONCE] = {{0}};
             FOR_VECTORS(least(BLOCK, depth - done), {
                 const vec terms = load_up_to(x + done + i, left);
-                UNROLL for (int j = 0; j < AT_ONCE; j++) sums[j] = fused(terms, load_up_to(row[j] + done + i, left), sums[j]);
+                UNROLL for (int j = 0; j < AT_ONCE; j++)
+                    sums[j] = fused(terms, load_up_to(row[j] + done + i, left), sums[j]);
             });
             UNROLL for (int j = 0; j < AT_ONCE; j++) totals[j] += sums[j];
         }
         UNROLL for (int j = 0; j < AT_ONCE; j++)
-            if (first + j < rows) out[(first + j) * out_step] = sum_of_lanes(totals[j]) + (addend ? addend[first + j] : 0);
+            if (first + j < rows)
+                out[(first + j) * out_step] = sum_of_lanes(totals[j]) + (addend ? addend[first + j] : 0);
     }
 }

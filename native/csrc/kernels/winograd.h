@@ -45,15 +45,18 @@ INLINE int transform_input(const sg_job *job, int64_t task, const int size) {
     const int64_t top = task % p.tiles_down * size - p.top, line = p.width * p.channels;
     for (int64_t tile = 0; tile < p.tiles_across; tile++) {
         const int64_t left = tile * size - p.left;
-        const element *patch = (const element *)job->operands[0] + (task / p.tiles_down * p.height + top) * line + left * p.channels;
+        const element *patch =
+            (const element *)job->operands[0] + (task / p.tiles_down * p.height + top) * line + left * p.channels;
         element *out = (element *)job->operands[1] + (task * p.tiles_across + tile) * p.channels;
         for (int64_t channel = 0; channel < p.channels; channel += LANES) {
             const int lanes = least(LANES, p.channels - channel);
             vec d[MAX_POINTS * MAX_POINTS];
             UNROLL for (int y = 0; y < points; y++) {
                 UNROLL for (int x = 0; x < points; x++) {
-                    const bool inside = (uint64_t)(top + y) < (uint64_t)p.height && (uint64_t)(left + x) < (uint64_t)p.width;
-                    d[y * points + x] = inside ? load_some(patch + y * line + x * p.channels + channel, lanes) : (vec){0};
+                    const bool inside =
+                        (uint64_t)(top + y) < (uint64_t)p.height && (uint64_t)(left + x) < (uint64_t)p.width;
+                    d[y * points + x] =
+                        inside ? load_some(patch + y * line + x * p.channels + channel, lanes) : (vec){0};
                 }
                 evaluate(d + y * points, 1, size);
             }
@@ -76,7 +79,8 @@ INLINE int transform_output(const sg_job *job, int64_t task, const int size) {
     vec poison = {0};
     for (int64_t tile = 0; tile < p.tiles_across; tile++) {
         const element *products = (const element *)job->operands[0] + (task * p.tiles_across + tile) * p.channels;
-        element *out = (element *)job->operands[2] + (task / p.tiles_down * p.height + top) * line + tile * size * p.channels;
+        element *out =
+            (element *)job->operands[2] + (task / p.tiles_down * p.height + top) * line + tile * size * p.channels;
         for (int64_t channel = 0; channel < p.channels; channel += LANES) {
             const int lanes = least(LANES, p.channels - channel);
             const vec bias = p.has_bias ? load_some((const element *)job->operands[1] + channel, lanes) : (vec){0};
@@ -101,14 +105,14 @@ INLINE int transform_output(const sg_job *job, int64_t task, const int size) {
     return is_nan(sum_of_lanes(poison)) ? SG_NOT_FINITE : SG_OK;
 }
 
-#define WINOGRAD(name, transform)                                                                              \
-    static int name##_task(const void *job, int64_t task) {                                                    \
-        const sg_winograd *p = ((const sg_job *)job)->params;                                                  \
-        return p->size == 2 ? transform(job, task, 2) : transform(job, task, 4);                               \
-    }                                                                                                          \
-    static int name(const void *params, char *const *operands, int threads) {                                  \
-        const sg_winograd *p = params;                                                                         \
-        return sg_run_tasks(p->images * p->tiles_down, threads, name##_task, params, operands);                \
+#define WINOGRAD(name, transform)                                                                                      \
+    static int name##_task(const void *job, int64_t task) {                                                            \
+        const sg_winograd *p = ((const sg_job *)job)->params;                                                          \
+        return p->size == 2 ? transform(job, task, 2) : transform(job, task, 4);                                       \
+    }                                                                                                                  \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        const sg_winograd *p = params;                                                                                 \
+        return sg_run_tasks(p->images * p->tiles_down, threads, name##_task, params, operands);                        \
     }
 
 #if ELEMENT_BYTES == 4

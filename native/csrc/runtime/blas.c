@@ -6,10 +6,10 @@ enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
 
 /* Some builds take 32-bit sizes and some 64-bit ones, under the same names. Each argument has a register or a
  * stack slot of its own, so a whole word that holds a small number is right for both. */
-#define GEMM(element)                                                                                          \
-    ((void (*)(int, int, int, intptr_t, intptr_t, intptr_t, element, const void *, intptr_t, const void *,     \
-               intptr_t, element, void *, intptr_t))p->gemm)(                                                  \
-        ROW_MAJOR, p->a_is_transposed ? TRANSPOSED : AS_IT_IS, p->b_is_transposed ? TRANSPOSED : AS_IT_IS,     \
+#define GEMM(element)                                                                                                  \
+    ((void (*)(int, int, int, intptr_t, intptr_t, intptr_t, element, const void *, intptr_t, const void *,             \
+               intptr_t, element, void *, intptr_t))p->gemm)(                                                          \
+        ROW_MAJOR, p->a_is_transposed ? TRANSPOSED : AS_IT_IS, p->b_is_transposed ? TRANSPOSED : AS_IT_IS,             \
         p->rows, p->columns, p->depth, 1, a, p->a_leading, b, p->b_leading, p->has_bias, c, p->columns)
 
 int sg_run_blas(const void *params, char *const *operands, int threads) {

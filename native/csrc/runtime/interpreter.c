@@ -73,7 +73,8 @@ int sg_run_map(const void *params, char *const *operands, int threads) {
     const bool one_tile = map->outer.size == 1 && map->rows == map->tile_rows && map->columns == map->tile_columns;
     if (one_tile && map->length && !map->slot_bytes) { /* a small op on dense operands, where set-up would show */
         char *slots[SG_MAX_SLOTS];
-        for (int i = 0; i < map->inputs + map->outputs; i++) slots[i] = operands[map->ports[i].source] + map->ports[i].shift;
+        for (int i = 0; i < map->inputs + map->outputs; i++)
+            slots[i] = operands[map->ports[i].source] + map->ports[i].shift;
         run_program(map, slots, map->rows * map->columns);
         return SG_OK;
     }

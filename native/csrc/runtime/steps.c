@@ -1,8 +1,8 @@
 /* Finding kernels for this CPU, and running steps. */
 #include "runtime.h"
 
-#define ELEMENTS(X, isa)                                                                                        \
-    X(isa, float32) X(isa, float64) X(isa, int8) X(isa, int16) X(isa, int32) X(isa, int64) X(isa, uint8)        \
+#define ELEMENTS(X, isa)                                                                                               \
+    X(isa, float32) X(isa, float64) X(isa, int8) X(isa, int16) X(isa, int32) X(isa, int64) X(isa, uint8)               \
     X(isa, uint16) X(isa, uint32) X(isa, uint64)
 
 /* The build says which instruction sets it has. */

@@ -1,7 +1,7 @@
 /* Transcendental functions of vectors, within a few units in the last place. They keep NaN, infinities, signed
  * zeros and subnormal numbers. The float32 polynomials are minimax fits; the float64 ones are Taylor series. */
 
-#define POLYNOMIAL(x, ...) \
+#define POLYNOMIAL(x, ...)                                                                                             \
     polynomial(x, (const element[]){__VA_ARGS__}, sizeof((const element[]){__VA_ARGS__}) / sizeof(element))
 
 /* The coefficients go from the highest power to the lowest. */

@@ -27,12 +27,12 @@ INLINE vec guarded(vec result, bits holds, vec a, vec b, combiner scalar) {
     return fold_lanes((vec)~holds, either_bits) == 0 ? result : mended(result, holds, a, b, scalar);
 }
 
-#define LANE_BY_LANE(name, function)                                                                           \
-    INLINE vec name(vec x) {                                                                                   \
-        element lanes[LANES];                                                                                  \
-        store(lanes, x);                                                                                       \
-        for (int lane = 0; lane < LANES; lane++) lanes[lane] = function(lanes[lane]);                          \
-        return load(lanes);                                                                                    \
+#define LANE_BY_LANE(name, function)                                                                                   \
+    INLINE vec name(vec x) {                                                                                           \
+        element lanes[LANES];                                                                                          \
+        store(lanes, x);                                                                                               \
+        for (int lane = 0; lane < LANES; lane++) lanes[lane] = function(lanes[lane]);                                  \
+        return load(lanes);                                                                                            \
     }
 LANE_BY_LANE(root, sqrt)
 LANE_BY_LANE(whole_part, trunc)
@@ -65,7 +65,8 @@ INLINE vec cathetus(vec x) { return root((1 - x) * (1 + x)); }
 /* atan2(y, x). Symmetry leaves a tangent below tan(pi / 8), and a whole number of eighth turns. */
 INLINE vec angle(vec y, vec x) {
     static const element half_pi[] = {HALF_PI_PARTS};
-    const vec across = magnitude(x), up = magnitude(y), small = min_or_second(across, up), large = max_or_second(across, up);
+    const vec across = magnitude(x), up = magnitude(y), small = min_or_second(across, up),
+              large = max_or_second(across, up);
     const vec limit = large * (element)0.414213562373095;
     vec t = if_less(limit, small, small - large, small) / if_less(limit, small, small + large, large);
     vec eighths = if_less(limit, small, splat(1), splat(0));
@@ -74,7 +75,8 @@ INLINE vec angle(vec y, vec x) {
     const vec z = t * t;
     vec series = {0};
     UNROLL for (int half = 1; half >= 0; half--)
-        UNROLL for (int term = (half + 1) * (ELEMENT_BYTES == 4 ? 4 : 10); term > half * (ELEMENT_BYTES == 4 ? 4 : 10); term--)
+        UNROLL for (int term = (half + 1) * (ELEMENT_BYTES == 4 ? 4 : 10); term > half * (ELEMENT_BYTES == 4 ? 4 : 10);
+                    term--)
             series = fused(series, z, splat((element)(term % 2 ? -1 : 1) / (2 * term + 1)));
     const vec rest = fused(eighths, splat(half_pi[1] / 2), fused(series, t * z, t));
     return with_sign_of(magnitude(fused(eighths, splat(half_pi[0] / 2), rest)), y);

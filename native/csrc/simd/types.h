@@ -17,7 +17,8 @@ typedef lane_bits bits __attribute__((vector_size(VECTOR_BYTES)));
 #elif LANES == 8
 #define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #else
-#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#define EACH_LANE(f)                                                                                                   \
+    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
 #endif
 #define LANE_NUMBERS ((bits){EACH_LANE()})
 #define UNROLL _Pragma("GCC unroll 16")

@@ -36,12 +36,12 @@ INLINE vec keep_first(int64_t left, vec x, element filler) {
 
 /* Runs a statement for each vector of `count` elements, with `i` its position and `left` its length. The whole
  * vectors get a loop of their own, in which the checks on `left` fold away. */
-#define FOR_VECTORS(count, ...)                                                                                \
-    do {                                                                                                       \
-        int64_t i = 0;                                                                                         \
-        for (const int64_t left = LANES; i + left <= (count); i += left) __VA_ARGS__;                          \
-        const int64_t left = (count) - i;                                                                      \
-        if (left > 0 && left < LANES) __VA_ARGS__;                                                             \
+#define FOR_VECTORS(count, ...)                                                                                        \
+    do {                                                                                                               \
+        int64_t i = 0;                                                                                                 \
+        for (const int64_t left = LANES; i + left <= (count); i += left) __VA_ARGS__;                                  \
+        const int64_t left = (count) - i;                                                                              \
+        if (left > 0 && left < LANES) __VA_ARGS__;                                                                     \
     } while (0)
 
 #define ZIP_LOW(lane) ((lane) / 2 + (lane) % 2 * LANES)
