@@ -32,10 +32,10 @@ class _BadMatrix(Exception):
 
 
 class _Factoring(Step):
-    def _fail(self, status: int) -> None:
+    def fail(self, status: int) -> None:
         if status == lib.SG_BAD_MATRIX:
             raise _BadMatrix
-        super()._fail(status)
+        super().fail(status)
 
 
 def _explain(call: Call, inputs: Tensors, outputs: Tensors) -> None:
