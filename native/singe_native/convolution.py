@@ -20,7 +20,7 @@ from singe.core.tensor import Tensor, wrap
 from singe.ops.maps import constant
 
 from . import tuning, winograd
-from .gemm import Axes, Multiply, Product, plan_channelwise, plan_product
+from .gemm import Axes, Filters, Multiply, Product, plan_channelwise, plan_product
 from .maps import plan_copy
 from .rewrites import channels_last, copying, dense_vector, kept
 from .steps import NotFinite, Target
@@ -96,25 +96,14 @@ def _patches(image: Layout, windows: _Windows, groups: int) -> tuple[Axes, Axes]
     )
 
 
-def _plan_correlation(
-    target: Target,
-    x: Layout,
-    windows: _Windows,
-    groups: int,
-    channels: int,
-    has_bias: bool,
-    arrange: Callable[[Tensor], Tensor],
-    identity: tuple[object, ...],
-) -> Multiply:
-    """`arrange` gives the weights as (group, tap..., input channel, output channel). The result is channels-last."""
-    direct = cache(lambda: _plan_direct(target, x, windows, groups, channels, has_bias, arrange, identity))
-    plain_3x3 = (*windows.taps, *windows.stride, *windows.dilation, groups) == (3, 3, 1, 1, 1, 1, 1)
-    size = winograd.tile_size(target, x, windows.counts, channels) if plain_3x3 else None
+def _plan_correlation(target: Target, x: Layout, windows: _Windows, filters: Filters) -> Multiply:
+    """The result is channels-last."""
+    direct = cache(lambda: _plan_direct(target, x, windows, filters))
+    plain_3x3 = (*windows.taps, *windows.stride, *windows.dilation, filters.groups) == (3, 3, 1, 1, 1, 1, 1)
+    size = winograd.tile_size(target, x, windows.counts, filters.channels) if plain_3x3 else None
     if size is None:
         return direct()
-    quick = winograd.plan_winograd(
-        target, x, size, windows.counts, windows.before, channels, has_bias, arrange, identity
-    )
+    quick = winograd.plan_winograd(target, x, size, windows.counts, windows.before, filters)
 
     def correlate(image: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
         try:
@@ -125,16 +114,8 @@ def _plan_correlation(
     return correlate
 
 
-def _plan_direct(
-    target: Target,
-    x: Layout,
-    windows: _Windows,
-    groups: int,
-    channels: int,
-    has_bias: bool,
-    arrange: Callable[[Tensor], Tensor],
-    identity: tuple[object, ...],
-) -> Multiply:
+def _plan_direct(target: Target, x: Layout, windows: _Windows, filters: Filters) -> Multiply:
+    channels, groups, has_bias, arrange, identity = filters
     image, pad = _plan_padding(target, x, windows)
     rows, terms = _patches(image, windows, groups)
     if x.shape[1] == groups == channels > 1:
@@ -154,16 +135,11 @@ def _forward(target: Target, call: Call) -> Kernel:
     (x, weight), (result,), (stride, padding, dilation, groups) = call.inputs[:2], call.outputs, call.attrs
     windows = _Windows(result.shape[2:], weight.shape[2:], stride, [before for before, _ in padding], dilation)
     grouped, order = (groups, weight.shape[0] // groups, *weight.shape[1:]), (0, *range(3, x.ndim + 1), 2, 1)
-    correlate = _plan_correlation(
-        target,
-        x,
-        windows,
-        groups,
-        result.shape[1],
-        len(call.inputs) > 2,
-        lambda w: w.reshape(grouped).permute(order),
-        ("conv", weight.shape, weight.strides, groups),
+    identity = ("conv", weight.shape, weight.strides, groups)
+    filters = Filters(
+        result.shape[1], groups, len(call.inputs) > 2, lambda w: w.reshape(grouped).permute(order), identity
     )
+    correlate = _plan_correlation(target, x, windows, filters)
     return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[-1], outputs[0])
 
 
@@ -195,16 +171,9 @@ def _plan_phase(target: Target, call: Call, firsts: Shape) -> Kernel:
     windows = _Windows(counts, [len(each) for each in taps], [1] * len(taps), before, spacing)
     chosen = (..., *[slice(each.start, None, each.step) for each in taps])
     grouped, order = (groups, weight.shape[0] // groups, *weight.shape[1:]), (0, *range(3, g.ndim + 1), 1, 2)
-    correlate = _plan_correlation(
-        target,
-        g,
-        windows,
-        groups,
-        result.shape[1],
-        False,
-        lambda w: w.reshape(grouped)[chosen].permute(order),
-        ("adjoint", weight.shape, weight.strides, groups, taps),
-    )
+    identity = ("adjoint", weight.shape, weight.strides, groups, taps)
+    filters = Filters(result.shape[1], groups, False, lambda w: w.reshape(grouped)[chosen].permute(order), identity)
+    correlate = _plan_correlation(target, g, windows, filters)
     if max(stride) == 1:
         return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[1], outputs[0])
     layout = _image(result, counts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.backend import CPU
 from singe.core.compat import product
@@ -50,6 +50,16 @@ class Product:
     c_row: int
     has_bias: bool = False
     narrow: bool = False  # the elements of `a` and `b` are words of several terms each
+
+
+class Filters(NamedTuple):
+    """A convolution's weights, as the right operand of products."""
+
+    channels: int  # of the result
+    groups: int
+    has_bias: bool
+    arrange: Callable[[Tensor], Tensor]  # to (group, tap..., input channel, output channel)
+    identity: Hashable  # tells this arrangement from any other of the same storage
 
 
 def _pieces(total: int, size: int) -> int:

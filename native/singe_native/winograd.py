@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from singe.core.dispatch import allocate
@@ -13,7 +13,7 @@ from singe.ops.creation import asarray
 
 from . import tuning
 from ._kernels import ffi
-from .gemm import Axes, Multiply, Product, plan_product
+from .gemm import Axes, Filters, Multiply, Product, plan_product
 from .rewrites import channels_last
 from .steps import Target
 
@@ -42,17 +42,10 @@ def _filter_transform(finite: tuple[float, ...]) -> Tensor:
 
 
 def plan_winograd(
-    target: Target,
-    x: Layout,
-    size: int,
-    counts: Sequence[int],
-    before: Sequence[int],
-    channels: int,
-    has_bias: bool,
-    arrange: Callable[[Tensor], Tensor],
-    identity: Hashable,
+    target: Target, x: Layout, size: int, counts: Sequence[int], before: Sequence[int], filters: Filters
 ) -> Multiply:
-    """`arrange` gives the weights as (tap, tap, input channel, output channel). The plan may raise NotFinite."""
+    """The plan may raise NotFinite."""
+    channels, _, has_bias, arrange, identity = filters
     near, far = ffi.cast("double *", target.find(x.dtype, "winograd_points"))[0:2]
     transform = _filter_transform((0, 1, -1) if size == 2 else (0, near, -near, far, -far))
     points, (images, depth), itemsize = (size + 2) ** 2, x.shape[:2], x.dtype.itemsize

@@ -4,7 +4,7 @@
 
 #include "../api_linalg.h"
 
-enum { UPDATE_DEPTH = 128, UPDATE_ROWS = 4 * QUERY_BLOCK, SHORT_TRIANGLE = 16, WORTH_SHARING = 1 << 20 };
+enum { UPDATE_DEPTH = 128, UPDATE_ROWS = 4 * ROWS_AT_ONCE, SHORT_TRIANGLE = 16, WORTH_SHARING = 1 << 20 };
 
 /* One matrix of the batch. */
 typedef struct {

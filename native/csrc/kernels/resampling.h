@@ -1,11 +1,4 @@
 /* Resizing, by banded matrices: each new element is a weighted sum of some consecutive old ones, its taps. */
-#include "../api_resampling.h"
-#include "bilinear.h"
-#include "concat.h"
-#include "cross_entropy.h"
-#include "norms.h"
-#include "philox.h"
-#include "pool_indices.h"
 
 /* New element i has count[i] taps from first[i] on, which never falls as i grows. Tap t weighs weights[t * size + i].
  */
@@ -117,9 +110,4 @@ static int resample(const void *params, char *const *operands, int threads) {
                         operands);
 }
 
-/* This builds on the picks, and on the bilinear kernel. */
-#include "grid_sample.h"
-
-#define RESAMPLING_ENTRIES                                                                                             \
-    ENTRY(resample) BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES GRID_SAMPLE_ENTRIES NORM_ENTRIES             \
-    PHILOX_ENTRIES POOL_INDEX_ENTRIES
+#define RESAMPLING_ENTRIES ENTRY(resample)

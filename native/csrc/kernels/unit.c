@@ -17,27 +17,42 @@
 #include "../simd/functions.h"
 #endif
 
+/* Each group builds on those above it. */
 #include "casts.h"
 #include "move.h"
+
 #include "reduce.h"
 #include "scalar_ops.h"
-#include "scan.h"
 #include "selection.h"
+
+#include "scan.h"
 #include "sort.h"
+
 #if HAS_PRODUCTS
 #include "tile.h"
-/* These build on the tile. */
+
 #include "product.h"
 #endif
+
 #if IS_FLOAT
+#include "../api_layers.h"
+#include "matrices.h"
 #include "rows.h"
-/* This builds on the rows. */
+
 #include "attention.h"
+#include "bilinear.h"
+#include "concat.h"
+#include "cross_entropy.h"
 #include "fft.h"
 #include "linalg.h"
+#include "norms.h"
+#include "philox.h"
 #include "pooling.h"
 #include "resampling.h"
 #include "winograd.h"
+
+#include "grid_sample.h"
+#include "pool_indices.h"
 #endif
 
 const sg_entry SG_TABLE[] = {
@@ -46,6 +61,8 @@ const sg_entry SG_TABLE[] = {
     PRODUCT_ENTRIES
 #endif
 #if IS_FLOAT
-    ROW_ENTRIES ATTENTION_ENTRIES FFT_ENTRIES LINALG_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES WINOGRAD_ENTRIES
+    ATTENTION_ENTRIES BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES FFT_ENTRIES GRID_SAMPLE_ENTRIES
+    LINALG_ENTRIES NORM_ENTRIES PHILOX_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
+    WINOGRAD_ENTRIES
 #endif
     {NULL, NULL}};
