@@ -61,6 +61,7 @@ def test_backward_through_the_rows_makes_one_whole_gradient(monkeypatch):
     loss = sum(row.sum() for row in x)
     backend, original = type(x.device.backend()), type(x.device.backend()).allocator
     monkeypatch.setattr(backend, "allocator", lambda self, n: lambda: sizes.append(n) or original(self, n)())
+    monkeypatch.setattr(backend, "shortcut", lambda *_: None)  # which would allocate unseen
     with sg.configure():  # drops the plans that hold the original allocators
         loss.backward()
     assert 0 < sum(sizes) < 10 * x.size * 4

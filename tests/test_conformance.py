@@ -20,12 +20,12 @@ FAMILIES = ["elementwise", "array", "network", "numeric"]
 # Ops that finite differences of a real function cannot reach.
 NOT_DIFFERENTIABLE = {
     *("argmax", "argmin"),  # integer results
-    *("eig", "eigvals"),  # complex results
+    *("eig", "eigvals", "schur", "fft", "rfft", "irfft"),  # complex inputs or results
     *("box_muller", "scale_to_range"),  # integer inputs
     *("quantize", "dequantize", "bit_field"),  # integer codes
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded
     *("clip_in_place", "scale_in_place", "running_moments"),
-    "plane_product",  # only ever inside fft, which has its own rule
+    "plane_product",  # only ever inside plane_fft, which has its own rule
     "scale_gradient",  # whose purpose is a gradient that is not the derivative
 }
 

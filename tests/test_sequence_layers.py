@@ -67,6 +67,7 @@ def test_backward_through_time_allocates_linearly(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(dispatch, "_allocating", counting)
+            patch.setattr(type(sg.ones(()).device.backend()), "shortcut", lambda *_: None)
             patch.setattr(dispatch, "_plans", {})
             nn.LSTM(2, 2)(sg.ones(steps, 1, 2, requires_grad=True))[0].sum().backward()
         return sum(sizes)

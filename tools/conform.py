@@ -11,8 +11,8 @@ import singe_native
 from singe.testing import check_backend, samples
 from singe_native import tuning
 
-# Small blocks otherwise come from cffi, with slack that would hide an overrun.
-tuning.SMALL_BLOCK_BYTES = -1
+# Smaller blocks otherwise have slack, which would hide an overrun.
+tuning.SMALL_BLOCK_BYTES = tuning.RECYCLED_BLOCK_BYTES = -1
 # Samples are small, and should reach the pool all the same.
 tuning.WORK_PER_THREAD = 1
 

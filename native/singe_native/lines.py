@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL, FLOAT, int32, int64, uint32
+from singe.core.dtypes import BOOL, FLOAT, complex128, int32, int64, uint32
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, memory_order, picked, without
 from singe.ops.creation import full, iota
@@ -65,15 +65,7 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     if not x.size:
         return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype)
     if x.dtype.is_complex:
-        if op.name == "prod":
-            return lambda inputs: _product_by_halves(inputs[0], reduced_axes(call)).reshape(result.shape)
-        if op.name == "cumulative_prod":
-            return lambda inputs: _products_by_doubling(inputs[0].swapaxes(call.attrs[0], 0).clone()).swapaxes(
-                0, call.attrs[0]
-            )
-        return lambda inputs: make_complex(
-            *[apply(op, (part,), call.attrs) for part in (inputs[0].real, inputs[0].imag)]
-        )
+        return lambda inputs: _of_complexes(call, inputs[0])
     if (
         op.name == "argsort"
         and x.dtype.itemsize <= 4
@@ -87,13 +79,26 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
 
 
+def _of_complexes(call: Call, x: Tensor) -> Tensor:
+    """Sums go part by part. Products go in double precision, so that partial ones seldom overflow."""
+    op, (result,) = call.op, call.outputs
+    if op.name.endswith("sum"):
+        return make_complex(apply(op, (x.real,), call.attrs), apply(op, (x.imag,), call.attrs))
+    wide = x.astype(complex128)
+    if op.name == "prod":
+        return _product_by_halves(wide, reduced_axes(call)).reshape(result.shape).astype(x.dtype)
+    _products_by_doubling(wide.swapaxes(call.attrs[0], 0))
+    return wide.astype(x.dtype)
+
+
 def _product_by_halves(x: Tensor, axes: Shape) -> Tensor:
-    x = x.permute(axes + without(range(x.ndim), axes)).reshape(product(picked(x.shape, axes)), -1).clone()
+    """Overwrites `x`."""
+    x = x.permute(axes + without(range(x.ndim), axes)).reshape(product(picked(x.shape, axes)), -1)
     while len(x) > 1:
         kept = -(-len(x) // 2)
         x[: len(x) - kept].mul_(x[kept:])
         x = x[:kept]
-    return x.clone()
+    return x
 
 
 def _products_by_doubling(x: Tensor) -> Tensor:

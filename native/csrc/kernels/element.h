@@ -63,8 +63,8 @@ INLINE bool is_nan(element x) { return (void)x, false; }
 typedef element (*combiner)(element, element);
 INLINE element sum_of(element a, element b) { return a + b; }
 INLINE element product_of(element a, element b) { return a * b; }
-INLINE element greater_of(element a, element b) { return (a > b) | is_nan(a) ? a : b; }
-INLINE element lesser_of(element a, element b) { return (a < b) | is_nan(a) ? a : b; }
+INLINE element greater_of(element a, element b) { return ((a > b) | is_nan(a)) ? a : b; }
+INLINE element lesser_of(element a, element b) { return ((a < b) | is_nan(a)) ? a : b; }
 
 /* Defines an instruction of an elementwise program, from declarations that read element i and an expression. */
 #define BODY(name, result, reads, expression)                                                                          \

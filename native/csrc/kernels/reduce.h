@@ -220,7 +220,7 @@ INLINE int64_t first_match(const element *x, int64_t length, element value) {
     for (; where + RUN <= length; where += RUN) {
         element_bits first = RUN;
         for (element_bits i = 0; i < RUN; i++) {
-            const element_bits place = (x[where + i] == value) | is_nan(x[where + i]) ? i : RUN;
+            const element_bits place = ((x[where + i] == value) | is_nan(x[where + i])) ? i : RUN;
             first = place < first ? place : first;
         }
         if (first < RUN) return where + first;

@@ -9,8 +9,8 @@ typedef element running;
 typedef running (*advancer)(running, running);
 INLINE running running_sum(running total, running x) { return total + x; }
 INLINE running running_product(running total, running x) { return total * x; }
-INLINE running running_max(running total, running x) { return (total > x) | is_nan(total) ? total : x; }
-INLINE running running_min(running total, running x) { return (total < x) | is_nan(total) ? total : x; }
+INLINE running running_max(running total, running x) { return ((total > x) | is_nan(total)) ? total : x; }
+INLINE running running_min(running total, running x) { return ((total < x) | is_nan(total)) ? total : x; }
 
 enum { SCAN_RUN = 16 };
 
