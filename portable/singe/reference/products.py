@@ -33,19 +33,20 @@ class Matrix:
 
     def __init__(self, source: "Elements", start: int, shape: "tuple[int, ...]", strides: "tuple[int, ...]") -> None:
         self.source = source
-        # PyPy indexes an array as quickly as a list, and on a small heap it takes a tenth of the room.
-        self.read = source.view if PYPY or SMALL_HEAP else source.read
+        # On a small heap an array takes a tenth of a list's room. On PyPy a list pays only if it is read many times.
+        self.read_row = source.view if SMALL_HEAP else source.read
+        self.read_column = source.view if PYPY else self.read_row
         self.start = start
         self.rows, self.columns = shape[-2:]
         self.row_step, self.column_step = strides[-2:]
 
     def row(self, index: int, first: int = 0, count: "int | None" = None) -> "Sequence[Any]":
         start = self.start + index * self.row_step + first * self.column_step
-        return self.read(start, count or self.columns, self.column_step)
+        return self.read_row(start, count or self.columns, self.column_step)
 
     def column(self, index: int, first: int = 0, count: "int | None" = None) -> "Sequence[Any]":
         start = self.start + index * self.column_step + first * self.row_step
-        return self.read(start, count or self.rows, self.row_step)
+        return self.read_column(start, count or self.rows, self.row_step)
 
 
 def _mapped_dot(first: "Sequence[Any]", second: "Sequence[Any]") -> "Any":
