@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,7 @@ def _planner_name(call: Call) -> Any:
     return _PLANNERS.get("map" if call.op.elementwise else call.op.family or call.op.name)
 
 
+@cache
 def _planner(name: str) -> Any:
     return import_module("." + name, __package__)
 

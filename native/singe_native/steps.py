@@ -61,6 +61,16 @@ def nest(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> dict[str, An
     return {"rank": len(extents), "size": product(extents), "extents": list(extents), "strides": flat}
 
 
+@cache
+def _array_of(ctype: Any) -> Any:
+    return ffi.typeof(ffi.getctype(ctype, "[]"))
+
+
+@cache
+def _compound_members(ctype: Any) -> list[tuple[str, str, Any]]:
+    return [(name, field.type.kind, field.type) for name, field in ctype.fields if field.type.kind != "primitive"]
+
+
 class Step:
     def __init__(self, kernel: Any, ctype: str, fields: dict[str, Any], threads: int) -> None:
         self._owned: list[Any] = []
@@ -69,17 +79,24 @@ class Step:
 
     def _new(self, ctype: Any, items: list[Any]) -> Any:
         """An array that lives as long as the step."""
-        array = ffi.new(ffi.getctype(ctype, "[]"), [self._filled(ctype, item) for item in items])
+        if ctype.kind == "struct":
+            items = [self._filled(ctype, item) for item in items]
+        array = ffi.new(_array_of(ctype), items)
         self._owned.append(array)
         return array
 
-    def _filled(self, ctype: Any, value: Any) -> Any:
-        """An initializer for cffi, in which each list that stands for a pointer has become an array."""
-        if ctype.kind == "struct":
-            return {name: self._filled(field.type, value[name]) for name, field in ctype.fields if name in value}
-        if ctype.kind == "pointer" and isinstance(value, list):
-            return self._new(ctype.item, value)
-        return ffi.cast(ctype, value or 0) if ctype.kind == "function" else value
+    def _filled(self, ctype: Any, fields: dict[str, Any]) -> dict[str, Any]:
+        """A struct's initializer for cffi, in which each list that stands for a pointer has become an array."""
+        filled = dict(fields)
+        for name, kind, member in _compound_members(ctype):
+            value = fields.get(name)
+            if kind == "function":
+                filled[name] = ffi.cast(member, value or 0)
+            elif kind == "struct" and value is not None:
+                filled[name] = self._filled(member, value)
+            elif kind == "pointer" and isinstance(value, list):
+                filled[name] = self._new(member.item, value)
+        return filled
 
     def fail(self, status: int) -> None:
         if status == lib.SG_NO_MEMORY:

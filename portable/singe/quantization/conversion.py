@@ -1,9 +1,11 @@
 """From floats to quantized tensors, and back."""
 
+import math
+
 from ..core.arguments import axis_of, check_kind, integer, one_of, tensor_of
 from ..core.compat import product
 from ..core.dispatch import Op, apply
-from ..core.dtypes import FLOAT, INTEGER, REAL, float32, float64, int32, uint8, widened
+from ..core.dtypes import FLOAT, INTEGER, REAL, float32, float64, uint8, widened
 from ..core.strides import dense_strides, replaced, without
 from ..ops import reduction
 from ..ops.creation import asarray, zeros
@@ -27,14 +29,14 @@ _LEAST_NORMAL = {float32: 2.0**-126, float64: 2.0**-1022}
 
 def _encode(inputs: "Tensors", least: int, greatest: int, dtype: "DType") -> "Tensor":
     values, scales, zero_points = inputs
-    steps = clip(round(values / scales) + zero_points, least, greatest) - zero_points
+    steps = minimum(maximum(round(values / scales) + zero_points, least), greatest) - zero_points
     # Near the end of the dtype's range, the nearest step can lie beyond it.
     steps = where(isinf((steps * scales).astype(dtype, copy=False)), steps - sign(steps), steps)
-    return (steps + zero_points).astype(int32)
+    return (steps + zero_points).astype(uint8)
 
 
 # Inputs: values, and their scales and zero points in the same dtype. Attributes: the codes' range, the floats' dtype.
-QUANTIZE = Op("quantize", lambda layouts, *attrs: layouts[0].result(dtype=int32), decompose=_encode, elementwise=True)
+QUANTIZE = Op("quantize", lambda layouts, *attrs: layouts[0].result(dtype=uint8), decompose=_encode, elementwise=True)
 
 
 class _Grouping:
@@ -116,7 +118,7 @@ def quantize(
         raise ValueError("quantize: zero_point must be given when scale is and symmetric is False, and only then")
     grouping = _Grouping(x, axis, block_size)
     rows = grouping.rows(values_of(x.detach()).astype(widened(x.dtype), copy=False))
-    if not isfinite(rows).all():
+    if not (math.isfinite(rows.sum().item()) or isfinite(rows).all()):  # a sum is the quicker pass
         raise ValueError("quantize: infinities and NaN have no code")
     least, greatest = (-(1 << bits - 1), (1 << bits - 1) - 1) if symmetric else (0, (1 << bits) - 1)
     if scale is None:

@@ -55,9 +55,11 @@ BIT_FIELD = Op("bit_field", lambda layouts, bits: layouts[0].result(), decompose
 
 def pack(codes: Tensor, bits: int) -> Tensor:
     """Integer codes in row-major order as bytes, each with its first code in its lowest bits."""
-    per_byte = 8 // bits
-    fields = _singe.pad(codes.astype(uint8).reshape(-1) & (1 << bits) - 1, (0, -codes.size % per_byte))
-    data: Tensor = fields[::per_byte]
+    per_byte, data = 8 // bits, codes.astype(uint8, copy=False).reshape(-1).detach()
+    if per_byte == 1:
+        return data.contiguous()
+    fields = _singe.pad(data & (1 << bits) - 1, (0, -codes.size % per_byte))
+    data = fields[::per_byte]
     for place in range(1, per_byte):
         data = data | fields[place::per_byte] << place * bits
     return data.detach()
