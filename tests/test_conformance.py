@@ -21,7 +21,7 @@ FAMILIES = ["elementwise", "array", "network", "numeric"]
 NOT_DIFFERENTIABLE = {
     *("argmax", "argmin"),  # integer results
     *("eig", "eigvals", "schur", "fft", "rfft", "irfft"),  # complex inputs or results
-    *("box_muller", "scale_to_range"),  # integer inputs
+    *("philox", "box_muller", "scale_to_range"),  # integer inputs
     *("quantize", "dequantize", "bit_field"),  # integer codes
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded
     *("clip_in_place", "scale_in_place", "running_moments"),

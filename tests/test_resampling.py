@@ -40,7 +40,17 @@ def rescales_in_place(size, options):
 def test_nearest_and_area(mode, data, rank, layout):
     size, options = data.draw(resizings(rank))
     assume(not rescales_in_place(size, options))
-    same_as_pytorch("interpolate", [doubles(2, 2, *size)], layout, mode=mode, **options)
+    # Where a factor above 2 doubles a size, PyTorch's backward pass does not match its own forward one.
+    factors = zip(size, options.get("scale_factor", ()), strict=False)
+    order = 0 if mode == "nearest" and any(f != 2 and int(n * f) == 2 * n for n, f in factors) else 2
+    same_as_pytorch("interpolate", [doubles(2, 2, *size)], layout, order=order, mode=mode, **options)
+
+
+def test_the_gradient_of_nearest_follows_its_own_picks():
+    x = sg.asarray([[[1.0, 2.0]]]).requires_grad_()
+    y = F.interpolate(x, scale_factor=2.3)
+    y.sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([[[1, 1, 1, 2]]], [[[3, 1]]])
 
 
 @pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])

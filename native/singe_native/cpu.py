@@ -67,7 +67,7 @@ class NativeCPU(Reference):
         if name and name not in _KEEP_HALVES and call.inputs[0].dtype in HALVES:
             return _in_float32(call)
         plan: Plan | None = name and _planner(name).rewrite(self.target, call)
-        return plan
+        return plan or super().rewrite(call)
 
     def kernel(self, call: Call) -> Kernel | None:
         name = _planner_name(call)

@@ -10,7 +10,6 @@ from singe.core.layout import Layout
 from singe.core.strides import stretched
 from singe.nn.functional.dense import LINEAR
 from singe.ops.creation import zeros
-from singe.ops.elementwise import make_complex
 from singe.ops.maps import following
 from singe.ops.products import MATMUL
 
@@ -22,11 +21,6 @@ from .steps import Target
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
     from singe.core.tensor import Tensor
-
-
-def _complex_product(inputs: Tensors) -> Tensor:
-    (a, b), (c, d) = [(x.real, x.imag) for x in inputs]
-    return make_complex(a @ c - b @ d, a @ d + b @ c)
 
 
 # matmul and linear on operands from `as_words`.
@@ -52,8 +46,6 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         return copying(call, dense_vector)
     if not a.shape[-1]:
         return lambda inputs: zeros(result.shape, dtype=result.dtype)
-    if a.dtype.is_complex:
-        return _complex_product
     wide = int64 if a.dtype.itemsize == 8 or (a.dtype.kind == BOOL and a.shape[-1] >= 2**32) else int32
     if a.dtype.kind & (BOOL | INTEGER) and a.dtype is not wide:  # wrapping around commutes with the product
         return lambda inputs: apply(call.op, tuple([x.astype(wide) for x in inputs])).astype(a.dtype)

@@ -218,6 +218,7 @@ _ON_PARTS: "dict[str, OnParts]" = {
 
 OPS: "dict[str, Any]" = {
     "abs": lambda z: _modulus(z.real, z.imag),
+    "multiply": lambda a, b: complex_from(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real),
     "divide": (lambda a, b: a / b, lambda a, b: complex(divide_by_zero(a.real, 0.0), divide_by_zero(a.imag, 0.0))),
     "pow": (lambda a, b: a**b, _pow_rescue),
     "isinf": lambda z: math.isinf(z.real) or math.isinf(z.imag),

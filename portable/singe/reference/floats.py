@@ -2,7 +2,7 @@
 
 import math
 
-from ..core.compat import complex_from, load, operator
+from ..core.compat import PYPY, complex_from, load, operator
 from .scalars import maximum, minimum
 
 TYPE_CHECKING = False
@@ -58,6 +58,16 @@ def _hypot(a: float, b: float) -> float:
 
 
 hypot = getattr(math, "hypot", _hypot)
+
+
+def _erfc(x: float) -> float:
+    """PyPy's is 1 - erf(x) in this range, which loses digits. Laplace's continued fraction does not."""
+    if not 0.75 <= x < 3:
+        return math.erfc(x)
+    tail = x
+    for term in range(int(250 / (x * x)) + 20, 0, -1):
+        tail = x + term / 2 / tail
+    return math.exp(-x * x) / math.sqrt(math.pi) / tail
 
 
 def _logaddexp(a: float, b: float) -> float:
@@ -123,5 +133,5 @@ OPS: "dict[str, Any]" = {
     "atanh": (math.atanh, lambda x: x * INF if abs(x) == 1 else NAN),
     "sigmoid": (_sigmoid, math.exp),
     "erf": math.erf,
-    "erfc": math.erfc,
+    "erfc": _erfc if PYPY else math.erfc,
 }
