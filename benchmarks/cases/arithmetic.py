@@ -99,7 +99,7 @@ HALVES = {"peers": TORCH, "tolerance": 2**-7}
 
 FAMILIES = {
     "matmul": [
-        *[square_product(n, peers=ALL) for n in (64, 256, 1024, 2048)],
+        *[square_product(n, peers=ALL) for n in (64, 256, 512, 1024, 2048)],
         op("matmul 333x777x129", MATMUL, (333, 777), (777, 129), flops=2 * 333 * 777 * 129),
         op("matmul transposed 512", MATMUL, *[transposed((512, 512))] * 2, flops=2 * 512**3),
         op("matmul batch 64 of 32", MATMUL, *[(64, 32, 32)] * 2, flops=2 * 64 * 32**3),

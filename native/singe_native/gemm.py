@@ -97,7 +97,7 @@ class _Planner:
         }
 
     def _tasks(self) -> dict[str, int]:
-        """Blocks of rows that fit the cache, cut further across columns and then rows until there are enough."""
+        """Tall blocks of rows, cut further across columns and then rows until there are enough."""
         p, threads = self.p, self.target.threads_for(self.work)
         wanted = _pieces(tuning.TASKS_PER_THREAD * threads if threads > 1 else 1, p.batch.size)
         fitting = min(tuning.MAX_BLOCK_ROWS, tuning.ROW_BLOCK_BYTES // (self.depth_block * p.dtype.itemsize))

@@ -58,7 +58,7 @@ def pack(codes: Tensor, bits: int) -> Tensor:
     per_byte, data = 8 // bits, codes.astype(uint8, copy=False).reshape(-1).detach()
     if per_byte == 1:
         return data.contiguous()
-    fields = _singe.pad(data & (1 << bits) - 1, (0, -codes.size % per_byte))
+    fields: Tensor = _singe.pad(data & (1 << bits) - 1, (0, -codes.size % per_byte))
     data = fields[::per_byte]
     for place in range(1, per_byte):
         data = data | fields[place::per_byte] << place * bits
