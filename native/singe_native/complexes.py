@@ -55,6 +55,18 @@ def _log1p(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return where((abs(a) < 0.5) & (abs(b) < 0.5), log1p(a * (2 + a) + b * b) / 2, real), imaginary
 
 
+def _tanh(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """At infinity the array API standard gives the zero the sign of b, where C gives it that of sin(2b)."""
+    tracer: Any = a.layout.mode
+    real, imaginary = tracer.from_library("tanh", a, b)
+    return real, where(isinf(a), copysign(0.0, b), imaginary)
+
+
+def _tan(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    real, imaginary = _tanh(-b, a)
+    return imaginary, -real
+
+
 def _log_to_base(base: float) -> Callable[[Tensor, Tensor], list[Tensor]]:
     return lambda a, b: [part / math.log(base) for part in parts(log(make_complex(a, b)))]
 
@@ -86,6 +98,8 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "log2": _log_to_base(2),
     "log10": _log_to_base(10),
     "pow": _pow,
+    "tanh": _tanh,
+    "tan": _tan,
     "add": lambda a, b, c, d: (a + c, b + d),
     "subtract": lambda a, b, c, d: (a - c, b - d),
     "multiply": lambda a, b, c, d: (a * c - b * d, a * d + b * c),

@@ -140,16 +140,16 @@ class Tracer(Mode):
         name, element = (_ON_BOOLEANS.get(op.name, op.name), "uint8") if dtype.kind == BOOL else (op.name, dtype.name)
         return self.tensor(result, self.emit(element, "map_" + name, result.itemsize, *map(self.value, tensors)))
 
+    def from_library(self, name: str, a: Tensor, b: Tensor) -> Tensors:
+        """The parts of the C library's complex function of a + bi."""
+        dtype, bodies = a.dtype, (f"map_real_{name}", f"map_imaginary_{name}")
+        values = [self.emit(dtype.name, body, dtype.itemsize, self.value(a), self.value(b)) for body in bodies]
+        return tuple([self.tensor(dtype, value) for value in values])
+
     def on_parts(self, name: str, tensors: Tensors, result: DType) -> Any:
-        if name not in complexes.FORMULAS:
-            part = real_of(result)
-            operands = self.value(tensors[0])
-            return [
-                self.emit(part.name, f"map_{half}_{name}", part.itemsize, *operands) for half in ("real", "imaginary")
-            ]
-        answer = complexes.FORMULAS[name](
-            *[part for x in tensors for part in (self.parts(x) if x.dtype.is_complex else (x,))]
-        )
+        parts = [part for x in tensors for part in (self.parts(x) if x.dtype.is_complex else (x,))]
+        formula = complexes.FORMULAS.get(name)
+        answer: Any = formula(*parts) if formula else self.from_library(name, parts[0], parts[1])
         return [self.cast(part, real_of(result)) for part in answer] if result.is_complex else self.value(answer)
 
     def cast(self, x: Tensor, target: DType) -> Any:
