@@ -40,10 +40,10 @@ def rescales_in_place(size, options):
 def test_nearest_and_area(mode, data, rank, layout):
     size, options = data.draw(resizings(rank))
     assume(not rescales_in_place(size, options))
-    # Where a factor above 2 doubles a size, PyTorch's backward pass does not match its own forward one.
+    # PyTorch's kernels disagree, forward against backward and rank against rank, where a factor above 2 doubles a size.
     factors = zip(size, options.get("scale_factor", ()), strict=False)
-    order = 0 if mode == "nearest" and any(f != 2 and int(n * f) == 2 * n for n, f in factors) else 2
-    same_as_pytorch("interpolate", [doubles(2, 2, *size)], layout, order=order, mode=mode, **options)
+    assume(mode != "nearest" or not any(f != 2 and int(n * f) == 2 * n for n, f in factors))
+    same_as_pytorch("interpolate", [doubles(2, 2, *size)], layout, mode=mode, **options)
 
 
 def test_the_gradient_of_nearest_follows_its_own_picks():

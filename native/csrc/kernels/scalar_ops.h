@@ -199,8 +199,7 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
 
 /* The C library's complex functions, as an instruction for each part of the result. */
 #define COMPLEX_OPS(X)                                                                                                 \
-    X(sqrt)                                                                                                            \
-    X(exp) X(log) X(sin) X(cos) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+    X(sqrt) X(exp) X(log) X(sin) X(cos) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
 #define DEFINE_COMPLEX(name)                                                                                           \
     DEFINE_BINARY(real_##name, creal(name(__builtin_complex(a, b))))                                                   \
     DEFINE_BINARY(imaginary_##name, cimag(name(__builtin_complex(a, b))))

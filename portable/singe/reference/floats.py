@@ -61,13 +61,14 @@ hypot = getattr(math, "hypot", _hypot)
 
 
 def _erfc(x: float) -> float:
-    """PyPy's is 1 - erf(x) in this range, which loses digits. Laplace's continued fraction does not."""
-    if not 0.75 <= x < 3:
+    """PyPy's loses digits for positive x. Laplace's continued fraction, with x split to square exactly, does not."""
+    if not 0.5 <= x < 28:
         return math.erfc(x)
     tail = x
     for term in range(int(250 / (x * x)) + 20, 0, -1):
         tail = x + term / 2 / tail
-    return math.exp(-x * x) / math.sqrt(math.pi) / tail
+    high = round(x * 2**20) / 2**20
+    return math.exp((high - x) * (high + x)) / (math.sqrt(math.pi) * tail) * math.exp(-high * high)
 
 
 def _logaddexp(a: float, b: float) -> float:
