@@ -22,8 +22,9 @@ from singe.ops.maps import constant
 from . import tuning, winograd
 from .gemm import Axes, Filters, Multiply, Product, plan_channelwise, plan_product
 from .maps import plan_copy
-from .rewrites import channels_last, copying, dense_vector, kept
+from .rewrites import channels_last, copying, dense_vector
 from .steps import NotFinite, Target
+from .weights import kept
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors

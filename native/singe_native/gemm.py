@@ -6,17 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from singe.core.backend import CPU
 from singe.core.compat import product
+from singe.core.dispatch import allocate
 from singe.core.dtypes import DType
-from singe.core.layout import dense
 from singe.core.strides import coalesce, dense_strides, positions
-from singe.core.tensor import Tensor, wrap
+from singe.core.tensor import Tensor
 
 from . import tuning
 from ._kernels import ffi
-from .memory import allocator
 from .steps import Target, nest
+from .weights import kept_if_reused
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel
@@ -151,22 +150,19 @@ def plan_product(
     packed_batch = nest(p.batch.shape, [p.batch.strides[0], steps, *p.batch.strides[2:]])
     pack = planner.step("pack_right", 2, batch=nest(matrices.shape, matrices.strides))
     run_packed = planner.step("product", 4, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True)
-    layout = dense((matrices.size, planner.packed_size), p.dtype, CPU)
-    allocate = allocator(layout.nbytes)
     # A string, because it remembers its hash.
-    form = repr(("panels", target.isa, p.dtype, layout.shape, planner.depth, p.columns, p.b_row, p.b_column, identity))
+    form = repr(("panels", target.isa, p.dtype, matrices.size, planner.depth, p.columns, p.b_row, p.b_column, identity))
+
+    def packed(b: Tensor) -> Tensor:
+        panels = allocate(b.layout.result((matrices.size, planner.packed_size), p.dtype))
+        pack((arrange(b) if arrange else b,), (panels,))
+        return panels
+
+    packed_weight = kept_if_reused(packed, form)
 
     def multiply_by_weight(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
-        key, forms = (form, b.offset), b.storage.derived or b.storage.forms()
-        packed = forms.entries.get(key)
-        if packed is None:
-            forms.keep(key, False, 0)
-            return multiply(a, b, bias, c)
-        if packed is False:
-            packed = wrap(allocate(), layout)
-            pack((arrange(b) if arrange else b,), (packed,))
-            forms.keep(key, packed, layout.nbytes)
-        return run_packed((a, packed, bias), (c,))
+        panels = packed_weight(b)
+        return multiply(a, b, bias, c) if panels is None else run_packed((a, panels, bias), (c,))
 
     return multiply_by_weight
 

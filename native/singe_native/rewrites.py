@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import OPS, Call, Op, allocate, apply
@@ -38,19 +38,6 @@ def copying(call: Call, wanted: Callable[[Layout], Layout | None]) -> Plan | Non
     return lambda inputs: apply(
         call.op, tuple([allocate(layout).copy_(x) if layout else x for x, layout in zip(inputs, layouts)]), call.attrs
     )
-
-
-def kept(derive: Callable[[Tensor], Tensor], identity: Hashable) -> Callable[[Tensor], Tensor]:
-    """`derive` for small weights, whose result is a new tensor that lasts until the weight is next written to."""
-
-    def cached(x: Tensor) -> Tensor:
-        key, forms = (identity, x.layout.dtype, x.offset), x.storage.derived or x.storage.forms()
-        result: Tensor | None = forms.entries.get(key)
-        if result is None:
-            forms.keep(key, result := derive(x), result.layout.nbytes)
-        return result
-
-    return cached
 
 
 def private(op: Op) -> Op:
