@@ -54,9 +54,10 @@ _FEATURES = {
 }
 
 
-def _optional(module: str, name: str, substitute: "Callable[..., Any]") -> "Callable[..., Any]":
+def optional(module: str, name: str, substitute: "Callable[..., Any]") -> "Callable[..., Any]":
+    """A function of the standard library, or its substitute where the runtime lacks it."""
     try:
-        function: "Callable[..., Any]" = getattr(__import__(module), name, substitute)
+        function: "Callable[..., Any]" = getattr(sys.modules.get(module) or __import__(module), name, substitute)
     except ImportError:
         function = substitute
     return function
@@ -64,10 +65,10 @@ def _optional(module: str, name: str, substitute: "Callable[..., Any]") -> "Call
 
 def operator(name: str) -> "Callable[..., Any]":
     """A function of the `operator` module, or a slower twin where that module is missing."""
-    return _optional("operator", name, _OPERATORS[name])
+    return optional("operator", name, _OPERATORS[name])
 
 
-thread_id = _optional("_thread", "get_ident", lambda: 0)
+thread_id = optional("_thread", "get_ident", lambda: 0)
 
 
 def _complex_keeping_zeros(real: float, imaginary: float) -> complex:

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
     from ..core.dispatch import Call, Kernel, Tensors
     from ..core.dtypes import DType
+    from ..core.elements import Elements
+    from ..core.strides import Shape
 
+    Line = tuple[Elements, int, Shape, Shape]  # the arguments of `chunks`
     Fold = Callable[[Sequence[Any]], Any]
 
 _WORD = (1 << 64) - 1  # integer products are kept to this, so that they cannot grow without bound
@@ -62,7 +65,7 @@ def plan_reduce(call: "Call") -> "Kernel":
     (x,), axes = call.inputs, reduced_axes(call)
     fold = _fold(call.op.name, x.dtype)
     if call.op.name.startswith("arg"):
-        return _per_line(call, axes[0], lambda line: [[_position(fold, line)]])
+        return _per_line(call, axes[0], lambda line: [[_position(fold, chunks(*line))]])
     inner_shape, inner_strides = picked(x.shape, axes), picked(x.strides, axes)
     inner = Runs(inner_shape, [inner_strides])
     outer = Runs(without(x.shape, axes), [without(x.strides, axes)], in_order=True)
@@ -95,8 +98,8 @@ def plan_reduce(call: "Call") -> "Kernel":
     return kernel
 
 
-def _per_line(call: "Call", axis: int, compute: "Callable[[Iterator[list[Any]]], Any]") -> "Kernel":
-    """A kernel that passes each line along `axis` through `compute`, which takes and gives it in chunks."""
+def _per_line(call: "Call", axis: int, compute: "Callable[[Line], Any]") -> "Kernel":
+    """A kernel that passes each line along `axis` through `compute`, which gives the result in chunks."""
     (x,), (result,) = call.inputs, call.outputs
     outer = without(x.shape, (axis,))
     kept = result.ndim == x.ndim
@@ -107,7 +110,7 @@ def _per_line(call: "Call", axis: int, compute: "Callable[[Iterator[list[Any]]],
         (source, start), (target, target_start) = locate(inputs[0]), locate(outputs[0])
         firsts = positions(outer, without(x.strides, (axis,)), start)
         for first, position in zip(firsts, positions(outer, result_strides, target_start)):
-            for chunk in compute(chunks(source, first, x.shape[axis : axis + 1], x.strides[axis : axis + 1])):
+            for chunk in compute((source, first, x.shape[axis : axis + 1], x.strides[axis : axis + 1])):
                 target.write(position, step, chunk)
                 position += len(chunk) * step
 
@@ -131,9 +134,9 @@ def plan_scan(call: "Call") -> "Kernel":
     wraps = name == "multiply" and dtype.kind & INTEGER
     step: "Callable[..., Any]" = (lambda a, b: a * b & _WORD) if wraps else scalar_op(name, dtype)[0]
 
-    def scan(line: "Iterator[list[Any]]") -> "Iterator[list[Any]]":
+    def scan(line: "Line") -> "Iterator[list[Any]]":
         running = None
-        for chunk in line:
+        for chunk in chunks(*line):
             for index, value in enumerate(chunk):
                 chunk[index] = running = value if running is None else step(running, value)
             yield chunk
@@ -141,16 +144,40 @@ def plan_scan(call: "Call") -> "Kernel":
     return _per_line(call, call.attrs[0], scan)
 
 
+def _order(values: "list[Any]", descending: bool) -> "list[int]":
+    keys = [-value for value in values] if descending else values
+    nans = _nans(keys)
+    if not nans:
+        return stable_order(keys)
+    others = [position for position, key in enumerate(keys) if key == key]
+    others = [others[rank] for rank in stable_order([keys[position] for position in others])]
+    return nans + others if descending else others + nans
+
+
+def _leaders(line: "Iterator[list[Any]]", descending: bool, count: int) -> "list[int]":
+    """The first `count` positions in sorted order, where `count` is a chunk at most."""
+    values = next(line)
+    positions, done = _order(values, descending)[:count], len(values)
+    leading = None
+    for chunk in line:
+        leading = leading or [values[position] for position in positions]
+        last = leading[-1]  # only what might displace this is sorted. A NaN on either side might.
+        if descending:
+            fresh = [place for place, value in enumerate(chunk) if not value <= last]
+        else:
+            fresh = [place for place, value in enumerate(chunk) if not value >= last]
+        if fresh:
+            leading += [chunk[place] for place in fresh]
+            positions += [done + place for place in fresh]
+            ranks = _order(leading, descending)[:count]
+            leading, positions = [leading[rank] for rank in ranks], [positions[rank] for rank in ranks]
+        done += len(chunk)
+    return positions
+
+
 def plan_sort(call: "Call") -> "Kernel":
     axis, descending, count = call.attrs
-
-    def order(line: "Iterator[list[Any]]") -> "list[list[int]]":
-        keys = [-value if descending else value for chunk in line for value in chunk]
-        nans = _nans(keys)
-        if not nans:
-            return [stable_order(keys)[:count]]
-        others = [position for position, key in enumerate(keys) if key == key]
-        others = [others[rank] for rank in stable_order([keys[position] for position in others])]
-        return [(nans + others if descending else others + nans)[:count]]
-
-    return _per_line(call, axis, order)
+    if count <= CHUNK:
+        return _per_line(call, axis, lambda line: [_leaders(chunks(*line), descending, count)])
+    merging = load("reference.merging")
+    return _per_line(call, axis, lambda line: merging.Order(line, descending).first(count))

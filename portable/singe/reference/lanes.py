@@ -24,8 +24,9 @@ import struct
 import sys
 from array import array
 
-from ..core.compat import operator
+from ..core.compat import CHUNK, operator
 from ..core.dtypes import FLOAT
+from ..core.elements import chunks
 from .products import dot, multiply_plainly
 
 TYPE_CHECKING = False
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
+    from ..core.dtypes import DType
     from ..core.elements import Elements
     from ..core.storage import Derived
     from .products import Matrix
@@ -76,8 +78,10 @@ class _FloatPanel(_Panel):
     def __init__(self, b: "Matrix", first: int) -> None:
         super().__init__(b, first, "q")
         columns = range(first, first + self.width)
-        self.units = [_unit(b.column(index), _RIGHT_BITS) for index in columns]
-        self.samples = [array("f", map(abs, b.column(index, 0, min(_SAMPLE, b.rows)))) for index in columns]
+        self.units = array("d", [_unit(_column(b, index), _RIGHT_BITS) for index in columns])
+        self.samples = array("f")  # the first rows' magnitudes
+        for index in range(min(_SAMPLE, b.rows)):
+            self.samples.extend(map(abs, b.row(index, first, self.width)))
         doubles = struct.Struct(f"<{self.width}d")
         rounders = _register(doubles, [_ROUNDER] * self.width)
         scales = [1 / unit if unit > 0 else 0.0 for unit in self.units]
@@ -93,21 +97,47 @@ def _register(lanes: struct.Struct, values: "Iterable[Any]") -> int:
     return int.from_bytes(lanes.pack(*values), "little")
 
 
+def _whole(
+    read: "Callable[[int, int, int], Sequence[Any]]", index: int, length: int, dtype: "DType"
+) -> "Sequence[Any]":
+    """A row or a column: as a list, which is quicker, unless it is longer than a chunk."""
+    if length <= CHUNK:
+        return read(index, 0, length)
+    values = array("f" if dtype.kind == FLOAT else dtype.code)
+    for first in range(0, length, CHUNK):
+        values.extend(read(index, first, min(CHUNK, length - first)))
+    return values
+
+
+def _row(x: "Matrix", index: int) -> "Sequence[Any]":
+    return _whole(x.row, index, x.columns, x.source.dtype)
+
+
+def _column(x: "Matrix", index: int) -> "Sequence[Any]":
+    return _whole(x.column, index, x.rows, x.source.dtype)
+
+
 def _unit(values: "Sequence[float]", bits: int) -> float:
     """The value of one fixed-point step: 0 if all the values are zero, and NaN unless all are finite."""
-    norm = math.hypot(*values)
+    norm = 0.0
+    for first in range(0, len(values), CHUNK):
+        norm = math.hypot(norm, *values[first : first + CHUNK])
     return math.ldexp(1.0, math.frexp(norm)[1] - bits) if 0 < norm < math.inf else norm * 0
 
 
 def _fixed(values: "Sequence[float]", unit: float) -> "Sequence[int]":
     """The nearest whole numbers of units, at a third of the cost of `round`."""
     rounder = _ROUNDER * unit
-    doubles = struct.Struct(f"{len(values)}d").pack(*[value + rounder for value in values])
+    doubles = bytearray()
+    for first in range(0, len(values), CHUNK):
+        rounded = [value + rounder for value in values[first : first + CHUNK]]
+        doubles += struct.Struct(f"{len(rounded)}d").pack(*rounded)
     return memoryview(doubles).cast("i")[_LOW_WORD::2]
 
 
 def _magnitude(x: "Matrix") -> int:
-    greatest: int = max([max(map(abs, x.row(index))) for index in range(x.rows)])
+    runs = chunks(x.source, x.start, (x.rows, x.columns), (x.row_step, x.column_step))
+    greatest: int = max(max(map(abs, run)) for run in runs)
     return greatest
 
 
@@ -130,7 +160,7 @@ def _multiply_integers(a: "Matrix", b: "Matrix", target: "Elements", start: int,
     if code not in packings:
         packings[code] = [_IntegerPanel(b, first, code) for first in range(0, b.columns, _PANEL)]
     for index in range(a.rows):
-        row = a.row(index)
+        row = _row(a, index)
         for panel in packings[code]:
             target.write(start + index * b.columns + panel.first, 1, panel.totals(row))
 
@@ -140,9 +170,9 @@ def _multiply_floats(a: "Matrix", b: "Matrix", target: "Elements", start: int, f
     error = math.sqrt(depth) * (2**_LEFT_BITS + 2**_RIGHT_BITS) / 2 + depth / 4
     enough = math.ceil(error * 2**24 / (depth - 2) + error)
     firsts = range(0, b.columns, _PANEL)
-    panels = _kept(forms, b, (9 * depth + 192) * b.columns, lambda: [_FloatPanel(b, n) for n in firsts])
+    panels = _kept(forms, b, (9 * depth + 72) * b.columns, lambda: [_FloatPanel(b, n) for n in firsts])
     for index in range(a.rows):
-        row = a.row(index)
+        row = _row(a, index)
         unit = _unit(row, _LEFT_BITS)
         fixed = _fixed(row, unit) if unit > 0 else []
         sample = list(map(abs, row[:_SAMPLE]))
@@ -150,8 +180,8 @@ def _multiply_floats(a: "Matrix", b: "Matrix", target: "Elements", start: int, f
             totals = panel.totals(fixed)
             results = [unit * other * total for total, other in zip(totals, panel.units)]
             for lane in [lane for lane, total in enumerate(totals) if abs(total) < enough]:
-                if not dot(sample, panel.samples[lane]) >= enough * unit * panel.units[lane]:
-                    results[lane] = dot(row, b.column(panel.first + lane))
+                if not dot(sample, panel.samples[lane :: panel.width]) >= enough * unit * panel.units[lane]:
+                    results[lane] = dot(row, _column(b, panel.first + lane))
             target.write(start + index * b.columns + panel.first, 1, results)
 
 

@@ -40,13 +40,13 @@ class Matrix:
         self.rows, self.columns = shape[-2:]
         self.row_step, self.column_step = strides[-2:]
 
-    def row(self, index: int, first: int = 0, count: "int | None" = None) -> "Sequence[Any]":
+    def row(self, index: int, first: int, count: int) -> "Sequence[Any]":
         start = self.start + index * self.row_step + first * self.column_step
-        return self.read_row(start, count or self.columns, self.column_step)
+        return self.read_row(start, count, self.column_step)
 
-    def column(self, index: int, first: int = 0, count: "int | None" = None) -> "Sequence[Any]":
+    def column(self, index: int, first: int, count: int) -> "Sequence[Any]":
         start = self.start + index * self.column_step + first * self.row_step
-        return self.read_column(start, count or self.rows, self.row_step)
+        return self.read_column(start, count, self.row_step)
 
 
 def _mapped_dot(first: "Sequence[Any]", second: "Sequence[Any]") -> "Any":
