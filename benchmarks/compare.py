@@ -6,6 +6,7 @@ thread pool spins. Results are checked before anything is timed.
 
 import argparse
 import contextlib
+import importlib.util
 import multiprocessing
 import os
 import re
@@ -18,7 +19,7 @@ import numpy as np
 
 from . import report
 from .cases import BY_NAME, FAMILIES, Measured
-from .libraries import LIBRARIES
+from .libraries import ENGINES, LIBRARIES
 from .measures import cores, peak_flops, seconds_per_call
 
 _HELD_TO_AVX2 = {
@@ -131,7 +132,7 @@ def parse_arguments():
     peers = list(LIBRARIES)[1:]
     parser.add_argument("pattern", nargs="?", default="", help="run the cases whose names match this expression")
     parser.add_argument("--family", nargs="+", choices=list(FAMILIES), default=list(FAMILIES), help="run only these")
-    parser.add_argument("--quick", action="store_true", help="three short turns, and no ONNX Runtime")
+    parser.add_argument("--quick", action="store_true", help="three short turns, and no inference engines")
     parser.add_argument("--threads", type=int, default=cores(), help="for every library (default: %(default)s)")
     parser.add_argument("--simd", choices=["avx2"], help="hold singe, NumPy and PyTorch to this instruction set")
     parser.add_argument("--rounds", type=int, help="turns for each library (default: 5)")
@@ -143,9 +144,10 @@ def parse_arguments():
     usual_rounds, args.seconds = (3, 0.025) if args.quick else (5, 0.12)
     args.rounds = usual_rounds if args.rounds is None else args.rounds
     if args.peers is None:
-        args.peers = [name for name in peers if name != "onnxruntime" or not (args.quick or args.simd)]
-    if args.simd and "onnxruntime" in args.peers:
-        parser.error("ONNX Runtime cannot be held to an instruction set")
+        engines = [] if args.quick or args.simd else list(filter(importlib.util.find_spec, ENGINES))
+        args.peers = [name for name in peers if name not in ENGINES or name in engines]
+    if args.simd and set(ENGINES) & set(args.peers):
+        parser.error("ONNX Runtime and OpenVINO cannot be held to an instruction set")
     if min(args.threads, args.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     for path in filter(None, (args.markdown, args.chart)):

@@ -5,6 +5,7 @@ import functools
 import io
 import platform
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class Library:
     def context(self, case):
         """What must be in force while a case is built and run."""
         return contextlib.nullcontext()
+
+    def compile(self, function, inputs, precision=None):
+        """What this library makes of a function ahead of time, for `bind`."""
+        return function
 
     def bind(self, function, inputs):
         """The call to time."""
@@ -85,6 +90,15 @@ class Singe(Library):
             return function(*inputs)
 
         return with_new_inputs if storages else super().bind(function, inputs)
+
+
+class Compiled(Singe):
+    name = "compiled"
+
+    def compile(self, function, inputs, precision=None):
+        return self.xp.compile(function, precision=precision)
+
+    bind = Library.bind  # a compiled function never takes its arguments for weights
 
 
 class NumPy(Library):
@@ -140,10 +154,8 @@ class PyTorch(Library):
         return self.xp.inference_mode(not case.trains)
 
 
-class OnnxRuntime(PyTorch):
+class Engine(PyTorch):
     """Runs a case's PyTorch code, exported, or else the ONNX file that the case gives in place of a function."""
-
-    name = module = "onnxruntime"
 
     def __init__(self, threads=None):
         super().__init__(threads=1)  # PyTorch only exports here, and must start no pool
@@ -155,17 +167,9 @@ class OnnxRuntime(PyTorch):
     def context(self, case):
         return self.xp.no_grad()
 
-    def bind(self, function, inputs):
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self.threads or 0
-        model = self._exported(function, inputs) if callable(function) else function
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        feed = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), inputs, strict=True)}
-        return functools.partial(session.run, None, feed)
-
-    def _exported(self, function, inputs):
+    def exported(self, function, inputs):
+        if isinstance(function, Path):
+            return function
         module, file = self.nn.Module(), io.BytesIO()
         module.forward = lambda *tensors: function(*tensors)  # the exporter would fill in any other parameters
         with warnings.catch_warnings():
@@ -174,4 +178,42 @@ class OnnxRuntime(PyTorch):
         return file.getvalue()
 
 
-LIBRARIES = {library.name: library for library in (Singe, NumPy, PyTorch, OnnxRuntime, Python)}
+class OnnxRuntime(Engine):
+    name = module = "onnxruntime"
+
+    def compile(self, function, inputs, precision=None):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads or 0
+        options.log_severity_level = 3
+        model = self.exported(function, inputs)
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def bind(self, session, inputs):
+        feed = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), inputs, strict=True)}
+        return functools.partial(session.run, None, feed)
+
+
+class OpenVino(Engine):
+    name = module = "openvino"
+
+    def compile(self, function, inputs, precision=None):
+        import openvino
+
+        core = openvino.Core()
+        model = core.read_model(self.exported(function, inputs))
+        model.reshape({position: list(x.shape) for position, x in enumerate(inputs)})  # fixed shapes are its fastest
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": self.threads or 0,
+            "INFERENCE_PRECISION_HINT": precision or "f32",  # left alone, it takes bf16 where the CPU has it
+        }
+        return core.compile_model(model, "CPU", settings).create_infer_request()
+
+    def bind(self, request, inputs):
+        return functools.partial(request.infer, [x.numpy() for x in inputs], share_inputs=True)
+
+
+LIBRARIES = {library.name: library for library in (Singe, Compiled, NumPy, PyTorch, OnnxRuntime, OpenVino, Python)}
+ENGINES = (OnnxRuntime.name, OpenVino.name)

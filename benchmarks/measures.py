@@ -1,6 +1,7 @@
 """Ways to put a figure on a case."""
 
 import contextlib
+import itertools
 import os
 import statistics
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from . import models
 
 _BATCH_SECONDS = 0.002
+_UNSEEN_LENGTHS = itertools.cycle(range(17, 128))
 
 
 def cores():
@@ -28,6 +30,29 @@ def seconds_per_call(call, turn_seconds):
     while not times or time.perf_counter() < end:
         times.append(timer.timeit(number) / number)
     return statistics.median(times)
+
+
+def chain_over_add(lib):
+    """The time of ten elementwise ops in a row over that of one add, on the same inputs."""
+    chain, (x, y) = models.ten_op_chain(lib)
+    whole = lib.bind(lib.compile(chain, (x, y)), (x, y))
+    whole()
+    return seconds_per_call(whole, 0.05) / seconds_per_call(lambda: x + y, 0.05)
+
+
+def seconds_to_compile_for_a_new_shape(lib):
+    """How much longer MiniLM's first call takes than its second, at a new length, once it has run at another."""
+    model, inputs = models.minilm(lib, 1, 16)
+    compiled = lib.xp.compile(model)
+
+    def extra_seconds(length):
+        call = lib.bind(compiled, models.minilm_inputs(lib, 1, length))
+        first, second = timeit.repeat(call, "gc.enable()", number=1, repeat=2)
+        return first - second
+
+    with lib.xp.no_grad():
+        compiled(*inputs)
+        return statistics.median(map(extra_seconds, itertools.islice(_UNSEEN_LENGTHS, 5)))
 
 
 def peak_flops(threads, simd):
@@ -78,19 +103,20 @@ def seconds_in_new_process(code):
 def bytes_to_train(lib, architecture):
     """How far twenty steps raise a new process's peak resident memory, once training code has been loaded."""
     script = (
-        "from benchmarks import libraries, measures, models;"
-        f"print(measures._growth(libraries.LIBRARIES[{lib.name!r}]({lib.threads}), models.{architecture.__name__}))"
+        "from benchmarks import architectures, libraries, measures;"
+        f"lib = libraries.LIBRARIES[{lib.name!r}]({lib.threads});"
+        f"print(measures._growth(lib, architectures.{architecture.__name__}))"
     )
     return int(subprocess.check_output([sys.executable, "-c", script], cwd=models.ROOT))
 
 
 def _growth(lib, architecture):
-    warm_up, _ = models.adam_step(lib, lambda nn: (nn.Linear(2, 10), (2,)))
-    warm_up()
+    warm_up, batches = models.adam_step(lib, lambda nn: (nn.Linear(2, 10), (2,)))
+    warm_up(*next(batches))
     before = _peak_bytes()
-    step, _ = models.adam_step(lib, architecture)
+    step, batches = models.adam_step(lib, architecture)
     for _ in range(20):
-        step()
+        step(*next(batches))
     return _peak_bytes() - before
 
 

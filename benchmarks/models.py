@@ -7,33 +7,43 @@ from pathlib import Path
 
 import numpy as np
 
-from .libraries import normal
+from . import architectures
+from .libraries import ENGINES, normal
 
 ROOT = Path(__file__).parent.parent
 BATCH = 64
 
 
-def _example(name):
+def example(name):
     folder = str(ROOT / "examples")
     if folder not in sys.path:
         sys.path.append(folder)
     return importlib.import_module(name)
 
 
-def _download(model, *files):
+def download(model, *files):
     from huggingface_hub import hf_hub_download
 
     return [Path(hf_hub_download(model, file)) for file in files][-1]
 
 
-def minilm(lib, batch, length):
+def minilm_inputs(lib, batch, length):
+    """Token ids, their mask and their types."""
     tokens = lib.tensor(np.random.default_rng(0).integers(1000, 30000, (batch, length)))
-    inputs = [tokens, lib.xp.ones_like(tokens), lib.xp.zeros_like(tokens)]
-    if lib.name == "onnxruntime":
-        return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs
-    folder = _download("sentence-transformers/all-MiniLM-L6-v2", "config.json", "model.safetensors").parent
-    if lib.name == "singe":
-        return _example("bert").load_bert(folder), inputs
+    return [tokens, lib.xp.ones_like(tokens), lib.xp.zeros_like(tokens)]
+
+
+def minilm_file(name="model"):
+    return download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
+
+
+def minilm(lib, batch, length):
+    inputs = minilm_inputs(lib, batch, length)
+    if lib.name in ENGINES:
+        return minilm_file(), inputs
+    folder = download("sentence-transformers/all-MiniLM-L6-v2", "config.json", "model.safetensors").parent
+    if lib.module == "singe":
+        return example("bert").load_bert(folder), inputs
 
     import transformers
 
@@ -44,9 +54,9 @@ def minilm(lib, batch, length):
 
 
 def resnet18(lib):
-    path, image = _download("timm/resnet18.a1_in1k", "config.json", "model.safetensors"), lib.normal(1, 3, 224, 224)
-    if lib.name == "singe":
-        return _example("classify_image").load_model(path.parent)[0], [image]
+    path, image = download("timm/resnet18.a1_in1k", "config.json", "model.safetensors"), lib.normal(1, 3, 224, 224)
+    if lib.module == "singe":
+        return example("classify_image").load_model(path.parent)[0], [image]
 
     from safetensors.torch import load_file
 
@@ -70,38 +80,40 @@ def resnet18(lib):
     return forward, [image]
 
 
-def resnet50(lib):
-    """With random weights, and the same modules in every library."""
-    nn = lib.nn
-
-    def normalized_conv(channels_in, channels_out, kernel, stride=1):
-        return nn.Conv2d(channels_in, channels_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(
-            channels_out
-        )
-
-    class Bottleneck(nn.Module):
-        def __init__(self, channels_in, width, stride):
-            super().__init__()
-            self.body = nn.Sequential(
-                *normalized_conv(channels_in, width, 1),
-                nn.ReLU(inplace=True),
-                *normalized_conv(width, width, 3, stride),
-                nn.ReLU(inplace=True),
-                *normalized_conv(width, 4 * width, 1),
-            )
-            self.skip = nn.Sequential(*normalized_conv(channels_in, 4 * width, 1, stride) * (channels_in != 4 * width))
-
-        def forward(self, x):
-            return self.body(x).add_(self.skip(x)).relu_()
-
-    layers, channels = [*normalized_conv(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)], 64
-    for stage, depth in enumerate((3, 4, 6, 3)):
-        for index in range(depth):
-            layers.append(Bottleneck(channels, 64 << stage, 2 if stage and not index else 1))
-            channels = 256 << stage
-    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000))
-    _seed_weights(lib, model, gain=1.0)
+def _classifier(lib, model, gain):
+    _seed_weights(lib, model, gain)
     return model.eval().requires_grad_(False), [lib.normal(1, 3, 224, 224)]
+
+
+def resnet50(lib):
+    return _classifier(lib, architectures.resnet50(lib.nn), gain=1.0)
+
+
+def mobilenet_v2(lib):
+    return _classifier(lib, architectures.mobilenet_v2(lib.nn), gain=1.3)  # with less, the image fades away
+
+
+def vit_small(lib):
+    return _classifier(lib, architectures.vit_small(lib), gain=0.5)
+
+
+def tiny_mlp(lib):
+    """4,522 parameters, and one row of input."""
+    sizes = itertools.pairwise((32, 64, 32, 10))
+    layers = [(normal(outputs, inputs) / np.float32(inputs**0.5), normal(outputs)) for inputs, outputs in sizes]
+    if lib.name == "numpy":
+        (w1, b1), (w2, b2), (w3, b3) = [(weight.T.copy(), bias) for weight, bias in layers]
+        return lambda x: np.maximum(np.maximum(x @ w1 + b1, 0) @ w2 + b2, 0) @ w3 + b3, [lib.normal(1, 32)]
+    first, second, third = [list(map(lib.tensor, layer)) for layer in layers]
+    linear, relu = lib.F.linear, lib.F.relu
+    return lambda x: linear(relu(linear(relu(linear(x, *first)), *second)), *third), [lib.normal(1, 32)]
+
+
+def ten_op_chain(lib):
+    def chain(x, y):
+        return lib.xp.abs(lib.xp.tanh((x * y + 1) * 0.5 - x) * y + x) * 2 - y
+
+    return chain, [lib.normal(1 << 24, seed=seed) for seed in range(2)]
 
 
 def _seed_weights(lib, model, gain):
@@ -113,37 +125,20 @@ def _seed_weights(lib, model, gain):
     model.load_state_dict(weights, strict=False)
 
 
-def mlp(nn):
-    return nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10)), (784,)
-
-
-def convnet(nn):
-    def stage(channels_in, channels_out):
-        return nn.Conv2d(channels_in, channels_out, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)
-
-    return nn.Sequential(*stage(1, 16), *stage(16, 32), nn.Flatten(), nn.Linear(32 * 7 * 7, 10)), (1, 28, 28)
-
-
-def transformer(nn):
-    layers = [nn.TransformerEncoderLayer(128, 4, 512, dropout=0.0, batch_first=True) for _ in range(2)]
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(32 * 128, 10)), (32, 128)
-
-
 def adam_step(lib, architecture):
     """One step of training from the same weights in every library. It returns the loss."""
     model, shape = architecture(lib.nn)
     _seed_weights(lib, model, gain=0.5)
     optimizer = lib.optim.Adam(model.parameters(), lr=1e-4)
 
-    # Labels change from step to step: on a batch learnt by heart, gradients would shrink to slow subnormals.
-    images = itertools.cycle([lib.normal(BATCH, *shape, seed=seed) for seed in range(4)])
-    labels = itertools.cycle([lib.tensor(row) for row in np.random.default_rng(0).integers(0, 10, (101, BATCH))])
-
-    def step():
+    def step(images, labels):
         optimizer.zero_grad()
-        loss = lib.F.cross_entropy(model(next(images)), next(labels))
+        loss = lib.F.cross_entropy(model(images), labels)
         loss.backward()
         optimizer.step()
         return loss
 
-    return step, []
+    # Labels change from step to step: on a batch learnt by heart, gradients would shrink to slow subnormals.
+    images = [lib.normal(BATCH, *shape, seed=seed) for seed in range(4)]
+    labels = [lib.tensor(row) for row in np.random.default_rng(0).integers(0, 10, (101, BATCH))]
+    return step, zip(itertools.cycle(images), itertools.cycle(labels))

@@ -9,6 +9,7 @@ from .cases import OP_FAMILIES, Measured, Timed
 
 _UNITS = {"seconds": [(1e-6, " us"), (1e-3, " ms"), (1, " s")], "bytes": [(1e6, " MB")], "ratio": [(1, "")]}
 _RIVALS = ("numpy", "torch")
+_OURS = {"singe", "compiled"}
 _LEAST_ELEMENTS = 4096
 _CALL_SECONDS = 2e-6  # under this, a time is that of the call and not of the work
 _WORST = 12
@@ -29,11 +30,16 @@ class Result:
         return [quantity(self.figures[name], self.case.unit) if name in self.figures else "" for name in columns]
 
     def best(self, peers):
-        return min(set(peers) & set(self.figures) - {"singe"}, key=self.figures.get, default=None)
+        return min(set(peers) & set(self.figures) - _OURS, key=self.figures.get, default=None)
+
+    @property
+    def ours(self):
+        """singe's figure: compiled, where the case has both."""
+        return self.figures.get("compiled", self.figures["singe"])
 
     def lead(self, peers=_RIVALS):
         """The best peer's figure divided by singe's."""
-        return self.figures[self.best(peers)] / self.figures["singe"]
+        return self.figures[self.best(peers)] / self.ours
 
     def lenient_lead(self):
         """The same, but against PyTorch alone where a peer's time is just that of a call."""
@@ -44,10 +50,9 @@ class Result:
         return self.family in OP_FAMILIES and self.case.elements >= _LEAST_ELEMENTS and self.best(_RIVALS)
 
     def verdict(self, peak=None):
-        best, ours, notes = self.best(self.figures), self.figures["singe"], []
-        if best and ours:
-            notes.append(f"{self.lead([best]):.2f}x {best}")
-        if rate := getattr(self.case, "flops", 0) and self.case.flops / ours:
+        peers = sorted(set(self.figures) - _OURS, key=self.figures.get) if self.ours else []
+        notes = [f"{self.lead([peer]):.2f}x {peer}" for peer in (peers if "compiled" in self.figures else peers[:1])]
+        if rate := getattr(self.case, "flops", 0) and self.case.flops / self.ours:
             notes.append(f"({rate / 1e9:.4g} GFLOP/s" + (f", {rate / peak:.0%} of float32 peak)" if peak else ")"))
         return " ".join(notes)
 

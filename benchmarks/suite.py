@@ -3,7 +3,7 @@
 import contextlib
 
 from .cases import BY_NAME, CASES, Measured, Timed
-from .libraries import Singe
+from .libraries import Compiled, Singe
 from .measures import cores
 
 BUILDS = {
@@ -26,14 +26,15 @@ def _applies(case, build):
 
 
 class Calls:
-    params = (_names(Timed, "seconds"), list(BUILDS))
+    library = Singe
+    params = ([name for name in _names(Timed, "seconds") if not BY_NAME[name].precision], list(BUILDS))
     param_names = ("case", "build")
     timeout = 300  # a first run downloads the models
     rounds, repeat = 2, (3, 10, 1.0)
 
     def setup(self, name, build):
         self.stack = contextlib.ExitStack()
-        case, lib = BY_NAME[name], Singe()
+        case, lib = BY_NAME[name], self.library()
         if not _applies(case, build):
             raise NotImplementedError  # which is how asv is told to skip
         self.stack.enter_context(lib.xp.configure(**BUILDS[build]))
@@ -48,9 +49,15 @@ class Calls:
         self.call()
 
 
+class CompiledCalls(Calls):
+    library = Compiled
+    params = ([name for name in _names(Timed, "seconds") if "compiled" in BY_NAME[name].peers], list(BUILDS)[1:])
+
+
 def _tracker(unit):
     def track(name):
-        return BY_NAME[name].measure(Singe())
+        case = BY_NAME[name]
+        return case.measure(Compiled() if "compiled" in case.peers else Singe())
 
     track.params, track.param_names, track.unit = _names(Measured, unit), ("case",), unit
     track.benchmark_name = f"suite.track_{unit}"

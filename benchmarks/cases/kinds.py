@@ -1,7 +1,7 @@
 """What cases are made of."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +16,10 @@ TORCH = ("torch",)
 
 @dataclass
 class Timed:
-    """A call whose result is checked and then timed. `build(library)` returns a function and its inputs."""
+    """A call whose result is checked and then timed. `build(library)` returns a function and its inputs.
+
+    Inputs that change from call to call come as an iterator.
+    """
 
     name: str
     build: Callable
@@ -26,10 +29,13 @@ class Timed:
     tolerance: float = 2e-4  # of the largest value: long float32 sums differ by this much with their order
     trains: bool = False
     switches: dict = field(default_factory=dict)  # for `singe.configure`
+    precision: str | None = None  # for the libraries that compile
     unit = "seconds"
 
     def prepare(self, lib):
-        return lib.bind(*self.build(lib))
+        function, inputs = self.build(lib)
+        function = lib.compile(function, inputs, self.precision)
+        return (lambda: function(*next(inputs))) if isinstance(inputs, Iterator) else lib.bind(function, inputs)
 
 
 @dataclass
