@@ -23,6 +23,7 @@ NOT_DIFFERENTIABLE = {
     *("eig", "eigvals", "schur", "fft", "rfft", "irfft"),  # complex inputs or results
     *("philox", "box_muller", "scale_to_range"),  # integer inputs
     *("quantize", "dequantize", "bit_field"),  # integer codes
+    *("calibrate", "encode", "decode", "quantize_linear", "integer_matmul", "quantized_linear"),
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded
     *("clip_in_place", "scale_in_place", "running_moments"),
     "plane_product",  # only ever inside plane_fft, which has its own rule

@@ -5,7 +5,9 @@ from ..core.lazy import exports
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     # ruff: noqa: F403
+    from .affine import *
     from .conversion import *
+    from .integers import *
     from .packed import *
     from .parts import *
     from .splitting import *
@@ -13,7 +15,9 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
 __all__, __getattr__ = exports(
     __name__,
     {
+        "quantization.affine": "dequantize_linear dynamic_matmul dynamic_quantize from_blocks quantize_linear",
         "quantization.conversion": "dequantize quantize",
+        "quantization.integers": "integer_matmul",
         "quantization.packed": "is_quantized",
         "quantization.parts": "from_parts",
         "quantization.splitting": "to_parts",

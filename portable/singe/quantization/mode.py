@@ -1,6 +1,6 @@
 """What ops do with quantized tensors: views stay quantized, a few ops read blocks, and the rest see floats."""
 
-from ..core.compat import load
+from ..core.compat import SMALL_HEAP, load
 from ..core.dispatch import Mode, View, apply, check_devices, plan_view
 from ..core.layout import layout_of
 from ..core.mutation import write
@@ -27,7 +27,7 @@ class _Quantized(Mode):
     def plan(self, op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Plan":
         if isinstance(op, View) and op.infer(inputs, *attrs)[0].mode is self:
             view = plan_view(op, inputs, attrs)
-            return lambda tensors: _marked(view(tensors))
+            return lambda tensors: marked(view(tensors))
         if op.name == "to_device":
             return lambda tensors: _moved(tensors[0], *attrs)
         check_devices(op, inputs)
@@ -35,7 +35,8 @@ class _Quantized(Mode):
             result = _result_of(op, inputs, attrs)
             if result.size and inputs[0].size and not result.dtype.is_complex:
                 compute = getattr(load("quantization.blockwise"), op.name)
-                return lambda tensors: compute(result, tensors, *attrs)
+                general: "Plan" = lambda tensors: compute(result, tensors, *attrs)  # noqa: E731
+                return general if SMALL_HEAP else load("quantization.matrices").plan(op, result, inputs, attrs, general)
         return lambda tensors: apply(op, tuple(map(values_of, tensors)), attrs)
 
     def plan_write(self, target: "Layout", op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Kernel":
@@ -67,17 +68,17 @@ def _result_of(op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Layout":
     return result
 
 
-def _marked(x: "Tensor") -> "Tensor":
+def marked(x: "Tensor") -> "Tensor":
     x.context = None  # a tensor in a mode must have one, but the scales are in the storage, which every alias shares
     return x
 
 
 def _moved(x: "Tensor", device: "Device") -> "Tensor":
     layout = layout_of(x.shape, x.layout.strides, x.dtype, device, QUANTIZED)
-    return _marked(wrap(packed_of(x).to_device(device), layout, x.offset))
+    return marked(wrap(packed_of(x).to_device(device), layout, x.offset))
 
 
 def quantized(packed: "Packed", shape: "Shape", strides: "Shape", dtype: "DType", first: int = 0) -> "Tensor":
     """The tensor that strides over `packed` from position `first`."""
     layout = layout_of(shape, strides, dtype, packed.data.device, QUANTIZED)
-    return _marked(wrap(packed, layout, first * dtype.itemsize))
+    return marked(wrap(packed, layout, first * dtype.itemsize))

@@ -8,7 +8,7 @@ of strides that makes each of them one group, so every view keeps each value's o
 import math
 import sys
 
-from ..core.compat import CHUNK, ROOT
+from ..core.compat import CHUNK, ROOT, SMALL_HEAP, load
 from ..core.dispatch import Op, apply
 from ..core.dtypes import int8, int32, uint8
 from ..core.layout import layout_of
@@ -157,13 +157,19 @@ def positions_of(x: Tensor) -> Tensor:
     return sum(axis_distances(x), _singe.asarray(first_position(x), device=x.device))
 
 
-def _read(x: Tensor, convert: "Callable[[Tensors], Tensor]") -> Tensor:
-    """An elementwise function of the codes, scales and zero points of `x`, at a cost in proportion to its size."""
+def _read(x: Tensor, convert: "Callable[[Tensors], Tensor]", decodes: bool = False) -> Tensor:
+    """An elementwise function of the codes, scales and zero points of `x`, at a cost in proportion to its size.
+
+    If it only `decodes` them, a run of whole bytes is left to the one op that does so.
+    """
     packed, layout, width = packed_of(x), x.layout, x.dtype.itemsize
     start, stop = packed.covering((x.offset + layout.low) // width, (x.offset + layout.high) // width)
     if stop - start > _RUN_ADVANTAGE * layout.size:
         return convert(packed.at(positions_of(x)))
-    run = convert(packed.run(start, stop)).contiguous()
+    if decodes and not (start | stop) * packed.bits % 8:
+        run: Tensor = load("quantization.groups").decoded(packed, start, stop).astype(x.dtype, copy=False)
+    else:
+        run = convert(packed.run(start, stop)).contiguous()
     shift = (first_position(x) - start) * run.dtype.itemsize
     return wrap(run.storage, layout_of(x.shape, layout.strides, run.dtype, x.device), run.offset + shift)
 
@@ -174,7 +180,7 @@ def values_of(x: Tensor) -> Tensor:
         return x
     if not x.size:
         return x.new_zeros(x.shape)
-    return _read(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)))
+    return _read(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)), not SMALL_HEAP)
 
 
 def steps_of(x: Tensor) -> Tensor:

@@ -84,6 +84,13 @@ def _quantized(name: str, **settings: "Any") -> Case:
     return Case(name, round_trip, lambda n: [(n, 8), (3, 8)], domain=(-1.0, 1.0), sizes=_LENGTHS, order=0)
 
 
+def _in_integers(x: "Any", weight: "Any") -> "Any":
+    codes, scale, zero_point = sg.quantization.dynamic_quantize(weight)
+    steps = sg.quantization.quantize_linear(x, scale, dtype=sg.int8)
+    sums = sg.quantization.integer_matmul(steps, codes, None, zero_point)
+    return sums, sg.quantization.dynamic_matmul(x, codes, scale, zero_point)
+
+
 CASES = [
     _matrices("solve", lambda a, b: linalg.solve(_regular(a), b), _system),
     _matrices("solve_triangular", lambda a, b: linalg.solve_triangular(_regular(a), b, upper=True), _system),
@@ -107,6 +114,7 @@ CASES = [
     _quantized("8 bits by channel", bits=8, axis=0),
     _quantized("4 bits by block", bits=4, block_size=4, symmetric=False),
     _quantized("2 bits", bits=2),
+    Case("integer products", _in_integers, lambda n: [(3, n), (n, 70 - n)], accuracy=EXACT, order=0),
     Case("gradient clipping", _clipped, lambda n: [(3, n)] * 2, order=0),
     _optimizer("SGD"),
     _optimizer("SGD", momentum=0.9, weight_decay=0.1, nesterov=True),

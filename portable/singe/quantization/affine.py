@@ -1,0 +1,124 @@
+"""Quantization on plain tensors of codes, scales and zero points, as ONNX's operators define it."""
+
+from ..core.arguments import axis_of, check_kind, integer, one_of, tensor_of
+from ..core.dispatch import Op, apply, apply_all
+from ..core.dtypes import FLOAT, INTEGER, REAL, float32, uint8, widened
+from ..core.strides import replaced
+from ..ops.creation import arange
+from ..ops.elementwise import maximum, minimum, round
+from ..ops.gathering import take
+from ..ops.maps import constant, following
+from .groups import CALIBRATE, ENCODE, code_range, packed_from
+from .integers import integer_matmul
+from .mode import quantized
+from .packed import DEQUANTIZE, WIDTHS, Packed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..core.dispatch import Tensors
+    from ..core.dtypes import DType
+    from ..core.tensor import Tensor
+
+
+def _saturated(inputs: "Tensors", least: int, greatest: int, dtype: "DType") -> "Tensor":
+    steps = round(inputs[0] / inputs[1])
+    steps = steps.astype(widened(steps.dtype), copy=False)
+    return minimum(maximum(steps + inputs[2].astype(steps.dtype), least), greatest).astype(dtype)
+
+
+_QUANTIZE_LINEAR = Op(
+    "quantize_linear",
+    lambda layouts, least, greatest, dtype: following(layouts, layouts[0].shape, dtype),
+    decompose=_saturated,
+    elementwise=True,
+)
+
+
+def _spread(name: str, table: "Tensor", x: "Tensor", axis: int, block_size: int) -> "Tensor":
+    """Scales or zero points, shaped to broadcast to `x`."""
+    if tensor_of(name, table).size == 1:
+        return table.reshape(())
+    axis = axis_of(name, x, axis)
+    extent = x.shape[axis]
+    wanted = replaced(x.shape, axis, -(-extent // block_size)) if integer(name, "block_size", block_size) else (extent,)
+    if table.shape != wanted:
+        raise ValueError(f"{name}: scales and zero points must be one number or have shape {wanted}, not {table.shape}")
+    if block_size:
+        return take(table, arange(extent, device=x.device) // block_size, axis=axis)
+    return table.reshape((extent,) + (1,) * (x.ndim - 1 - axis))
+
+
+def quantize_linear(
+    x: "Tensor",
+    scale: "Tensor",
+    zero_point: "Tensor | None" = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    dtype: "DType" = uint8,
+    bits: "int | None" = None,
+) -> "Tensor":
+    """round(x / scale) + zero_point, saturated to `bits` of the zero point's dtype, or else of `dtype`."""
+    name = "quantize_linear"
+    check_kind(name, tensor_of(name, x).dtype, REAL)
+    zero_point = constant(name, 0, dtype, x.device) if zero_point is None else zero_point
+    tables = tuple([_spread(name, table, x, axis, block_size) for table in (scale, zero_point)])
+    dtype = zero_point.dtype
+    if not dtype.kind & INTEGER or dtype.itemsize > 2:
+        raise TypeError(f"{name}: codes must be integers of 8 or 16 bits, not {dtype}")
+    bits = one_of(name, "bits", bits or 8 * dtype.itemsize, (2, 4, 8, 16)[: 2 + dtype.itemsize])
+    return apply(_QUANTIZE_LINEAR, (x,) + tables, code_range(bits, dtype.name[0] != "u") + (dtype,))
+
+
+def dequantize_linear(
+    codes: "Tensor", scale: "Tensor", zero_point: "Tensor | None" = None, *, axis: int = 1, block_size: int = 0
+) -> "Tensor":
+    """(codes - zero_point) * scale, in the dtype of `scale`."""
+    name = "dequantize_linear"
+    check_kind(name, tensor_of(name, scale).dtype, FLOAT)
+    given = (scale.astype(widened(scale.dtype), copy=False),) + (() if zero_point is None else (zero_point,))
+    tables = tuple([_spread(name, table, tensor_of(name, codes), axis, block_size) for table in given])
+    return apply(DEQUANTIZE, (codes,) + tables, (scale.dtype,))
+
+
+def dynamic_quantize(x: "Tensor") -> "tuple[Tensor, Tensor, Tensor]":
+    """uint8 codes that span the values of `x` and zero, with their scale and their zero point."""
+    check_kind("dynamic_quantize", tensor_of("dynamic_quantize", x).dtype, FLOAT)
+    values = x.detach().astype(float32, copy=False)
+    scale, zero_point = apply_all(CALIBRATE, (values if x.size else values.new_zeros(1),), (8, False, 0))
+    codes = apply(ENCODE, (values, scale, zero_point), (8, float32, False))
+    return codes.reshape(x.shape), scale.reshape(()), zero_point.reshape(())
+
+
+def dynamic_matmul(
+    x: "Tensor", codes: "Tensor", scale: "Tensor", zero_point: "Tensor | None" = None, bias: "Tensor | None" = None
+) -> "Tensor":
+    """x @ weight + bias in integers, after `dynamic_quantize(x)`. The weight has a scale, or one for each column."""
+    x_codes, x_scale, x_zero_point = dynamic_quantize(x)
+    return integer_matmul(x_codes, codes, x_zero_point, zero_point, scales=(x_scale, scale), bias=bias)
+
+
+def from_blocks(codes: "Tensor", scales: "Tensor", zero_points: "Tensor | None", bits: int, columns: int) -> "Tensor":
+    """A quantized matrix over unsigned `codes` of shape (rows, blocks, bytes), which are not copied.
+
+    Each row's zero points are packed as codes are, and by default lie in the middle of their range.
+    """
+    name = "from_blocks"
+    per_byte = 8 // one_of(name, "bits", bits, WIDTHS)
+    if tensor_of(name, codes).dtype is not uint8 or codes.ndim != 3 or not codes.size:
+        raise ValueError(f"{name}: codes must be (rows, blocks, bytes) of uint8, not {codes.shape} of {codes.dtype}")
+    rows, blocks, width = codes.shape
+    check_kind(name, tensor_of(name, scales).dtype, FLOAT)
+    if scales.size != rows * blocks or not 0 <= integer(name, "columns", columns) <= blocks * width * per_byte:
+        raise ValueError(f"{name}: {scales.size} scales and {columns} columns do not fit codes of shape {codes.shape}")
+    if zero_points is None:
+        points = codes.new_full((rows, blocks), 1 << bits - 1)
+    elif tensor_of(name, zero_points).dtype is not uint8 or zero_points.size != rows * -(-blocks // per_byte):
+        raise ValueError(f"{name}: there must be {-(-blocks // per_byte)} uint8 of zero points for each of {rows} rows")
+    else:
+        count = zero_points.size * per_byte
+        fields = Packed(zero_points.reshape(-1), scales, zero_points.reshape(-1), bits, count, count).run(0, count)[0]
+        points = fields.reshape(rows, -1)[:, :blocks]
+    packed = packed_from((codes, scales.detach().astype(widened(scales.dtype), copy=False), points), bits)
+    packed.count = rows * columns
+    return quantized(packed, (rows, columns), (blocks * width * per_byte, 1), scales.dtype)
