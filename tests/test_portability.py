@@ -19,7 +19,8 @@ PACKAGE = ROOT / "portable" / "singe"
 SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in sorted(PACKAGE.rglob("*.py"))}
 
 ALLOWED = {"array", "cmath", "math", "struct", "sys"}
-EDGES = ("exchange.", "formats.", "optim.checkpoints", "settings")  # may import the rest of the standard library
+# These may import the rest of the standard library.
+EDGES = ("exchange.", "formats.", "optim.checkpoints", "settings", "tuning.")
 LAYERS = {"core": 0, "ops": 1, "autograd": 2, "reference": 2}  # the other packages are all above these
 
 WORKOUT = (

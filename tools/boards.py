@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 PORTABLE = ROOT / "portable"
 
 FULL_PYTHON_ONLY = {
+    *["tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],
     *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
     *["formats.archives", "formats.pytorch", "formats.unpickling"],
 }
