@@ -1,13 +1,15 @@
 """What a backend provides, and the devices that backends serve."""
 
-from .compat import load
-from .storage import Storage
+from .compat import load, thread_id
+from .storage import Storage, interceptors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..graph.ir import Graph
+    from ..graph.programs import Program, Tuning
     from .dispatch import Call, Kernel, Plan
 
 
@@ -31,6 +33,10 @@ class Backend:
         """Optionally, a function that allocates the call's results and runs its kernel with less overhead."""
         return None
 
+    def program(self, graph: "Graph", tuning: "Tuning") -> "Program | None":
+        """Optionally, a quicker way to run a whole graph than one op at a time."""
+        return None
+
     def allocator(self, nbytes: int) -> "Callable[[], Storage]":
         """A function that returns fresh storage of this size, with any contents."""
         return lambda: Storage(bytearray(nbytes))
@@ -49,7 +55,11 @@ class Device:
 
     def __init__(self, name: str, backend: "Callable[[], Backend]") -> None:
         self.name = self.type = name
-        self.backend = backend
+        self.own_backend = backend
+
+    def backend(self) -> Backend:
+        interceptor = interceptors.get(thread_id()) if interceptors else None
+        return interceptor.backend(self) if interceptor else self.own_backend()
 
     def __eq__(self, other: object) -> bool:
         return other is self or (isinstance(other, str) and other == self.name)
@@ -87,4 +97,4 @@ def device_of(name: str, device: "Device | str | None", default: Device = CPU) -
     for known in DEVICES:
         if known == device:
             return known
-    raise ValueError(f"{name}: there is no device {device!r}; the devices are {DEVICES}")
+    return load("gpus").first_mention(name, device)  # type: ignore[no-any-return]

@@ -6,7 +6,9 @@ with one dict look-up and only allocates and runs.
 """
 
 from .cache import remember
+from .compat import thread_id
 from .layout import Layout
+from .storage import changes, interceptors
 from .tensor import Tensor, view_of, wrap
 
 TYPE_CHECKING = False
@@ -27,6 +29,7 @@ OPS: "dict[str, Op]" = {}  # every op of the families loaded so far
 
 _new = object.__new__
 _plans: "dict[tuple[Any, ...], Any]" = {}
+_shown: "Any" = _plans  # the table in which `apply` looks first: one that finds nothing while any thread intercepts
 _watcher: "Callable[[Tensors], bool] | None" = None
 
 
@@ -118,14 +121,12 @@ def apply(op: Op, inputs: "Tensors", attrs: "Attrs" = ()) -> Tensor:
             key = (op, attrs, inputs[0].layout, inputs[1].layout, inputs[2].layout)
         else:
             key = (op, attrs) + tuple([x.layout for x in inputs])
-        plan = _plans[key]
+        plan = _shown[key]
     except (AttributeError, KeyError):
         plan = None
     if plan is None:
-        plans = _plans  # if the features change meanwhile, this plan goes to the table that was dropped
         layouts = layouts_of(op, inputs)
-        plan = _watched(plan_call(op, layouts, attrs), op, attrs)
-        remember(plans, (op, attrs) + layouts, plan)
+        plan = _found((op, attrs) + layouts, _plan_watched, op, layouts, attrs)
     return plan(inputs)  # type: ignore[no-any-return]
 
 
@@ -135,14 +136,32 @@ apply_all: "Callable[[Op, Tensors, Attrs], Tensors]" = apply  # type: ignore[ass
 
 def planned(make: "Callable[[Op, Layouts, Attrs], Any]", op: Op, layouts: "Layouts", attrs: "Attrs") -> "Any":
     """A plan of any other kind, from the same cache."""
-    plans, key = _plans, (make, op, attrs, layouts)
+    key = (make, op, attrs, layouts)
+    return _shown.get(key) or _found(key, make, op, layouts, attrs)
+
+
+def _found(key: "Any", make: "Callable[..., Any]", op: Op, layouts: "Layouts", attrs: "Attrs") -> "Any":
+    interceptor = interceptors.get(thread_id())
+    plans = interceptor.plans if interceptor else _plans  # if the features change meanwhile, this table is dropped
+    if plans is None:
+        return make(op, layouts, attrs)
     return plans.get(key) or remember(plans, key, make(op, layouts, attrs))
+
+
+def show_plans(substitute: "Any" = None) -> None:
+    global _shown
+    _shown = _plans if substitute is None else substitute
 
 
 def forget_plans() -> None:
     """Called when the features in force change, since plans depend on them."""
-    global _plans
-    _plans = {}
+    global _plans, _shown
+    dropped, _plans = _plans, {}
+    if _shown is dropped:
+        _shown = _plans
+    for interceptor in list(interceptors.values()):
+        interceptor.forget_plans()
+    changes[0] += 1
 
 
 def watch_inputs(watcher: "Callable[[Tensors], bool]") -> None:
@@ -153,8 +172,8 @@ def watch_inputs(watcher: "Callable[[Tensors], bool]") -> None:
         forget_plans()
 
 
-def _watched(plan: "Plan", op: Op, attrs: "Attrs") -> "Plan":
-    watcher = _watcher
+def _plan_watched(op: Op, layouts: "Layouts", attrs: "Attrs") -> "Plan":
+    plan, watcher = plan_call(op, layouts, attrs), _watcher
     if watcher is None:
         return plan
     return lambda inputs: apply(op, inputs, attrs) if watcher(inputs) else plan(inputs)
@@ -202,6 +221,12 @@ def plan_call(op: Op, layouts: "Layouts", attrs: "Attrs") -> "Plan":
 
     results = op.infer(layouts, *attrs)
     call = Call(op, layouts, attrs, (results,) if isinstance(results, Layout) else results)
+    interceptor = interceptors.get(thread_id())
+    return interceptor.plan(call) if interceptor else plan_on_backend(call)
+
+
+def plan_on_backend(call: Call) -> "Plan":
+    op, attrs = call.op, call.attrs
     if not any(output.size for output in call.outputs):
         return _allocating(call, do_nothing)
     backend = call.outputs[0].device.backend()

@@ -1,6 +1,8 @@
 """Ops that write to existing tensors, as if all of their inputs were read first."""
 
+from .compat import thread_id
 from .dispatch import Call, apply, casts, check_devices, do_nothing, layouts_of, planned, ruling_mode, unsupported
+from .storage import interceptors
 from .tensor import plain, wrap
 
 TYPE_CHECKING = False
@@ -32,14 +34,17 @@ def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Plan":
     call = Call(op, layouts, attrs, layouts[: len(results)])
     for result, target in zip(results, layouts):
         check_write(op, result, target)
-
-    def through_copies(inputs: "Tensors", outputs: "Tensors") -> None:
-        for out, values in zip(outputs, op.decompose(inputs, *attrs) if op.decompose else ()):
-            out.copy_(values)
-
-    kernel = layouts[0].device.backend().kernel(call) if layouts[0].size else do_nothing
-    count, run = len(results), _guarded(call, kernel) if kernel else through_copies
+    count, run = len(results), _writer(call)
     return lambda inputs: run(inputs, inputs[:count])
+
+
+def overwrite(op: "Op", inputs: "Tensors", attrs: "Attrs", targets: "Tensors") -> None:
+    """Run a call that is known to be valid, on tensors without a mode, with `targets` as its results."""
+    planned(_plan_overwrite, op, tuple([x.layout for x in inputs + targets]), (attrs, len(inputs)))(inputs, targets)
+
+
+def _plan_overwrite(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Kernel":
+    return _writer(Call(op, layouts[: attrs[1]], attrs[0], layouts[attrs[1] :]))
 
 
 def check_write(op: "Op", result: "Layout", target: "Layout") -> None:
@@ -62,18 +67,38 @@ def plan_write(target: "Layout", op: "Op", layouts: "Layouts", attrs: "Attrs") -
 
     result = op.infer(layouts, *attrs)
     check_write(op, result, target)
-    if result.dtype is not target.dtype or op.decompose:
+    if result.dtype is not target.dtype or (op.decompose and not op.elementwise):
+        return _through_copies(lambda inputs: apply(op, inputs, attrs))
+    return _writer(Call(op, layouts, attrs, (target,)))
 
-        def through_a_copy(inputs: "Tensors", outputs: "Tensors") -> None:
-            outputs[0].copy_(apply(op, inputs, attrs))
 
-        return through_a_copy
+def _writer(call: Call) -> "Kernel":
+    interceptor = interceptors.get(thread_id())
+    return interceptor.kernel(call) if interceptor else write_on_backend(call)
 
-    call = Call(op, layouts, attrs, (target,))
+
+def write_on_backend(call: Call) -> "Kernel":
+    target, decompose = call.outputs[0], call.op.decompose
     kernel = target.device.backend().kernel(call) if target.size else do_nothing
-    if kernel is None:
+    if kernel:
+        return _guarded(call, kernel)
+    if decompose is None:
         raise unsupported(call)
-    return _guarded(call, kernel)
+    return _through_copies(lambda inputs: decompose(inputs, *call.attrs))
+
+
+def _through_copies(compute: "Plan") -> "Kernel":
+    def kernel(inputs: "Tensors", outputs: "Tensors") -> None:
+        results = compute(inputs)
+        for out, values in zip(outputs, results if isinstance(results, tuple) else (results,)):
+            out.copy_(values)
+
+    return kernel
+
+
+def check_writable(op: "Op", target: "Tensor") -> None:
+    if not target.storage.writable:
+        raise ValueError(f"{op.name}: cannot write to a tensor over a read-only buffer")
 
 
 def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
@@ -85,7 +110,7 @@ def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
         for out in outputs:
             storage = out.storage
             if not storage.writable:
-                raise ValueError(f"{call.op.name}: cannot write to a tensor over a read-only buffer")
+                check_writable(call.op, out)
             shared = storage.shared
             for x in inputs:
                 if shared or (x.storage is storage and (x is not out or in_step == 1)):

@@ -5,6 +5,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Hashable
     from typing import Any
 
+    from .interception import Interceptor
+
+# Counts the events after which a compiled function must look again at what it took for granted.
+changes = [0]
+
+interceptors: "dict[int, Interceptor]" = {}  # by thread
+
 # Derived forms may take this many times the storage's own bytes, beyond the first one.
 _DERIVED_FACTOR = 4
 _DERIVED_ENTRY_BYTES = 256
@@ -24,6 +31,7 @@ class Storage:
     version = 0
     derived: "Derived | None" = None
     witness: "list[Storage] | None" = None  # set by whoever needs the present bytes even if they become shared
+    watched = False  # its next write counts among `changes`
 
     def __init__(self, buffer: "Any", shared: bool = False) -> None:
         self._buffer = buffer
@@ -37,6 +45,9 @@ class Storage:
     def count_write(self) -> None:
         self.version += 1
         self.derived = self.witness = None
+        if self.watched:
+            self.watched = False
+            changes[0] += 1
 
     def share(self) -> "Any":
         """The buffer, for someone who may write to it unseen."""

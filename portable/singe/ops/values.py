@@ -1,9 +1,10 @@
 """Tensors as Python values: lists, numbers, truth and iteration."""
 
 from ..core.backend import CPU
-from ..core.compat import product
+from ..core.compat import product, thread_id
 from ..core.dtypes import INTEGER
 from ..core.elements import flat_values
+from ..core.storage import interceptors
 from ..core.tensor import plain
 
 TYPE_CHECKING = False
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 def host_values(x: "Tensor") -> "list[Any]":
     """The elements of a tensor in any mode and on any device, in row-major order."""
     x = plain(x)
+    if thread_id() in interceptors:
+        x = interceptors[thread_id()].readable(x)
     return flat_values(x if x.layout.device is CPU else x.to_device(CPU)) if x.layout.size else []
 
 
