@@ -18,6 +18,20 @@ STREAMED_TILE_ELEMENTS = 8192  # when nothing passes through a slot
 TRANSPOSED_TILE = (32, 64)
 LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no copy
 
+# Reductions, scans, sorts and joins.
+SCAN_WORK = 4  # for each element
+SORT_WORK = 32
+KEYED_SORT_FROM = 48  # positions wanted, beyond which they ride in the keys of a sort of values
+LONGEST_VARIANCE_ROW = 65_536  # a longer row is summed in blocks, which threads can share
+JOINED_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
+JOINED_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call
+
+# Fourier transforms and factorizations.
+FFT_LONGEST_SWEEP = 2048  # a vector's worth of longer lines does not fit the second cache
+FFT_SHORTEST_FOLD = 256
+SMALLEST_FLOCK = 8  # of small matrices that are worth a lane each
+MATRIX_ROW_WORK = 400  # what a small matrix costs is mostly waiting for divisions and roots
+
 # Matrix products.
 DEPTH_BLOCK_BYTES = {"avx512": 6144, "avx2": 2048, "neon": 1536, "plain": 1536}
 ROW_BLOCK_BYTES = 6200 * 1024  # of the left operand, which streams: the taller, the less the right one is packed
@@ -32,5 +46,14 @@ SPLIT_DEPTH_UP_TO = 65_536  # results
 WINOGRAD_LEAST_CHANNELS = 16
 WINOGRAD_TRANSFORM_COST = 20  # for each transformed element
 WEIGHT_READ_COST = 20  # for each weight that comes from memory
-WINOGRAD_BYTES = 1 << 20  # of transformed images at a time
-WINOGRAD_LEAST_TILES = 96
+WINOGRAD_BYTES = 256 * 1024  # of a task's transformed tiles, if the filters fit in the cache beside them
+WINOGRAD_CACHED_FILTER_BYTES = 640 * 1024
+WINOGRAD_STREAMED_TILES = 32  # and otherwise a task has up to this many, to pay for reading the filters
+
+# GPUs.
+DEVICE_BLOCK_BYTES = 512  # the least block, and the grain of small ones
+DEVICE_CACHE_FACTOR = 3  # spare blocks are given back once they exceed this many times the most ever in use,
+DEVICE_CACHE_SLACK = 64 << 20  # and this much more
+STAGING_BYTES = 4 << 20  # each half of the pinned memory that transfers go through
+DISPATCHES_PER_SUBMIT = 64  # on WebGPU
+UNFINISHED_BYTES = 64 << 20  # of uploads and parameters that WebGPU may hold before we wait for it
