@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -prune -o \
-	-type f \( -name '*.[ch]' -o -name '*.inc' -o -name '*.py' -o -name '*.toml' \) -print)
+	-type f \( -name '*.[ch]' -o -name '*.inc' -o -path '*/preludes/*' -o -name '*.py' -o -name '*.toml' \) -print)
 PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
 .PHONY: demo test test-runtimes test-full lint

@@ -1,7 +1,7 @@
 # Other Pythons, installed into .runtimes with micromamba and npm. tools/runtimes.py says how each is started.
 
 RUNTIMES := .runtimes
-CONDA_ENVIRONMENTS := $(addprefix $(RUNTIMES)/,micropython cpython3.10 cpython3.14 cpython3.14t pypy)
+CONDA_ENVIRONMENTS := $(addprefix $(RUNTIMES)/,micropython cpython3.10 cpython3.14 cpython3.14t pypy rocm)
 PLUGIN_STAMPS := $(RUNTIMES)/cpython3.14t.plugin $(RUNTIMES)/pypy.plugin
 
 PACKAGES.micropython := micropython=1.29.0
@@ -9,6 +9,7 @@ PACKAGES.cpython3.10 := python=3.10
 PACKAGES.cpython3.14 := python=3.14
 PACKAGES.cpython3.14t := python-freethreading=3.14 pip
 PACKAGES.pypy := pypy3.9 pip
+PACKAGES.rocm := hip-runtime-amd=6.3.3 # no Python: its hiprtc compiles the kernels for AMD's GPUs
 PACKAGES.npm := pyodide@314.0.8 @micropython/micropython-webassembly-pyscript@1.27.0
 
 export PATH := $(PATH):$(CURDIR)/$(RUNTIMES)/micropython/bin

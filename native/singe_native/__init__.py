@@ -1,4 +1,4 @@
-"""singe's native plugin: SIMD kernels and a thread pool. singe finds it by itself; there is nothing to call."""
+"""singe's native plugin: SIMD kernels, a thread pool and GPUs. singe finds it by itself; there is nothing to call."""
 
 from __future__ import annotations
 
@@ -6,16 +6,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from singe.core.backend import Backend
+    from singe.core.backend import Backend, Device
 
 __version__ = "0.1.0"
 
 
 def start(version: str) -> None:
     """Raise ImportError unless this plugin can serve that version of singe."""
+    _check_version(version)
+    import_module("._kernels", __name__)
+
+
+def _check_version(version: str) -> None:
     if version != __version__:
         raise ImportError(f"its version is {__version__}, but singe's is {version}; install both from one source")
-    import_module("._kernels", __name__)
+
+
+def open_gpu(name: str, version: str) -> Device:
+    """The device "cuda", "hip" or "wgpu". None of them needs the compiled CPU kernels."""
+    _check_version(version)
+    from .gpu import open_device
+
+    return open_device(name)
 
 
 def instruction_sets() -> list[str]:

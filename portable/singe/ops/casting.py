@@ -7,6 +7,7 @@ from ..core.dtypes import BOOL, DType
 from ..core.layout import dense, layout_of
 from ..core.mutation import write
 from ..core.rules import partials
+from ..core.storage import Storage
 from ..core.strides import broadcasts_to
 from ..core.tensor import Tensor, wrap
 from .maps import checked_operand, constant, following
@@ -35,12 +36,13 @@ def _infer_cast(layouts: "Layouts", dtype: DType, shape: "Shape | None") -> "Lay
 
 def _transfer(inputs: "Tensors", device: "Device") -> Tensor:
     x = inputs[0]
-    if not (x.layout.contiguous and x.base is None):
+    if not (x.layout.contiguous and (x.base is None or x.device is CPU)):
         x = dense_copy(x)
-    storage = x.storage if x.device is CPU else x.device.backend().download(x.storage)
+    storage, offset = x.storage if x.device is CPU else x.device.backend().download(x.storage), x.offset
     if device is not CPU:
-        storage = device.backend().upload(storage)
-    return wrap(storage, layout_of(x.shape, x.layout.strides, x.dtype, device), x.offset)
+        own_bytes = memoryview(storage.buffer)[offset : offset + x.layout.nbytes]
+        storage, offset = device.backend().upload(Storage(own_bytes)), 0
+    return wrap(storage, layout_of(x.shape, x.layout.strides, x.dtype, device), offset)
 
 
 CAST = Op("cast", _infer_cast, family="map", gradient=partials(("", lambda g: g)))

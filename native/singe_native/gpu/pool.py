@@ -1,0 +1,120 @@
+"""Storage on a device, and the caching allocator behind it.
+
+A device runs its work in order, so a freed block can be handed out again at once, while kernels that use it are queued.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from singe.core.storage import Storage
+
+from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK
+
+if TYPE_CHECKING:
+    from .runtime import Runtime
+
+
+class DeviceStorage(Storage):
+    """`pointer` is the runtime's handle for a block, which returns to `spares` when the storage dies."""
+
+    nbytes: int
+    spares: list[Any] | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(self) -> None: ...
+    else:
+        __init__ = object.__init__  # so that making one runs no Python
+
+    @property
+    def buffer(self) -> Any:
+        raise BufferError("the tensor's memory is on a GPU; use to_device('cpu') first")
+
+    def __del__(self) -> None:
+        spares = self.spares
+        if spares is not None:
+            spares.append(self.pointer)
+
+
+class Usage(NamedTuple):
+    """Bytes of a device's memory: under tensors, and freed but kept for reuse."""
+
+    used: int
+    cached: int
+
+
+class Pool:
+    """Blocks come in eight sizes to each doubling, and each size has a list of spare ones."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._spares: defaultdict[int, list[Any]] = defaultdict(list)
+        self._reserved = 0
+        self._peak = 0
+
+    def allocator(self, nbytes: int) -> Callable[[], Storage]:
+        most = self._runtime.limits.tensor_bytes
+        if nbytes > most:
+            raise MemoryError(f"cannot allocate {nbytes} bytes on {self._runtime.name}: a tensor has at most {most}")
+        grain = max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4)
+        size = min(-(-max(nbytes, 1) // grain) * grain, most)
+        with self._runtime.lock:
+            spares = self._spares[size]
+
+        def allocate() -> Storage:
+            storage = DeviceStorage()
+            try:
+                storage.pointer = spares.pop()
+            except IndexError:
+                storage.pointer = self._new_block(size, nbytes)
+            storage.nbytes = nbytes
+            storage.spares = spares
+            return storage
+
+        return allocate
+
+    def usage(self) -> Usage:
+        with self._runtime.lock:
+            cached = sum(size * len(spares) for size, spares in self._spares.items())
+            return Usage(self._reserved - cached, cached)
+
+    def empty_cache(self) -> None:
+        with self._runtime.lock:
+            blocks = []
+            for size, spares in self._spares.items():
+                for block in _drained(spares):
+                    blocks.append(block)
+                    self._reserved -= size
+            self._runtime.release(blocks)
+
+    def _new_block(self, size: int, nbytes: int) -> Any:
+        runtime = self._runtime
+        with runtime.lock:
+            used, cached = self.usage()
+            self._peak = max(self._peak, used + size)
+            if cached > DEVICE_CACHE_FACTOR * self._peak + DEVICE_CACHE_SLACK and runtime.recorded is None:
+                self.empty_cache()
+            block = runtime.reserve(size)
+            if block is None and runtime.recorded is None:
+                gc.collect()  # tensors may be held by cycles alone
+                self.empty_cache()
+                block = runtime.reserve(size)
+            if block is None:
+                used = self.usage().used
+                raise MemoryError(f"cannot allocate {nbytes} bytes on {runtime.name}, where tensors take {used}")
+            self._reserved += size
+            return block
+
+
+def _drained(spares: list[Any]) -> list[Any]:
+    """Other threads take and return blocks meanwhile, with no lock."""
+    blocks = []
+    try:
+        while True:
+            blocks.append(spares.pop())
+    except IndexError:
+        return blocks

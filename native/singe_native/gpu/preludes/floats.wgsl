@@ -1,0 +1,302 @@
+// float32 with singe's answers. WGSL lets a driver assume that no number is NaN or infinite, so those are told by their
+// bits. Its own exp, sin and the like may be wrong in the fourth digit, so these are built on arithmetic alone.
+
+fn bits_of(x: f32) -> u32 { return bitcast<u32>(x); }
+fn float_of(word: u32) -> f32 { return bitcast<f32>(word); }
+fn size_bits(x: f32) -> u32 { return bits_of(x) & 0x7FFFFFFFu; }
+
+// A value that the compiler cannot see through, and so cannot regroup the arithmetic around. The grid is below 2**31.
+fn opaque_bits(word: u32) -> f32 { return float_of(word | (parameters.grid_x >> 31u)); }
+fn opaque(x: f32) -> f32 { return opaque_bits(bits_of(x)); }
+fn infinity() -> f32 { return opaque_bits(0x7F800000u); }
+fn not_a_number() -> f32 { return opaque_bits(0x7FC00000u); }
+
+fn isnan_f32(x: f32) -> bool { return size_bits(x) > 0x7F800000u; }
+fn isinf_f32(x: f32) -> bool { return size_bits(x) == 0x7F800000u; }
+fn isfinite_f32(x: f32) -> bool { return size_bits(x) < 0x7F800000u; }
+fn signbit_f32(x: f32) -> bool { return i32(bits_of(x)) < 0; }
+fn negative_f32(x: f32) -> f32 { return float_of(bits_of(x) ^ 0x80000000u); }
+fn copysign_f32(a: f32, b: f32) -> f32 { return float_of(size_bits(a) | (bits_of(b) & 0x80000000u)); }
+fn maximum_f32(a: f32, b: f32) -> f32 { return select(b, a, a > b || isnan_f32(a)); }
+fn minimum_f32(a: f32, b: f32) -> f32 { return select(b, a, a < b || isnan_f32(a)); }
+fn sign_f32(x: f32) -> f32 { return select(f32(x > 0.0) - f32(x < 0.0), x, isnan_f32(x)); }
+fn unless_nan(x: f32, result: f32) -> f32 { return select(result, x, isnan_f32(x)); }
+fn ceil_f32(x: f32) -> f32 { return copysign_f32(ceil(x), x); }
+fn floor_f32(x: f32) -> f32 { return copysign_f32(floor(x), x); }
+fn trunc_f32(x: f32) -> f32 { return copysign_f32(trunc(x), x); }
+fn round_f32(x: f32) -> f32 { return copysign_f32(round(x), x); }
+fn rsqrt_f32(x: f32) -> f32 { return inverseSqrt(x); }
+
+fn f32_of_bf16(half: u32) -> f32 { return float_of(half << 16u); }
+
+fn bf16_of_f32(x: f32) -> u32 {
+    return select((bits_of(x) + 0x7FFFu + ((bits_of(x) >> 16u) & 1u)) >> 16u, 0x7FC0u, isnan_f32(x));
+}
+
+fn f32_of_f16(half: u32) -> f32 {
+    let size = half & 0x7FFFu;
+    let normal = ((size << 13u) + (112u << 23u)) | select(0u, 0x7F800000u, size >= 0x7C00u);
+    return float_of(((half & 0x8000u) << 16u) | select(normal, bits_of(f32(size) * 0x1p-24), size < 0x400u));
+}
+
+fn f16_of_f32(x: f32) -> u32 {
+    let size = size_bits(x);
+    let subnormal = u32(round(float_of(size) * 0x1p24));
+    let normal = min((size - (112u << 23u) + 0xFFFu + ((size >> 13u) & 1u)) >> 13u, 0x7C00u);
+    let half = ((bits_of(x) >> 16u) & 0x8000u) | select(normal, subnormal, size < bits_of(0x1p-14));
+    return select(half, 0x7E00u, isnan_f32(x));
+}
+
+fn nextafter_f32(a: f32, b: f32) -> f32 {
+    if isnan_f32(a) || isnan_f32(b) { return not_a_number(); }
+    if bits_of(a) == bits_of(b) || (size_bits(a) | size_bits(b)) == 0u { return b; }
+    if size_bits(a) == 0u { return copysign_f32(float_of(1u), b); }
+    let outwards = signbit_f32(a) == signbit_f32(b) && size_bits(a) < size_bits(b);
+    return float_of(select(bits_of(a) - 1u, bits_of(a) + 1u, outwards));
+}
+
+// In two steps, since the power itself may be out of range where the product is not.
+fn times_power_of_two(x: f32, exponent: i32) -> f32 {
+    let half = exponent >> 1u;
+    return opaque(x * float_of(u32(half + 127) << 23u)) * float_of(u32(exponent - half + 127) << 23u);
+}
+
+// The size of x as (integer, exponent), such that it is the integer times 2 ** (exponent - 150).
+fn unpacked(x: f32) -> vec2<u32> {
+    let exponent = max(size_bits(x) >> 23u, 1u);
+    return vec2(size_bits(x) - ((exponent - 1u) << 23u), exponent);
+}
+
+// Exact: long division of the mantissas, eight bits at a time.
+fn fmod_f32(a: f32, b: f32) -> f32 {
+    if !isfinite_f32(a) || isnan_f32(b) || size_bits(b) == 0u { return not_a_number(); }
+    if size_bits(a) < size_bits(b) { return a; }
+    let divisor = unpacked(b);
+    var left = unpacked(a).x % divisor.x;
+    for (var places = unpacked(a).y - divisor.y; places > 0u; places -= min(places, 8u)) {
+        left = (left << min(places, 8u)) % divisor.x;
+    }
+    return copysign_f32(times_power_of_two(f32(left), i32(divisor.y) - 150), a);
+}
+
+fn remainder_f32(a: f32, b: f32) -> f32 {
+    let left = fmod_f32(a, b);
+    if size_bits(left) == 0u { return copysign_f32(0.0, b); }
+    return select(left + b, left, signbit_f32(left) == signbit_f32(b));
+}
+
+fn floor_divide_f32(a: f32, b: f32) -> f32 {
+    if !isfinite_f32(a) || !isfinite_f32(b) || size_bits(b) == 0u { return a / b; }
+    let left = fmod_f32(a, b);
+    let quotient = round((a - left) / b) - f32(size_bits(left) != 0u && signbit_f32(left) != signbit_f32(b));
+    return copysign_f32(quotient, float_of(bits_of(a) ^ bits_of(b)));
+}
+
+// exp(high + low) = (1 + the result's x) * 2 ** its y. The first part of log(2) is short, so its multiples are exact.
+fn exp_parts(high: f32, low: f32) -> vec2<f32> {
+    let exponent = round((high + low) * 1.44269504);
+    let r = opaque(high - exponent * 0.693359375) + (low + exponent * 2.12194440e-4);
+    let rest = (((0.00139465299 * r + 0.00836663134) * r + 0.0416662805) * r + 0.16666542) * r + 0.5;
+    return vec2(opaque(rest * r * r + r), exponent);
+}
+
+// 2 ** scale * exp(high + low)
+fn scaled_exp(high: f32, low: f32, scale: i32) -> f32 {
+    let bounded = clamp(high, -110.0, 100.0);
+    let parts = exp_parts(bounded, select(0.0, low, bounded == high));
+    return unless_nan(high, times_power_of_two(1.0 + parts.x, i32(parts.y) + scale));
+}
+
+fn exp_f32(x: f32) -> f32 { return scaled_exp(x, 0.0, 0); }
+
+fn expm1_f32(x: f32) -> f32 {
+    if size_bits(x) < bits_of(1e-10) || isnan_f32(x) { return x; }
+    if x > 23.0 { return exp_f32(x); }
+    let parts = exp_parts(max(x, -23.0), 0.0);
+    let power = times_power_of_two(1.0, i32(parts.y));
+    return parts.x * power + opaque(power - 1.0);
+}
+
+fn sigmoid_f32(x: f32) -> f32 {
+    let small = exp_f32(-abs(x));
+    return select(1.0, small, x < 0.0) / (1.0 + small);
+}
+
+fn tanh_f32(x: f32) -> f32 {
+    let grown = expm1_f32(min(2.0 * abs(x), 23.0));
+    return unless_nan(x, copysign_f32(grown / (grown + 2.0), x));
+}
+
+fn sinh_f32(x: f32) -> f32 {
+    let grown = expm1_f32(abs(x));
+    return copysign_f32(select(scaled_exp(abs(x), 0.0, -1), 0.5 * (grown + grown / (grown + 1.0)), abs(x) < 20.0), x);
+}
+
+fn cosh_f32(x: f32) -> f32 {
+    let half = scaled_exp(abs(x), 0.0, -1);
+    return half + 0.25 / half;
+}
+
+// x = (1 + the result's x) * 2 ** its y, with the first factor near 1. For finite x > 0.
+fn log_parts(x: f32) -> vec2<f32> {
+    let whole = unpacked(x);
+    let word = bits_of(f32(whole.x));
+    let power = i32(word - bits_of(0.70710678)) >> 23u;
+    return vec2(opaque(float_of(word - (u32(power) << 23u)) - 1.0), f32(power + i32(whole.y) - 150));
+}
+
+// 2 atanh(s) / s - 2
+fn atanh_series(s: f32) -> f32 {
+    let z = s * s;
+    return z * ((((2.0 / 11.0 * z + 2.0 / 9.0) * z + 2.0 / 7.0) * z + 2.0 / 5.0) * z + 2.0 / 3.0);
+}
+
+// To any base, given that base's logarithms of e and of 2, the latter in two parts.
+fn logarithm(x: f32, of_e: f32, of_two_high: f32, of_two_low: f32) -> f32 {
+    if size_bits(x) == 0u { return -infinity(); }
+    if signbit_f32(x) { return not_a_number(); }
+    if !isfinite_f32(x) { return x; }
+    let parts = log_parts(x);
+    let s = parts.x / (2.0 + parts.x);
+    let rest = opaque(s * (atanh_series(s) - parts.x)) + parts.x;
+    return parts.y * of_two_high + opaque(rest * of_e + parts.y * of_two_low);
+}
+
+fn log_f32(x: f32) -> f32 { return logarithm(x, 1.0, 0.693359375, -2.12194440e-4); }
+fn log2_f32(x: f32) -> f32 { return logarithm(x, 1.44269504, 1.0, 0.0); }
+fn log10_f32(x: f32) -> f32 { return logarithm(x, 0.434294482, 0.30078125, 2.48745664e-4); }
+
+// The second term restores what rounding 1 + x lost.
+fn log1p_f32(x: f32) -> f32 {
+    if size_bits(x) < bits_of(1e-10) { return x; }
+    let grown = opaque(1.0 + x);
+    let result = log_f32(grown);
+    return select(result, result + (x - opaque(grown - 1.0)) / grown, isfinite_f32(result));
+}
+
+fn logaddexp_f32(a: f32, b: f32) -> f32 {
+    return select(maximum_f32(a, b) + log1p_f32(exp_f32(-abs(a - b))), a + 0.693147181, a == b);
+}
+
+// The leading twelve bits. The product of two such numbers is exact.
+fn shortened(x: f32) -> f32 { return float_of(bits_of(x) & 0xFFFFF000u); }
+
+// For finite a > 0. The logarithm and its product with b are each carried in two parts.
+fn positive_pow(a: f32, b: f32) -> f32 {
+    let parts = log_parts(a);
+    let f = parts.x;
+    let s = f / (2.0 + f);
+    let s_high = shortened(s);
+    let sum_high = shortened(2.0 + f);
+    let s_low = (opaque(f - s_high * sum_high) - s_high * opaque(f - opaque(sum_high - 2.0))) / (2.0 + f);
+    let small = opaque(2.0 * s_low + s * atanh_series(s) - parts.y * 2.12194440e-4);
+    let high = shortened(parts.y * 0.693359375 + 2.0 * s_high + small);
+    let low = opaque(opaque(parts.y * 0.693359375 - high) + 2.0 * s_high) + small;
+    return scaled_exp(opaque(shortened(b) * high), opaque(opaque(b - shortened(b)) * high + b * low), 0);
+}
+
+fn pow_f32(a: f32, b: f32) -> f32 {
+    if size_bits(b) == 0u || a == 1.0 || (a == -1.0 && isinf_f32(b)) { return 1.0; }
+    if isnan_f32(a) || isnan_f32(b) { return not_a_number(); }
+    let sign_of_result = select(1.0, a, floor(b) == b && floor(b * 0.5) != b * 0.5);
+    if size_bits(a) == 0u || isinf_f32(a) || isinf_f32(b) {
+        return copysign_f32(select(0.0, infinity(), (abs(a) > 1.0) != signbit_f32(b)), sign_of_result);
+    }
+    if signbit_f32(a) && floor(b) != b { return not_a_number(); }
+    return copysign_f32(positive_pow(abs(a), b), sign_of_result);
+}
+
+// x = an angle within an eighth of a turn, and so many quarter turns. In integers, which are exact for any x.
+fn quarter_turns(x: f32) -> vec2<f32> {
+    if size_bits(x) < bits_of(0.785398163) { return vec2(x, 0.0); }
+    if !isfinite_f32(x) { return vec2(not_a_number(), 0.0); }
+    // The bits of 1 / (2 pi). Only 96 of them matter to any one x.
+    var turn = array(0u, 0x28BE60DBu, 0x9391054Au, 0x7F09D5F4u, 0x7D4D3770u, 0x36D8A566u, 0x4F10E410u, 0x7F9458EAu);
+    let whole = unpacked(x);
+    let first = whole.y - 118u;
+    var window: vec3<u32>;
+    for (var k = 0u; k < 3u; k++) {
+        window[k] = shifted_left(x64(turn[first / 32u + k + 1u], turn[first / 32u + k]), first % 32u).y;
+    }
+    let size = add_x64(whole_product(whole.x, window.y), x64(whole_product(whole.x, window.z).y, whole.x * window.x));
+    let turns = negated_if(size, signbit_f32(x));
+    let quarters = (turns.y + 0x20000000u) >> 30u;
+    return vec2(f32_of_i64(turns - x64(0u, quarters << 30u)) * 3.40612158e-19, f32(quarters));
+}
+
+fn sine_after(angle: f32, quarters: u32) -> f32 {
+    let z = angle * angle;
+    let sine = copysign_f32(angle + opaque(angle * z * ((-0.000195166853 * z + 0.00833217427) * z - 0.166666552)), angle);
+    let cosine = 1.0 + z * (((2.43896775e-05 * z - 0.00138867553) * z + 0.0416666232) * z - 0.5);
+    return float_of(bits_of(select(sine, cosine, (quarters & 1u) == 1u)) ^ ((quarters & 2u) << 30u));
+}
+
+fn sin_f32(x: f32) -> f32 {
+    let parts = quarter_turns(x);
+    return sine_after(parts.x, u32(parts.y));
+}
+
+fn cos_f32(x: f32) -> f32 {
+    let parts = quarter_turns(x);
+    return sine_after(parts.x, u32(parts.y) + 1u);
+}
+
+fn tan_f32(x: f32) -> f32 { return sin_f32(x) / cos_f32(x); }
+
+fn atan2_f32(a: f32, b: f32) -> f32 {
+    if isnan_f32(a) || isnan_f32(b) { return not_a_number(); }
+    let steep = size_bits(a) > size_bits(b);
+    var t = select(abs(a) / abs(b), abs(b) / abs(a), steep);
+    if size_bits(a) == size_bits(b) { t = f32(size_bits(a) != 0u); }
+    let z = t * t;
+    let tail = ((0.00297535397 * z - 0.0165843274) * z + 0.0435588248) * z - 0.0758104399;
+    let low = t + opaque(t * z * ((((tail * z + 0.106791697) * z - 0.142142713) * z + 0.199941456) * z - 0.333331674));
+    let acute = select(low, 1.57079633 - low, steep);
+    return copysign_f32(select(acute, 3.14159265 - acute, signbit_f32(b)), a);
+}
+
+fn atan_f32(x: f32) -> f32 { return atan2_f32(x, 1.0); }
+fn other_leg(x: f32) -> f32 { return select(not_a_number(), sqrt(opaque(1.0 - x) * opaque(1.0 + x)), abs(x) <= 1.0); }
+fn asin_f32(x: f32) -> f32 { return atan2_f32(x, other_leg(x)); }
+fn acos_f32(x: f32) -> f32 { return atan2_f32(other_leg(x), x); }
+
+fn hypot_f32(a: f32, b: f32) -> f32 {
+    if isinf_f32(a) || isinf_f32(b) { return infinity(); }
+    let exponent = i32(max(size_bits(a), size_bits(b)) >> 23u) - 127;
+    let scaled = vec2(times_power_of_two(a, -exponent), times_power_of_two(b, -exponent));
+    return times_power_of_two(sqrt(dot(scaled, scaled)), exponent);
+}
+
+fn asinh_f32(x: f32) -> f32 {
+    let a = abs(x);
+    return copysign_f32(select(log_f32(a) + 0.693147181, log1p_f32(a + a * a / (1.0 + sqrt(1.0 + a * a))), a < 1e8), x);
+}
+
+fn acosh_f32(x: f32) -> f32 {
+    if x < 1.0 { return not_a_number(); }
+    let t = opaque(x - 1.0);
+    return select(log_f32(x) + 0.693147181, log1p_f32(t + sqrt(t * (t + 2.0))), x < 1e8);
+}
+
+fn atanh_f32(x: f32) -> f32 {
+    if abs(x) >= 1.0 { return select(not_a_number(), copysign_f32(infinity(), x), abs(x) == 1.0); }
+    return copysign_f32(0.5 * log1p_f32(2.0 * abs(x) / (1.0 - abs(x))), x);
+}
+
+// exp(-x ** 2) times a polynomial in 2 / (2 + x). The square is split so that its large part is exact.
+fn erfc_f32(x: f32) -> f32 {
+    let a = min(abs(x), 10.25);
+    let t = 2.0 / (2.0 + a);
+    let high = (((0.0119817508 * t - 0.121649452) * t + 0.425248951) * t - 0.665260136) * t + 0.417449892;
+    let rest = ((((high * t - 0.0963476747) * t + 0.224892989) * t + 0.238776222) * t + 0.282842219) * t + 0.282065213;
+    let short = shortened(a);
+    let tail = scaled_exp(-short * short, opaque(short - a) * (short + a), 0) * (t * rest);
+    return unless_nan(x, select(tail, 2.0 - tail, x < 0.0));
+}
+
+fn erf_f32(x: f32) -> f32 {
+    if abs(x) >= 1.0 { return copysign_f32(1.0 - erfc_f32(abs(x)), x); }
+    let z = x * x;
+    let high = ((7.88912294e-05 * z - 0.000802084222) * z + 0.00518953567) * z - 0.0268544443;
+    return x * (((high * z + 0.112836003) * z - 0.37612626) * z + 1.12837911);
+}

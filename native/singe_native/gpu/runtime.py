@@ -1,0 +1,117 @@
+"""What the GPU backend asks of a device's API: memory, transfers, kernels, and one queue that runs them in order."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .pool import Pool
+
+if TYPE_CHECKING:
+    from singe.core.dtypes import DType
+    from singe.core.tensor import Tensor
+
+    Extents = tuple[int, int, int]
+    Launch = Callable[[Sequence[Tensor], Sequence[Any]], None]  # (tensors, numbers)
+
+
+class Limits(NamedTuple):
+    tensor_bytes: int
+    shared_bytes: int  # of a block
+    threads: int  # of a block
+    processors: int  # how many blocks it takes to occupy the device
+
+
+class Source(NamedTuple):
+    """A kernel's text, and how it is called: with `tensors` tensors, then numbers of the `struct` codes `numbers`."""
+
+    text: str
+    entry: str
+    block: Extents
+    tensors: int
+    numbers: str
+    shared_bytes: int = 0
+
+
+class Runtime:
+    """Any thread may call any method. `lock` keeps the queue in order."""
+
+    name: str
+    description: str  # names the card and its software
+    dtypes: Sequence[DType]
+    limits: Limits
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.pool = Pool(self)
+        self.faults: dict[int, str] = {}  # what each number that a kernel may leave behind means
+        self.recorded: list[Any] | None = None  # while recording: all that a replay needs kept alive
+
+    def reserve(self, nbytes: int) -> Any:
+        """The handle of a new block, or None if memory is short."""
+        raise NotImplementedError
+
+    def release(self, blocks: list[Any]) -> None:
+        """Gives blocks back to the system, once the work queued on them is done."""
+        raise NotImplementedError
+
+    def write(self, block: Any, data: memoryview) -> None:
+        """Queues a copy of `data`, which the caller may change at once, to the start of a block."""
+        raise NotImplementedError
+
+    def read(self, block: Any, into: memoryview) -> int:
+        """Copies the start of a block to the host, and returns what `wait` does."""
+        raise NotImplementedError
+
+    def wait(self) -> int:
+        """Waits for all queued work. Returns and clears the fault that a kernel has left, or 0."""
+        raise NotImplementedError
+
+    def load(self, source: Source) -> Any:
+        """The compiled kernel."""
+        raise NotImplementedError
+
+    def launcher(self, program: Any, grid: Extents) -> Launch:
+        """A function that queues one run of a loaded kernel."""
+        raise NotImplementedError
+
+    def record(self, run: Callable[[], object]) -> Callable[[], None]:
+        """Notes the launches that `run` makes, in place of making them. Returns a function that queues them as one.
+
+        Each replay works on the same memory, which it keeps alive.
+        """
+        raise NotImplementedError
+
+    def seconds(self, run: Callable[[], object]) -> float:
+        """How long the device takes over the work that `run` queues."""
+        raise NotImplementedError
+
+    def synchronize(self) -> None:
+        self.report(self.wait())
+
+    def report(self, fault: int) -> None:
+        if fault:
+            raise IndexError(self.faults.get(fault, f"a kernel on {self.name} went out of bounds"))
+
+    @contextmanager
+    def direct(self) -> Iterator[None]:
+        """Holds the queue, for something that a recording cannot contain."""
+        with self.lock:
+            if self.recorded is not None:
+                raise RuntimeError(f"{self.name}: cannot transfer, wait or record while launches are being recorded")
+            yield
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Any]]:
+        with self.direct():
+            self.recorded = []
+            try:
+                yield self.recorded
+            finally:
+                self.recorded = None
+
+
+def needs_extra(device: str, what: str) -> RuntimeError:
+    return RuntimeError(f"device {device!r} needs {what}: in singe's source folder, pip install './native[{device}]'")

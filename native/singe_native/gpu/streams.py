@@ -1,0 +1,232 @@
+"""The runtime for CUDA and HIP: the first device, its primary context, and one stream."""
+
+from __future__ import annotations
+
+import struct
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from singe.core.dtypes import DTYPES
+
+from ..tuning import STAGING_BYTES
+from . import vendors
+from .compiler import Compiler
+from .runtime import Limits, Runtime, Source
+from .vendors import Vendor, ffi
+
+if TYPE_CHECKING:
+    from singe.core.tensor import Tensor
+
+    from .runtime import Extents, Launch
+
+_MAX_GRID = (2**31 - 1, 65535, 65535)
+_ALWAYS_SHARED_BYTES = 48 * 1024
+
+
+class Program:
+    """A kernel in the device's memory. It takes one struct: the fault's address, each tensor's, then the numbers."""
+
+    def __init__(self, source: Source, function: int) -> None:
+        self.source = source
+        self.function = function
+        self.pack = struct.Struct(f"{source.tensors}Q{source.numbers}0Q").pack_into
+        self.block = ffi.new("uint64_t[]", 1 + source.tensors + len(source.numbers))
+        self.parameters = ffi.new("void *[]", [self.block])
+
+
+class StreamRuntime(Runtime):
+    dtypes = DTYPES
+
+    def __init__(self, vendor: Vendor) -> None:
+        super().__init__()
+        self.name, self.vendor, self.driver = vendor.name, vendor, vendor.driver()
+        if status := self.driver.init(0):
+            raise RuntimeError(f"device {self.name!r} is not available: {self._describe(status)}")
+        self.context = _made(self._check, self.driver.retain_context, 0)
+        self.properties = {name: self._attribute(number) for name, number in vendor.attributes.items()}
+        card = ffi.new("char[256]")
+        self._check(self.driver.device_name(card, len(card), 0))
+        self.description = ffi.buffer(card)[:].split(b"\0")[0].decode(errors="replace")
+        sizes = [self.properties[name] for name in ("shared_bytes", "threads", "processors")]
+        self.limits = Limits(self.make("total_memory", 0), *sizes)
+        self.stream = self.make("new_stream", vendors.NON_BLOCKING)
+
+        # Kernels report a fault straight into the host's memory, where it costs nothing to look for.
+        fault = self.make("allocate_pinned", 4, vendors.MAPPED)
+        self._fault, self._fault_address = ffi.cast("uint32_t *", fault), self.make("mapped_address", fault, 0)
+        self._fault[0] = 0
+
+        # Transfers fill one half of the staging area while the device still works through the other.
+        self._staging = ffi.cast("char *", self.make("allocate_pinned", 2 * STAGING_BYTES, 0))
+        self._drained = [self.make("new_event", vendors.NO_TIMING) for _ in range(2)]
+        self._half = self._staged = 0
+        self._dead: list[tuple[str, int]] = []  # finalizers may run anywhere, so they only note what to destroy
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.vendor, self.vendor.architecture(self.properties))
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self._check(self._in_context(getattr(self.driver, name), *arguments))
+
+    def make(self, name: str, *arguments: Any) -> int:
+        """Calls a function whose first parameter receives a handle."""
+        return _made(self._check, partial(self._in_context, getattr(self.driver, name)), *arguments)
+
+    def _in_context(self, function: Callable[..., int], *arguments: Any) -> int:
+        """A thread with no context keeps ours. One where another library has chosen another device gets it back."""
+        previous = ffi.new("size_t *")
+        self.driver.current_context(previous)
+        if previous[0] == self.context:
+            return function(*arguments)
+        self.driver.set_context(self.context)
+        try:
+            return function(*arguments)
+        finally:
+            if previous[0]:
+                self.driver.set_context(previous[0])
+
+    def _attribute(self, number: int) -> int:
+        value = ffi.new("int *")
+        self._check(self.driver.attribute(value, number, 0))
+        return int(value[0])
+
+    def _describe(self, status: int) -> str:
+        text = ffi.new("char **")
+        known = not self.driver.describe_error(status, text)
+        return f"{bytes(ffi.string(text[0])).decode() if known else 'unknown'} (error {status})"
+
+    def _check(self, status: int) -> None:
+        if status:
+            error = MemoryError if status == vendors.OUT_OF_MEMORY else RuntimeError
+            raise error(f"{self.name}: {self._describe(status)}")
+
+    def reserve(self, nbytes: int) -> int | None:
+        try:
+            return self.make("allocate", nbytes)
+        except MemoryError:
+            return None
+
+    def release(self, blocks: list[int]) -> None:
+        with self.direct():
+            self._finish()
+            for block in blocks:
+                self.call("free", block)
+
+    def write(self, block: int, data: memoryview) -> None:
+        with self.direct():
+            for start in range(0, len(data), STAGING_BYTES):
+                piece = data[start : start + STAGING_BYTES]
+                staged = self._stage(len(piece))
+                ffi.memmove(staged, piece, len(piece))
+                self.call("copy_in", block + start, staged, len(piece), self.stream)
+
+    def read(self, block: int, into: memoryview) -> int:
+        with self.direct():
+            for start in range(0, len(into), STAGING_BYTES):
+                piece = into[start : start + STAGING_BYTES]
+                staged = self._stage(len(piece))
+                self.call("copy_out", staged, block + start, len(piece), self.stream)
+                self._finish()
+                ffi.memmove(piece, staged, len(piece))
+            return self._taken_fault() if into else self.wait()
+
+    def _stage(self, nbytes: int) -> Any:
+        if self._staged + nbytes > STAGING_BYTES:
+            self.call("record_event", self._drained[self._half], self.stream)
+            self.call("wait_for_event", self._drained[1 - self._half])
+            self._half, self._staged = 1 - self._half, 0
+        start = self._half * STAGING_BYTES + self._staged
+        self._staged += -(-nbytes // 64) * 64
+        return self._staging + start
+
+    def wait(self) -> int:
+        with self.direct():
+            self._finish()
+            return self._taken_fault()
+
+    def _finish(self) -> None:
+        """What died before the wait began is in use by nothing after it."""
+        dead = [self._dead.pop() for _ in range(len(self._dead))]
+        self.call("wait_for_stream", self.stream)
+        for destroy, handle in dead:
+            self.call(destroy, handle)
+
+    def _taken_fault(self) -> int:
+        fault, self._fault[0] = self._fault[0], 0
+        return int(fault)
+
+    def _destroy_with(self, owner: object, destroy: str, handle: int) -> None:
+        weakref.finalize(owner, self._dead.append, (destroy, handle))
+
+    def load(self, source: Source) -> Program:
+        module = self.make("load_module", self.compiler.cached(source.text, self.description))
+        program = Program(source, self.make("function", module, source.entry.encode()))
+        program.block[0] = self._fault_address
+        self._destroy_with(program, "unload_module", module)
+        if source.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
+            self.call("set_function_attribute", program.function, vendors.DYNAMIC_SHARED_BYTES, source.shared_bytes)
+        return program
+
+    def launcher(self, program: Program, grid: Extents) -> Launch:
+        if any(extent > most for extent, most in zip(grid, _MAX_GRID)):
+            raise ValueError(f"{program.source.entry}: a grid on {self.name} is at most {_MAX_GRID}, not {grid}")
+        shape = (*grid, *program.source.block, program.source.shared_bytes)
+        start = partial(self.driver.launch, program.function, *shape, self.stream, program.parameters, ffi.NULL)
+        pack, block, lock = program.pack, memoryview(ffi.buffer(program.block)), self.lock
+
+        def launch(tensors: Sequence[Tensor], numbers: Sequence[Any]) -> None:
+            with lock:
+                pack(block, 8, *[x.storage.pointer + x.offset for x in tensors], *numbers)
+                if start():  # most likely this thread has yet to be given the context
+                    self._check(self._in_context(start))
+                if self.recorded is not None:
+                    self.recorded.append((program, [x.storage for x in tensors]))
+
+        return launch
+
+    def record(self, run: Callable[[], object]) -> Callable[[], None]:
+        graph = ffi.new("size_t *")
+        with self.recording() as needed:
+            self.call("begin_capture", self.stream, vendors.RELAXED_CAPTURE)
+            try:
+                try:
+                    run()
+                finally:
+                    self.call("end_capture", self.stream, graph)
+                instance = self.make("instantiate", graph[0], 0)
+            finally:
+                if graph[0]:
+                    self.call("destroy_graph", graph[0])
+        start = partial(self.driver.launch_graph, instance, self.stream)
+
+        def replay(needed: object = needed) -> None:
+            with self.direct():
+                if start():
+                    self._check(self._in_context(start))
+
+        self._destroy_with(replay, "destroy_instance", instance)
+        return replay
+
+    def seconds(self, run: Callable[[], object]) -> float:
+        milliseconds = ffi.new("float *")
+        with self.direct():
+            before, after = self._stopwatch
+            self.call("record_event", before, self.stream)
+            run()
+            self.call("record_event", after, self.stream)
+            self.call("wait_for_event", after)
+            self.call("elapsed", milliseconds, before, after)
+        return float(milliseconds[0]) / 1000
+
+    @cached_property
+    def _stopwatch(self) -> tuple[int, int]:
+        return self.make("new_event", 0), self.make("new_event", 0)
+
+
+def _made(check: Callable[[int], None], function: Callable[..., int], *arguments: Any) -> int:
+    handle = ffi.new("size_t *")
+    check(function(handle, *arguments))
+    return int(handle[0])
