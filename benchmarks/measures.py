@@ -12,6 +12,7 @@ import timeit
 from pathlib import Path
 
 from . import models
+from .onnx_client import peak_bytes
 
 _BATCH_SECONDS = 0.002
 _UNSEEN_LENGTHS = itertools.cycle(range(17, 128))
@@ -57,9 +58,18 @@ def seconds_to_compile_for_a_new_shape(lib):
 
 def peak_flops(threads, simd):
     """The float32 operations a second of this many cores at once, or None without a C compiler."""
+    return _probe("peak", threads, simd)
+
+
+def memory_bandwidth(threads):
+    """The bytes a second that this many cores read at once, or None without a C compiler."""
+    return _probe("bandwidth", threads)
+
+
+def _probe(name, threads, simd=None):
     flags = ["-mavx2", "-mfma"] if simd == "avx2" else ["-march=native"]
     with tempfile.TemporaryDirectory() as folder:
-        program, source = Path(folder, "peak"), Path(__file__).with_name("peak.c")
+        program, source = Path(folder, name), Path(__file__).with_name(f"{name}.c")
         try:
             subprocess.run(["cc", "-O2", "-ffp-contract=fast", *flags, source, "-o", program], check=True)
         except (OSError, subprocess.CalledProcessError):
@@ -113,14 +123,8 @@ def bytes_to_train(lib, architecture):
 def _growth(lib, architecture):
     warm_up, batches = models.adam_step(lib, lambda nn: (nn.Linear(2, 10), (2,)))
     warm_up(*next(batches))
-    before = _peak_bytes()
+    before = peak_bytes()
     step, batches = models.adam_step(lib, architecture)
     for _ in range(20):
         step(*next(batches))
-    return _peak_bytes() - before
-
-
-def _peak_bytes():
-    # Linux only. `getrusage` will not do: a child starts with its parent's peak.
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+    return peak_bytes() - before

@@ -1,22 +1,7 @@
 /* Prints one core's float32 operations a second, from multiply-adds that wait for nothing. */
-#include <stdio.h>
-#include <time.h>
+#include "probe.h"
 
-#if defined(__AVX512F__)
-enum { LANES = 16, CHAINS = 24 };
-#elif defined(__AVX__)
-enum { LANES = 8, CHAINS = 12 };
-#else
-enum { LANES = 4, CHAINS = 24 };
-#endif
-enum { STEPS = 1 << 20 };
-typedef float vec __attribute__((vector_size(4 * LANES)));
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
-}
+enum { CHAINS = LANES == 8 ? 12 : 24, STEPS = 1 << 20 }; /* AVX has only 16 registers */
 
 int main(void) {
     volatile vec unknown = (vec){0} + 0.5f;

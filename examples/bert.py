@@ -1,9 +1,9 @@
 """A BERT encoder. Its attributes are named after the keys of Hugging Face's checkpoints, which load as they are."""
 
-import json
 from pathlib import Path
 
 import singe as sg
+from pretrained import from_config, require
 from singe import nn
 from singe.nn import functional as F
 
@@ -78,9 +78,7 @@ class Bert(nn.Module):
 
     def __init__(self, config):
         super().__init__()
-        for key, supported in ("model_type", "bert"), ("hidden_act", "gelu"), ("position_embedding_type", "absolute"):
-            if config.get(key, supported) != supported:
-                raise ValueError(f"this encoder needs a model whose {key} is {supported!r}, not {config[key]!r}")
+        require(config, model_type="bert", hidden_act="gelu", position_embedding_type="absolute")
         self.config = config
         self.embeddings = Embeddings(config)
         layers = nn.ModuleList([Layer(config) for _ in range(config["num_hidden_layers"])])
@@ -97,20 +95,10 @@ class Bert(nn.Module):
         return x
 
 
-def read_json(path):
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from error
-
-
 def load_bert(folder):
     """The encoder in a folder with config.json and model.safetensors, in evaluation mode."""
     folder = Path(folder)
-    try:
-        model = Bert(read_json(folder / "config.json"))
-    except KeyError as error:
-        raise ValueError(f"{folder / 'config.json'} has no {error}") from error
+    model = from_config(Bert, folder)
     # A checkpoint with a task's head has the encoder under "bert.". Heads and the pooler are not needed.
     stored = {key.removeprefix("bert."): value for key, value in sg.load(folder / "model.safetensors").items()}
     model.load_state_dict({key: stored[key] for key in model.state_dict() if key in stored}, assign=True)

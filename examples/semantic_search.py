@@ -9,12 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-import tokenizers
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HfHubHTTPError
-
 import singe as sg
-from bert import load_bert, read_json
+from bert import load_bert
+from pretrained import model_folder, optional_json, read_tokenizer
 from singe import nn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -27,41 +24,8 @@ SENTENCES = [
     "Share prices fell on Monday.",
 ]
 
-REQUIRED_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 SETTINGS_FILE, POOLING_FILE = "sentence_bert_config.json", "1_Pooling/config.json"
 BATCH_SIZE = 32
-
-
-def model_folder(name):
-    """A local folder as it is, or else the folder that the model of this name is downloaded to."""
-    folder = Path(name)
-    if not folder.is_dir():
-        try:
-            folder = Path(snapshot_download(str(name), allow_patterns=[*REQUIRED_FILES, SETTINGS_FILE, POOLING_FILE]))
-        except (HfHubHTTPError, OSError, ValueError) as error:
-            raise ValueError(f"{name} is not a folder, and no model of that name could be fetched: {error}") from error
-    missing = [file for file in REQUIRED_FILES if not (folder / file).is_file()]
-    if missing:
-        raise ValueError(f"{name} has no {' or '.join(missing)}")
-    return folder
-
-
-def optional_json(path):
-    return read_json(path) if path.is_file() else {}
-
-
-def read_tokenizer(path, longest):
-    """A tokenizer that cuts each sentence to `longest` tokens, and pads a batch to one length."""
-    try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # before version 1, tokenizers raises nothing narrower
-        raise ValueError(f"{path} is not a tokenizer: {error}") from error
-    if tokenizers.__version__.startswith("0."):  # the version that transformers installs
-        tokenizer.enable_truncation(longest)
-        tokenizer.enable_padding()
-        return tokenizer
-    tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(longest), tokenizers.Padding()
-    return tokenizer.compile()
 
 
 class SentenceEncoder(nn.Module):
@@ -69,7 +33,7 @@ class SentenceEncoder(nn.Module):
 
     def __init__(self, name=MODEL):
         super().__init__()
-        folder = model_folder(name)
+        folder = model_folder(name, [SETTINGS_FILE, POOLING_FILE])
         self.bert = load_bert(folder)
         self.first_token_only = optional_json(folder / POOLING_FILE).get("pooling_mode_cls_token", False)
         longest = optional_json(folder / SETTINGS_FILE).get("max_seq_length")

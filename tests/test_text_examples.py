@@ -13,6 +13,7 @@ import finetune_text
 import semantic_search
 import singe as sg
 from bert import load_bert
+from pretrained import model_folder
 from semantic_search import QUERY, SENTENCES, SentenceEncoder, rank
 
 from .conftest import configured
@@ -21,7 +22,7 @@ from .oracles import array, check, tensor
 
 @pytest.fixture(scope="module")
 def minilm():
-    return semantic_search.model_folder(semantic_search.MODEL)
+    return model_folder(semantic_search.MODEL, [semantic_search.SETTINGS_FILE, semantic_search.POOLING_FILE])
 
 
 @pytest.fixture(scope="module")
