@@ -52,7 +52,7 @@ class Runner:
         self.stack.close()
         self.case, self.call = BY_NAME[name], None
         if isinstance(self.case, Measured):
-            return None
+            return self.case.answer(self.lib)
         self.stack.enter_context(self.lib.context(self.case))
         self.call = self.case.prepare(self.lib)
         return self.lib.array([self.call() for _ in range(3)][-1])
@@ -207,7 +207,7 @@ def main():
         print("float32 peak:", f"{peak / 1e9:.0f} GFLOP/s" if peak else "unknown, for want of a C compiler")
     columns = ["singe", *(name for name in args.peers if any(name in case.peers for _, case in args.cases))]
     results = list(results_of(args, columns, peak))
-    print("\n" + report.summary(results), end="")
+    print("\n" + report.summary(results) + report.onnx_summary(results), end="")
     if args.markdown:
         args.markdown.write_text(report.markdown(results, columns, peak))
     if args.chart:

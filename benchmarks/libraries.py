@@ -72,6 +72,7 @@ class Singe(Library):
         return self.xp.from_numpy(array).clone()
 
     def array(self, result):
+        result = result[0] if isinstance(result, tuple) else result
         result = result.detach().clone()  # which turns quantized values to floats
         return (result.float() if result.dtype == self.xp.bfloat16 else result).numpy()
 
@@ -79,6 +80,9 @@ class Singe(Library):
     def context(self, case):
         with self.xp.configure(**case.switches), self.xp.enable_grad() if case.trains else self.xp.no_grad():
             yield
+
+    def compile(self, function, inputs, precision=None):
+        return self.xp.onnx.load(function) if isinstance(function, Path) else function
 
     def bind(self, function, inputs):
         storages = [x.storage for x in inputs if x.ndim > 1]

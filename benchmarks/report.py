@@ -91,9 +91,20 @@ def summary(results):
     return f"{_table(rows, headers)}\n\n{_table(losses, ['Worst cases', 'Best peer / singe'])}\n"
 
 
+def onnx_summary(results):
+    """The geometric mean and the worst of the ONNX files. Empty if none was compared."""
+    files = [each for each in results if each.family == "onnx" and "onnxruntime" in each.figures]
+    leads = {each.case.name: each.lead(["onnxruntime"]) for each in files}
+    if not leads:
+        return ""
+    mean, worst = geometric_mean(leads.values()), min(leads, key=leads.get)
+    return f"{len(leads)} ONNX files: {mean:.2f}x ONNX Runtime, and at worst {leads[worst]:.2f}x ({worst})\n"
+
+
 def markdown(results, columns, peak):
     rows = [[each.family, each.case.name, *each.cells(columns), each.verdict(peak)] for each in results]
-    return f"{summary(results)}\n{_table(rows, ['Family', 'Case', *columns, 'Best peer / singe'])}\n"
+    table = _table(rows, ["Family", "Case", *columns, "Best peer / singe"])
+    return f"{summary(results)}\n{table}\n\n{onnx_summary(results)}"
 
 
 def draw(results, path):

@@ -3,6 +3,7 @@
 import contextlib
 
 from .cases import BY_NAME, CASES, Measured, Timed
+from .cases.onnx_files import EXPORTED
 from .libraries import Compiled, Singe
 from .measures import cores
 
@@ -16,7 +17,8 @@ _PORTABLE_ELEMENTS = 8192
 
 
 def _names(kind, unit):
-    return [case.name for case in CASES if isinstance(case, kind) and case.unit == unit]
+    cases = [case for case in CASES if case not in EXPORTED]  # asv's environment has no PyTorch to export with
+    return [case.name for case in cases if isinstance(case, kind) and case.unit == unit]
 
 
 def _applies(case, build):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import compare, report
-from benchmarks.cases import BY_NAME, CASES, OP_FAMILIES
+from benchmarks.cases import BY_NAME, CASES, FAMILIES, OP_FAMILIES
 
 from .conftest import configured
 from .processes import succeed
@@ -43,6 +43,18 @@ def test_families_weigh_alike_and_are_set_against_the_faster_peer(tmp_path):
     assert "unary  0.5x" in (tmp_path / "chart.svg").read_text()
 
 
+def test_a_compiled_figure_is_set_against_every_peer():
+    figures = {"singe": 8, "compiled": 2, "torch": 16, "onnxruntime": 4, "openvino": 3}
+    verdict = report.Result("models", BY_NAME["resnet18"], figures).verdict()
+    assert verdict == "1.50x openvino 2.00x onnxruntime 8.00x torch"
+
+
+def test_onnx_files_have_a_mean_and_a_worst_case():
+    pairs = zip(FAMILIES["onnx"], (8, 0.5))
+    results = [report.Result("onnx", case, {"singe": 1, "onnxruntime": theirs}) for case, theirs in pairs]
+    assert re.match(r"2 ONNX files: 2.00x .* 0.50x .*quantized", report.onnx_summary(results))
+
+
 def test_a_comparison_prints_each_figure_and_the_ratio():
     printed = succeed(*COMPARE, "^add 16$|^import$", "--peers", "numpy").stdout
     assert re.findall(r"(?m)^(\S.*?)(?: +[\d.]+ [um]?s){2} +[\d.]+x numpy$", printed) == ["add 16", "import"]
@@ -50,6 +62,8 @@ def test_a_comparison_prints_each_figure_and_the_ratio():
 
 @pytest.mark.slow
 def test_every_case_agrees_with_its_peers():
+    families = [name for name in FAMILIES if name != "onnx"]  # its 3 GB of files are tested at a tiny size
     with configured(native=True):
-        rows = succeed(*COMPARE).stdout.splitlines()
-    assert [name for row in rows if (name := row.split("  ")[0]) in BY_NAME] == list(BY_NAME)
+        rows = succeed(*COMPARE, "--family", *families).stdout.splitlines()
+    names = [case.name for family in families for case in FAMILIES[family]]
+    assert [name for row in rows if (name := row.split("  ")[0]) in BY_NAME] == names

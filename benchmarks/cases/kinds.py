@@ -46,6 +46,8 @@ class Measured:
     measure: Callable
     peers: tuple
     unit: str
+    answer: Callable = lambda lib: None  # an array to check first
+    tolerance = Timed.tolerance
 
 
 @dataclass(frozen=True)
