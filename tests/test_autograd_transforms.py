@@ -285,3 +285,14 @@ def test_a_checkpoint_notices_any_change_in_what_it_closes_over(change):
     outside[1] = 5
     with pytest.raises(RuntimeError, match="something it uses has changed"):
         y.backward()
+
+
+@pytest.mark.parametrize("library", [sg, torch])
+def test_set_grad_enabled_is_a_call_a_block_and_a_decorator(library):
+    with library.enable_grad():
+        library.set_grad_enabled(False)
+        assert not library.is_grad_enabled()
+        with library.set_grad_enabled(True):
+            assert library.is_grad_enabled()
+        decorated = library.set_grad_enabled(True)(lambda: library.is_grad_enabled())
+        assert (library.is_grad_enabled(), decorated(), library.is_grad_enabled()) == (False, True, False)

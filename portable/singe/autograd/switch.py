@@ -70,3 +70,27 @@ def no_grad(function: "Callable[..., Any] | None" = None) -> "Any":
 def enable_grad(function: "Callable[..., Any] | None" = None) -> "Any":
     """Record in this thread even inside `no_grad`, for a `with` block or a decorated function."""
     return recording(True)(function) if function else recording(True)
+
+
+class set_grad_enabled(recording):
+    """Turn recording on or off in this thread: from now on, or for a `with` block or a decorated function."""
+
+    def __init__(self, mode: bool) -> None:
+        if not isinstance(mode, bool):
+            raise TypeError(f"set_grad_enabled: mode must be a bool, not {type(mode).__name__}")
+        super().__init__(mode)
+        self.before: "bool | None" = switch(mode)
+
+    def _undo(self) -> None:
+        """Only a later `with` or `@` shows that the switch was not meant to last."""
+        if self.before is not None:
+            switch(self.before)
+            self.before = None
+
+    def __enter__(self) -> None:
+        self._undo()
+        super().__enter__()
+
+    def __call__(self, function: "Callable[..., Any]") -> "Callable[..., Any]":
+        self._undo()
+        return super().__call__(function)
