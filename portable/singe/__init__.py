@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from . import linalg as linalg
     from . import nn as nn
     from . import optim as optim
+    from . import profiling as profiling
     from . import quantization as quantization
     from . import random as random
     from . import signal as signal
@@ -47,6 +48,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .ops.sorting import *
     from .ops.statistics import *
     from .ops.views import *
+    from .profiling import profile as profile
     from .quantization.conversion import dequantize as dequantize
     from .quantization.conversion import quantize as quantize
     from .random.continuous import *
@@ -103,7 +105,7 @@ __all__, __getattr__ = exports(
         "ops.views": """bitcast broadcast_arrays broadcast_shapes broadcast_to chunk diagonal expand_dims
             flatten flip imag matrix_transpose moveaxis narrow permute_dims real reshape split squeeze
             swapaxes unfold unstack""",
-        "autograd": ". enable_grad is_grad_enabled no_grad",
+        "autograd": ". enable_grad is_grad_enabled no_grad set_grad_enabled",
         "autograd.transforms": "grad value_and_grad",
         "exchange": "from_dlpack from_numpy frombuffer",
         "fft": ".",
@@ -113,6 +115,7 @@ __all__, __getattr__ = exports(
         "nn": ".",
         "nn.functional.softmaxes": "log_softmax softmax",
         "optim": ".",
+        "profiling": ". profile",
         "quantization": ". dequantize quantize",
         "random": """. Generator bernoulli get_rng_state initial_seed manual_seed multinomial normal rand rand_like
             randint randint_like randn randn_like randperm seed set_rng_state""",
