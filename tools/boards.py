@@ -15,6 +15,8 @@ ROOT = Path(__file__).parent.parent
 PORTABLE = ROOT / "portable"
 
 FULL_PYTHON_ONLY = {
+    *["__main__", "cli.__init__", "cli.arguments", "cli.converting", "cli.describing", "cli.feeds", "cli.files"],
+    *["cli.output", "cli.running"],
     *["tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],
     *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
     *["formats.archives", "formats.pytorch", "formats.unpickling"],

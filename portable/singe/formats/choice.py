@@ -65,17 +65,21 @@ def _reading(name: str, source: "Any", read: "Callable[[Reader], Any]") -> "Any"
     raise ValueError(f"{name}: {name_of(source)}: {fault}")
 
 
-def _read_any(reader: "Reader") -> "Any":
-    start = reader.file.read(16)
-    reader.file.seek(0)
+def format_of(start: bytes) -> "str | None":
+    """What a file is, by its first 16 bytes: "safetensors", "npy", "zip" or "old PyTorch"."""
     # safetensors begins with a length, which can look like another format's magic number in its low bytes.
-    if start[4:9] != b"\0\0\0\0{":
-        if start.startswith(b"\x93NUMPY"):
-            return load_module("formats.npy").read(reader)
-        if start[:4] in _ZIP_MAGICS:
-            return load_module("formats.archives").read(reader)
-        if start[:1] == b"\x80" and b"\x8a\nl" in start:
-            raise Malformed("this is PyTorch's format from before version 1.6; save it again with a newer PyTorch")
-        if start.startswith(b"version https:"):
-            raise Malformed("this is a Git LFS pointer, not the data; run `git lfs pull`")
+    if start[4:9] == b"\0\0\0\0{":
+        return "safetensors"
+    if start[:1] == b"\x80" and b"\x8a\nl" in start:
+        return "old PyTorch"
+    return "npy" if start.startswith(b"\x93NUMPY") else "zip" if start[:4] in _ZIP_MAGICS else None
+
+
+def _read_any(reader: "Reader") -> "Any":
+    kind = format_of(reader.file.read(16))
+    reader.file.seek(0)
+    if kind == "old PyTorch":
+        raise Malformed("this is PyTorch's format from before version 1.6; save it again with a newer PyTorch")
+    if kind in ("npy", "zip"):
+        return load_module("formats.npy" if kind == "npy" else "formats.archives").read(reader)
     return read_safetensors(reader)

@@ -63,6 +63,8 @@ def read_metadata(reader: "Reader") -> "dict[str, str]":
 
 def _read_header(reader: "Reader") -> "tuple[list[Entry], dict[str, str]]":
     start = reader.read(8, "the header's length")
+    if start == b"version " and reader.file.read(5) == b"https":
+        raise Malformed("this is a Git LFS pointer, not the data; run `git lfs pull`")
     if start[4:] != b"\0\0\0\0":
         raise Malformed(f"the format is not one that can be read here; it begins with {start!r}")
     header = json_object(reader.read(struct.unpack("<Q", start)[0], "the header"), "the header")

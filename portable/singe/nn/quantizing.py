@@ -22,7 +22,8 @@ def _is_weight(owner: Module, name: str, x: "Tensor") -> bool:
     return "weight" in name and x.ndim > 1 and x.is_floating_point() and not (scales_features or rewritten)
 
 
-def _quantized(x: "Tensor", bits: int) -> "Tensor":
+def quantized_weight(x: "Tensor", bits: int) -> "Tensor":
+    """A matrix or a filter in the form that `quantize` gives it."""
     if bits == 8:
         return quantize_tensor(x, bits, axis=0)
     if x.ndim == 2:
@@ -45,7 +46,7 @@ def quantize(module: "M", bits: int = 8) -> "M":
         for name, x in owner.named_parameters(recurse=False)
         if _is_weight(owner, name, x) and not is_quantized(x)
     }
-    for x, packed in [(x, _quantized(x, bits)) for x in weights.values()]:
+    for x, packed in [(x, quantized_weight(x, bits)) for x in weights.values()]:
         x.requires_grad_(False)
         x.data = packed
     return module

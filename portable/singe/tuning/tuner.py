@@ -177,11 +177,11 @@ def _passes(key: Any, candidate: Candidate, check: Callable[[Candidate], Any]) -
 def cpu_name() -> str:
     """The processor's model, with the features in use: all that a CPU kernel's speed depends on."""
     using = features()
-    return f"{_cpu_model()}, {using.simd if using.native else 'portable'}, threads={using.threads}"
+    return f"{cpu_model()}, {using.simd if using.native else 'portable'}, threads={using.threads}"
 
 
 @functools.cache
-def _cpu_model() -> str:
+def cpu_model() -> str:
     names = []
     with contextlib.suppress(OSError):
         first_core = Path("/proc/cpuinfo").read_text(errors="replace").split("\n\n")[0]

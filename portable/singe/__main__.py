@@ -1,0 +1,8 @@
+"""`python -m singe`, which is the `singe` command."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())
