@@ -15,7 +15,7 @@ from singe.testing.sampling import cases, ops_of
 from tests.conftest import configured
 from tests.toy_backend import Toy
 
-FAMILIES = ["elementwise", "array", "network", "numeric"]
+FAMILIES = ["elementwise", "array", "network", "numeric", "fused"]
 
 # Ops that finite differences of a real function cannot reach.
 NOT_DIFFERENTIABLE = {
@@ -26,6 +26,7 @@ NOT_DIFFERENTIABLE = {
     *("calibrate", "encode", "decode", "quantize_linear", "integer_matmul", "quantized_linear"),
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded
     *("clip_in_place", "scale_in_place", "running_moments"),
+    *("fused", "finished"),  # made by compile, after differentiation
     "plane_product",  # only ever inside plane_fft, which has its own rule
     "scale_gradient",  # whose purpose is a gradient that is not the derivative
 }

@@ -93,46 +93,12 @@ typedef struct {
     const sg_index *indices;
 } sg_selection;
 
-/* ---- Matrix products: c = a b + bias, from the operands a, b, bias and c.
- *
- * Element (i, p) of `a` lies at rows[i] + segments[p / run] + (p % run) * step. That describes a strided
- * matrix, and also the patches of an image, so convolutions need no copy of them. */
-
-typedef struct {
-    sg_nest batch, rows;
-    const int64_t *segments;
-    int64_t depth, run, step;
-    int64_t columns, b_row, b_column, c_row;
-    int64_t row_block, depth_block, panels_per_task;
-    int has_bias, b_is_packed, packs_a, packs_b;
-    int narrow; /* elements hold several terms each, and `b` is packed one way or the other */
-} sg_product;
-
-/* ---- Winograd's transforms, between dense channels-last images and an array of (point, tile, channel). */
-
-typedef struct {
-    int64_t images, height, width, channels;
-    int64_t top, left; /* the padding */
-    int64_t tiles_down, tiles_across, point_stride;
-    int size, has_bias; /* a tile has size * size results, from (size + 2) ** 2 points */
-} sg_winograd;
-
 /* ---- Kernels that work on each row of a dense matrix. */
 
 typedef struct {
     int64_t rows, length;
     double epsilon;
 } sg_rows;
-
-/* ---- Attention. The arrays are q, k, v, the mask, the result or its gradient, and the gradients of q, k, v. */
-
-typedef struct {
-    sg_nest heads;
-    int64_t queries, keys, depth, value_depth, queries_per_task;
-    int64_t row_strides[8], mask_column;
-    double scale, softcap;
-    int has_mask, causal;
-} sg_attention;
 
 /* ---- Pooling over dense channels-last volumes. */
 

@@ -10,10 +10,12 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dtypes import DType, float32, float64
-from singe.core.strides import coalesce, stretched
+from singe.core.strides import coalesce, dense_strides
 
+from . import products
 from ._kernels import ffi, lib
 from .cpu import NativeCPU
+from .finishes import UNFINISHED
 from .steps import Step, nest
 
 if TYPE_CHECKING:
@@ -56,25 +58,21 @@ def _describe(rows: int, columns: int, row_stride: int, column_stride: int) -> t
 
 
 def _plan(gemm: Any, call: Call) -> Kernel | None:
-    a, b, (c,) = call.inputs[0], call.inputs[1], call.outputs
-    depth, columns = a.shape[-1], c.shape[-1]
-    b_row, b_column = b.strides[::-1] if call.op.name == "linear" else b.strides[-2:]
-    a_strides = stretched(a.shape, a.strides, c.ndim)[:-1]
-    b_strides = (*stretched(b.shape, b.strides, c.ndim)[:-2], 0) if b.ndim > 2 else (0,) * (c.ndim - 1)
+    p = products.describe(call.op, call.inputs[0], call.inputs[1], call.outputs[0], UNFINISHED)
+    depth, columns = p.terms.size, p.columns
 
-    # The innermost loop is the rows of each product, and takes in any batch axes that merely add rows.
-    shape, strides = coalesce(c.shape[:-1], [a_strides, b_strides, c.strides[:-1]])
-    if strides[1][-1]:  # matrices of one row, whose axis has gone
-        shape, strides = (*shape, 1), [(*each, 0) for each in strides]
-    rows = shape[-1]
-    left, right = _describe(rows, depth, strides[0][-1], a.strides[-1]), _describe(depth, columns, b_row, b_column)
+    # CBLAS takes one loop of rows, so any others join the batch.
+    (*outer, rows), ((*a_steps, a_row),) = coalesce(p.rows.shape, p.rows.strides)
+    a, b, _, c = p.batch.strides
+    strides = [(*a, *a_steps), (*b, *[0] * len(outer)), (*c, *dense_strides((*outer, rows * columns))[:-1])]
+    left, right = _describe(rows, depth, a_row, p.terms.strides[0][0]), _describe(depth, columns, p.b_row, p.b_column)
     if not left or not right:
         return None
     fields = {
         "gemm": gemm,
-        "element_bytes": c.dtype.itemsize,
+        "element_bytes": p.dtype.itemsize,
         "has_bias": len(call.inputs) > 2,
-        "batch": nest(shape[:-1], [each[:-1] for each in strides]),
+        "batch": nest((*p.batch.shape, *outer), strides),
         "rows": rows,
         "columns": columns,
         "depth": depth,

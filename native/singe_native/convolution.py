@@ -9,44 +9,35 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, allocate
+from singe.core.dtypes import DType
 from singe.core.layout import Layout, dense
 from singe.core.strides import replaced
 from singe.core.tensor import Tensor, wrap
-from singe.ops.maps import constant
+from singe.ops.maps import constant, following
 
-from . import tuning, winograd
-from .gemm import Axes, Filters, Multiply, Product, plan_channelwise, plan_product
+from . import depthwise, tuning, winograd
+from .finishes import BIASED, UNFINISHED, Finish
+from .gemm import Axes, Multiply, Product, plan_channelwise, plan_product
 from .maps import plan_copy
 from .rewrites import channels_last, copying, dense_vector
+from .rounding import paired, paired_layout, pairs_terms, rounded
 from .steps import NotFinite, Target
-from .weights import kept
+from .windows import Filters, Windows
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
     from singe.core.strides import Shape
 
 
-@dataclass
-class _Windows:
-    """How a kernel slides over each spatial axis. The padding before an axis may be negative."""
-
-    counts: Sequence[int]
-    taps: Sequence[int]
-    stride: Sequence[int]
-    before: Sequence[int]
-    dilation: Sequence[int]
-
-
 def _image(like: Layout, spatial: Sequence[int]) -> Layout:
     return dense((*like.shape[:2], *spatial), like.dtype, like.device, (0, *range(2, like.ndim), 1))
 
 
-def _plan_padding(target: Target, x: Layout, windows: _Windows) -> tuple[Layout, Callable[[Tensor], Tensor]]:
+def _plan_padding(target: Target, x: Layout, windows: Windows) -> tuple[Layout, Callable[[Tensor], Tensor]]:
     """The layout of a channels-last image in which the first window is at the origin, and how to get it."""
     spans = [
         (count - 1) * stride + (taps - 1) * dilation + 1
@@ -87,7 +78,7 @@ def _plan_padding(target: Target, x: Layout, windows: _Windows) -> tuple[Layout,
     return padded, pad
 
 
-def _patches(image: Layout, windows: _Windows, groups: int) -> tuple[Axes, Axes]:
+def _patches(image: Layout, windows: Windows, groups: int) -> tuple[Axes, Axes]:
     """The loops over the patches of a padded image, and over the elements of one group of one patch."""
     places = [stride * step for stride, step in zip(image.strides[2:], windows.stride)]
     taps = [stride * step for stride, step in zip(image.strides[2:], windows.dilation)]
@@ -97,51 +88,66 @@ def _patches(image: Layout, windows: _Windows, groups: int) -> tuple[Axes, Axes]
     )
 
 
-def _plan_correlation(target: Target, x: Layout, windows: _Windows, filters: Filters) -> Multiply:
+def _plan_correlation(target: Target, x: Layout, windows: Windows, filters: Filters) -> Multiply:
     """The result is channels-last."""
     direct = cache(lambda: _plan_direct(target, x, windows, filters))
-    plain_3x3 = (*windows.taps, *windows.stride, *windows.dilation, filters.groups) == (3, 3, 1, 1, 1, 1, 1)
-    size = winograd.tile_size(target, x, windows.counts, filters.channels) if plain_3x3 else None
-    if size is None:
-        return direct()
-    quick = winograd.plan_winograd(target, x, size, windows.counts, windows.before, filters)
+    points = winograd.choose_points(target, x, windows, filters)
+    if not points:
+        return depthwise.plan_depthwise(target, x, windows, filters) or direct()
+    quick = winograd.plan_winograd(target, x, points, windows, filters)
 
-    def correlate(image: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
+    def correlate(image: Tensor, weight: Tensor, others: Tensors, out: Tensor) -> None:
         try:
-            quick(image, weight, bias, out)
+            quick(image, weight, others, out)
         except NotFinite:
-            direct()(image, weight, bias, out)
+            direct()(image, weight, others, out)
 
     return correlate
 
 
-def _plan_direct(target: Target, x: Layout, windows: _Windows, filters: Filters) -> Multiply:
-    channels, groups, has_bias, arrange, identity = filters
+def _plan_direct(target: Target, x: Layout, windows: Windows, filters: Filters, narrow: bool = False) -> Multiply:
+    """With `narrow`, the image's channels are words, and so are the arranged filters' input channels."""
+    channels, groups, finish, arrange, identity = filters
     image, pad = _plan_padding(target, x, windows)
     rows, terms = _patches(image, windows, groups)
-    if x.shape[1] == groups == channels > 1:
-        p = Product(x.dtype, Axes((), [()] * 4), rows, terms, channels, channels, 1, channels, has_bias)
-        by_channel = plan_channelwise(target, p)
-        by_tap = kept(lambda weight: arrange(weight).reshape(groups, -1).mT.contiguous().clone(), identity)
-        return lambda x, weight, bias, out: by_channel(pad(x), by_tap(weight), bias, out)
+    if x.shape[1] == groups == channels > 1 and not narrow:
+        p = Product(x.dtype, Axes((), [()] * 4), rows, terms, channels, channels, 1, channels, finish)
+        by_channel, by_tap = plan_channelwise(target, p), depthwise.filters_by_tap(filters)
+        return lambda x, weight, others, out: by_channel(pad(x), by_tap(weight), others, out)
     columns = channels // groups
     steps = (x.shape[1] // groups, terms.size * columns, columns, columns) if groups > 1 else (0, 0, 0, 0)
     batch = Axes((groups,), [(step,) for step in steps])
-    p = Product(x.dtype, batch, rows, terms, columns, columns, 1, channels, has_bias)
+    p = Product(x.dtype, batch, rows, terms, columns, columns, 1, channels, finish, narrow)
     multiply = plan_product(target, p, lambda weight: arrange(weight).contiguous(), identity)
-    return lambda x, weight, bias, out: multiply(pad(x), weight, bias, out)
+    return lambda x, weight, others, out: multiply(pad(x), weight, others, out)
+
+
+def _sliding(call: Call, finish: Finish) -> tuple[Windows, Filters]:
+    (x, weight), (result,), (stride, padding, dilation, groups) = call.inputs[:2], call.outputs, call.attrs
+    windows = Windows(result.shape[2:], weight.shape[2:], stride, [before for before, _ in padding], dilation)
+    grouped, order = (groups, weight.shape[0] // groups, *weight.shape[1:]), (0, *range(3, x.ndim + 1), 2, 1)
+    identity = ("conv", weight.shape, weight.strides, groups)
+    return windows, Filters(result.shape[1], groups, finish, lambda w: w.reshape(grouped).permute(order), identity)
 
 
 def _forward(target: Target, call: Call) -> Kernel:
-    (x, weight), (result,), (stride, padding, dilation, groups) = call.inputs[:2], call.outputs, call.attrs
-    windows = _Windows(result.shape[2:], weight.shape[2:], stride, [before for before, _ in padding], dilation)
-    grouped, order = (groups, weight.shape[0] // groups, *weight.shape[1:]), (0, *range(3, x.ndim + 1), 2, 1)
-    identity = ("conv", weight.shape, weight.strides, groups)
-    filters = Filters(
-        result.shape[1], groups, len(call.inputs) > 2, lambda w: w.reshape(grouped).permute(order), identity
-    )
-    correlate = _plan_correlation(target, x, windows, filters)
-    return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[-1], outputs[0])
+    correlate = _plan_correlation(target, call.inputs[0], *_sliding(call, BIASED if call.inputs[2:] else UNFINISHED))
+    return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[-1:], outputs[0])
+
+
+def plan_finished(target: Target, call: Call, finish: Finish, rounding: DType | None) -> Multiply:
+    x, (windows, filters) = call.inputs[0], _sliding(call, finish)
+    if not rounding:
+        return _plan_correlation(target, x, windows, filters)
+    arrange, identity = filters.arrange, filters.identity
+    pairs = pairs_terms(target, x.dtype, rounding, x.shape[1] // filters.groups)
+    if pairs and not winograd.choose_points(target, x, windows, filters, direct_speed=2):
+        filters = filters._replace(arrange=lambda w: paired(arrange(w), x.ndim - 1), identity=(identity, "paired"))
+        narrow = _plan_direct(target, paired_layout(x, 1), windows, filters, narrow=True)
+        return lambda x, weight, others, out: narrow(paired(x, 1), weight, others, out)
+    filters = filters._replace(arrange=lambda w: arrange(rounded(w, rounding)), identity=(identity, rounding))
+    correlate = _plan_correlation(target, following((x,), x.shape, x.dtype), windows, filters)
+    return lambda x, weight, others, out: correlate(rounded(x, rounding), weight, others, out)
 
 
 def _phase(first: int, extent: int, taps: int, stride: int, before: int, dilation: int) -> tuple[range, int, int, int]:
@@ -169,19 +175,21 @@ def _plan_phase(target: Target, call: Call, firsts: Shape) -> Kernel:
     place = (..., *[slice(first, None, step) for first, step in zip(firsts, stride)])
     if not all(taps):
         return lambda inputs, outputs: outputs[0].__setitem__(place, 0)
-    windows = _Windows(counts, [len(each) for each in taps], [1] * len(taps), before, spacing)
+    windows = Windows(counts, [len(each) for each in taps], [1] * len(taps), before, spacing)
     chosen = (..., *[slice(each.start, None, each.step) for each in taps])
     grouped, order = (groups, weight.shape[0] // groups, *weight.shape[1:]), (0, *range(3, g.ndim + 1), 1, 2)
     identity = ("adjoint", weight.shape, weight.strides, groups, taps)
-    filters = Filters(result.shape[1], groups, False, lambda w: w.reshape(grouped)[chosen].permute(order), identity)
+    filters = Filters(
+        result.shape[1], groups, UNFINISHED, lambda w: w.reshape(grouped)[chosen].permute(order), identity
+    )
     correlate = _plan_correlation(target, g, windows, filters)
     if max(stride) == 1:
-        return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[1], outputs[0])
+        return lambda inputs, outputs: correlate(inputs[0], inputs[1], inputs[1:], outputs[0])
     layout = _image(result, counts)
 
     def interleave(inputs: Tensors, outputs: Tensors) -> None:
         part = allocate(layout)
-        correlate(inputs[0], inputs[1], inputs[1], part)
+        correlate(inputs[0], inputs[1], inputs[1:], part)
         outputs[0][place] = part
 
     return interleave
@@ -201,7 +209,7 @@ def _backward_input(target: Target, call: Call) -> Kernel:
 def _backward_weight(target: Target, call: Call) -> Kernel:
     """The transposed patches times the gradient. The images are summed in a few sets, which gives the threads work."""
     (g, x), (result,), (stride, padding, dilation, groups, taps) = call.inputs, call.outputs, call.attrs
-    windows = _Windows(g.shape[2:], taps, stride, [before for before, _ in padding], dilation)
+    windows = Windows(g.shape[2:], taps, stride, [before for before, _ in padding], dilation)
     image, pad = _plan_padding(target, x, windows)
     places, elements = _patches(image, windows, groups)
     most = tuning.MAX_DEPTH_SPLITS if result.size <= tuning.SPLIT_DEPTH_UP_TO else 1
@@ -222,7 +230,7 @@ def _backward_weight(target: Target, call: Call) -> Kernel:
 
     def run(inputs: Tensors, outputs: Tensors) -> None:
         parts, g = allocate(sums), allocate(dense_g).copy_(inputs[0]) if dense_g else inputs[0]
-        multiply(pad(inputs[1]), g, g, parts)
+        multiply(pad(inputs[1]), g, (g,), parts)
         outputs[0].reshape(grouped).copy_((parts.sum(0) if sets > 1 else parts[0]).permute(order))
 
     return run

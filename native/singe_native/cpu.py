@@ -28,6 +28,7 @@ _PLANNERS = {
         "attention": "attention attention_backward",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
+        "finished": "finished",
         "joining": "concat",
         "linalg": """cholesky det eigh eigvalsh inv lu_factor qr row_order schur slogdet solve solve_triangular svd
             svdvals""",
@@ -47,7 +48,7 @@ _PLANNERS = {
 }
 
 # These handle half floats themselves. The others get float32.
-_KEEP_HALVES = ("joining", "losses", "sampling", "maps", "products", "selections")
+_KEEP_HALVES = ("finished", "joining", "losses", "sampling", "maps", "products", "selections")
 
 
 class NativeCPU(Reference):

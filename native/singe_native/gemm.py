@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import allocate
@@ -14,13 +14,14 @@ from singe.core.tensor import Tensor
 
 from . import tuning
 from ._kernels import ffi
+from .finishes import UNFINISHED, Finish
 from .steps import Target, nest
 from .weights import kept_if_reused
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel
+    from singe.core.dispatch import Kernel, Tensors
 
-Multiply = Callable[[Tensor, Tensor, Tensor, Tensor], None]  # a, b, the bias or any tensor, c
+Multiply = Callable[[Tensor, Tensor, tuple[Tensor, ...], Tensor], None]  # a, b, the operands of the finish, c
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Axes:
 
 @dataclass
 class Product:
-    """c = a b + bias, for each position of a batch. The rows and terms of `a` may each span several axes."""
+    """c = a b and its finish, for each position of a batch. The rows and terms of `a` may each span several axes."""
 
     dtype: DType
     batch: Axes  # through a, b, the bias and c
@@ -47,36 +48,31 @@ class Product:
     b_row: int
     b_column: int
     c_row: int
-    has_bias: bool = False
+    finish: Finish = UNFINISHED
     narrow: bool = False  # the elements of `a` and `b` are words of several terms each
 
 
-class Filters(NamedTuple):
-    """A convolution's weights, as the right operand of products."""
-
-    channels: int  # of the result
-    groups: int
-    has_bias: bool
-    arrange: Callable[[Tensor], Tensor]  # to (group, tap..., input channel, output channel)
-    identity: Hashable  # tells this arrangement from any other of the same storage
-
-
-def _pieces(total: int, size: int) -> int:
+def pieces(total: int, size: int) -> int:
     return -(-total // size)
 
 
-def _even_piece(total: int, most: int, multiple: int = 1) -> int:
+def even_piece(total: int, most: int, multiple: int = 1) -> int:
     """The size that cuts `total` into the fewest equal pieces of about `most` or less."""
-    return _pieces(_pieces(total, _pieces(total, most)), multiple) * multiple
+    return pieces(pieces(total, pieces(total, most)), multiple) * multiple
+
+
+def tile_shape(target: Target, dtype: DType) -> list[int]:
+    """The register tile's rows and columns, and the lanes of a vector."""
+    return list(ffi.cast("int *", target.find(dtype, "tile_shape"))[0:3])
 
 
 class _Planner:
     def __init__(self, target: Target, p: Product, work: int = 0) -> None:
         self.target, self.p = target, p
-        self.tile_rows, self.panel, self.lanes = ffi.cast("int *", target.find(p.dtype, "tile_shape"))[0:3]
+        self.tile_rows, self.panel, self.lanes = tile_shape(target, p.dtype)
         self.rows, self.depth = p.rows.size, p.terms.size
-        self.depth_block = _even_piece(self.depth, tuning.DEPTH_BLOCK_BYTES[target.isa] // p.dtype.itemsize)
-        padded_columns = _pieces(p.columns, self.lanes) * self.lanes
+        self.depth_block = even_piece(self.depth, tuning.DEPTH_BLOCK_BYTES[target.isa] // p.dtype.itemsize)
+        padded_columns = pieces(p.columns, self.lanes) * self.lanes
         self.packed_size = self.depth * padded_columns
         # With few rows, the time goes on reading `b`.
         self.work = (
@@ -91,20 +87,21 @@ class _Planner:
             "step": strides[-1],
             "depth": self.depth,
             "depth_block": self.depth_block,
-            **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "has_bias", "narrow")},
+            **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "narrow")},
+            "finish": p.finish.fields,
             **self._tasks(),
         }
 
     def _tasks(self) -> dict[str, int]:
         """Tall blocks of rows, cut further across columns and then rows until there are enough."""
         p, threads = self.p, self.target.threads_for(self.work)
-        wanted = _pieces(tuning.TASKS_PER_THREAD * threads if threads > 1 else 1, p.batch.size)
+        wanted = pieces(tuning.TASKS_PER_THREAD * threads if threads > 1 else 1, p.batch.size)
         fitting = min(tuning.MAX_BLOCK_ROWS, tuning.ROW_BLOCK_BYTES // (self.depth_block * p.dtype.itemsize))
-        row_block, panels = _even_piece(self.rows, fitting, self.tile_rows), _pieces(p.columns, self.panel)
-        groups = min(panels, _pieces(wanted, _pieces(self.rows, row_block)))
-        if groups * _pieces(self.rows, row_block) < min(wanted, 2 * threads):
-            row_block = _even_piece(
-                self.rows, _pieces(self.rows, _pieces(min(wanted, 2 * threads), groups)), self.tile_rows
+        row_block, panels = even_piece(self.rows, fitting, self.tile_rows), pieces(p.columns, self.panel)
+        groups = min(panels, pieces(wanted, pieces(self.rows, row_block)))
+        if groups * pieces(self.rows, row_block) < min(wanted, 2 * threads):
+            row_block = even_piece(
+                self.rows, pieces(self.rows, pieces(min(wanted, 2 * threads), groups)), self.tile_rows
             )
         return {"row_block": row_block, "panels_per_task": max(1, panels // groups)}
 
@@ -113,13 +110,23 @@ class _Planner:
             self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields | choices
         ).kernel(count)
 
+    def packer(self, matrices: Axes, depth_block: int) -> Callable[[Tensor], Tensor]:
+        pack = self.step("pack_right", 2, batch=nest(matrices.shape, matrices.strides), depth_block=depth_block)
+
+        def packed(b: Tensor) -> Tensor:
+            panels = allocate(b.layout.result((matrices.size, self.packed_size), self.p.dtype))
+            pack((b,), (panels,))
+            return panels
+
+        return packed
+
     def is_dot(self) -> bool:
         contiguous = self.fields["run"] == self.depth and self.fields["step"] == self.p.b_row == 1
         return self.rows == 1 and contiguous and not self.p.narrow and (self.p.b_column != 1 or self.p.columns == 1)
 
     def packing(self) -> dict[str, bool]:
         p, fields = self.p, self.fields
-        tiles = _pieces(min(self.rows, fields["row_block"]), self.tile_rows)
+        tiles = pieces(min(self.rows, fields["row_block"]), self.tile_rows)
         scattered_b = (p.b_column != 1 and p.columns > 1) or p.narrow
         scattered_a = abs(fields["step"]) > self.lanes and fields["rows"]["strides"][-1] == 1
         return {
@@ -137,10 +144,10 @@ def plan_product(
     """
     planner = _Planner(target, p)
     dots, packing = planner.is_dot() and not arrange, planner.packing()
-    run = planner.step("dot_product" if dots else "product", 4, **packing)
+    run = planner.step("dot_product" if dots else "product", p.finish.operands, **packing)
 
-    def multiply(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
-        run((a, arrange(b) if arrange else b, bias), (c,))
+    def multiply(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
+        run((a, arrange(b) if arrange else b, *others), (c,))
 
     size, batched = planner.depth * p.columns, any(p.batch.strides[1])
     if dots or planner.packed_size > 2 * size or (not arrange and (batched or size < tuning.KEEP_PACKED_FROM)):
@@ -148,26 +155,31 @@ def plan_product(
     matrices = p.batch if batched else Axes((), [()] * 4)
     steps = [step * planner.packed_size * batched for step in dense_strides(p.batch.shape)]
     packed_batch = nest(p.batch.shape, [p.batch.strides[0], steps, *p.batch.strides[2:]])
-    pack = planner.step("pack_right", 2, batch=nest(matrices.shape, matrices.strides))
-    run_packed = planner.step("product", 4, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True)
+    pack = planner.packer(matrices, planner.depth_block)
+    run_packed = planner.step(
+        "product", p.finish.operands, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True
+    )
     # A string, because it remembers its hash.
     form = repr(("panels", target.isa, p.dtype, matrices.size, planner.depth, p.columns, p.b_row, p.b_column, identity))
+    packed_weight = kept_if_reused(lambda b: pack(arrange(b) if arrange else b), form)
 
-    def packed(b: Tensor) -> Tensor:
-        panels = allocate(b.layout.result((matrices.size, planner.packed_size), p.dtype))
-        pack((arrange(b) if arrange else b,), (panels,))
-        return panels
-
-    packed_weight = kept_if_reused(packed, form)
-
-    def multiply_by_weight(a: Tensor, b: Tensor, bias: Tensor, c: Tensor) -> None:
+    def multiply_by_weight(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
         panels = packed_weight(b)
-        return multiply(a, b, bias, c) if panels is None else run_packed((a, panels, bias), (c,))
+        return multiply(a, b, others, c) if panels is None else run_packed((a, panels, *others), (c,))
 
     return multiply_by_weight
 
 
 def plan_channelwise(target: Target, p: Product) -> Multiply:
     """Here `a` has a contiguous axis of channels too, and each column of `c` is a sum over its own channel."""
-    run = _Planner(target, p, work=p.batch.size * p.rows.size * p.terms.size * p.columns).step("channelwise_product", 4)
-    return lambda a, b, bias, c: run((a, b, bias), (c,))
+    run = _Planner(target, p, work=p.batch.size * p.rows.size * p.terms.size * p.columns).step(
+        "channelwise_product", p.finish.operands
+    )
+    return lambda a, b, others, c: run((a, b, *others), (c,))
+
+
+def plan_packing(target: Target, dtype: DType, count: int, depth: int, columns: int) -> Callable[[Tensor], Tensor]:
+    """Packs `count` dense matrices into panels of their whole depth."""
+    batch = Axes((count,), [(0,), (depth * columns,)])
+    planner = _Planner(target, Product(dtype, batch, Axes((), [()]), Axes((depth,), [(1,)]), columns, columns, 1, 0))
+    return planner.packer(batch, depth)

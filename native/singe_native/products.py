@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, Op, allocate, apply
-from singe.core.dtypes import BOOL, HALVES, INTEGER, float32, int32, int64, widened
+from singe.core.dtypes import BOOL, HALVES, INTEGER, DType, float32, int32, int64, widened
 from singe.core.layout import Layout
-from singe.core.strides import stretched
+from singe.core.strides import coalesce, stretched
 from singe.nn.functional.dense import LINEAR
 from singe.ops.creation import zeros
 from singe.ops.maps import following
 from singe.ops.products import MATMUL
 
+from .finishes import BIASED, UNFINISHED, Finish
 from .gemm import Axes, Multiply, Product, plan_product
 from .narrow import as_words, word_of
 from .rewrites import copying, dense_vector, private
+from .rounding import paired, paired_layout, pairs_terms, rounded
 from .steps import Target
 
 if TYPE_CHECKING:
@@ -56,24 +59,42 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     a, b, (c,) = call.inputs[0], call.inputs[1], call.outputs
     if not a.shape[-1] or not target.find(widened(c.dtype), "product"):
         return None
+    finish = BIASED if call.inputs[2:] else UNFINISHED
     if c.dtype not in HALVES:
-        multiply = _plan(target, call.op, a, b, c, len(call.inputs) > 2)
-        return lambda inputs, outputs: multiply(inputs[0], inputs[1], inputs[-1], outputs[0])
+        multiply = _plan(target, describe(call.op, a, b, c, finish), call.op is MATMUL)
+        return lambda inputs, outputs: multiply(inputs[0], inputs[1], inputs[-1:], outputs[0])
 
     # Widening the right operand as part of packing it lets a weight be widened once.
     a, b, c = [following((x,), x.shape, float32) for x in (a, b, c)]
     identity = (call.inputs[1].dtype, b.shape, call.inputs[1].strides)
-    multiply = _plan(target, call.op, a, b, c, len(call.inputs) > 2, lambda x: x.astype(float32), identity)
+    multiply = plan_product(target, describe(call.op, a, b, c, finish), lambda x: x.astype(float32), identity)
 
     def in_float32(inputs: Tensors, outputs: Tensors) -> None:
         left, sums = inputs[0].astype(float32), allocate(c)
-        multiply(left, inputs[1], inputs[2].astype(float32) if inputs[2:] else left, sums)
+        multiply(left, inputs[1], (inputs[2].astype(float32) if inputs[2:] else left,), sums)
         outputs[0].copy_(sums)
 
     return in_float32
 
 
-def _plan(target: Target, op: Op, a: Layout, b: Layout, c: Layout, has_bias: bool, *arrangement: Any) -> Multiply:
+def plan_finished(target: Target, call: Call, finish: Finish, rounding: DType | None) -> Multiply | None:
+    op, (a, b), (c,) = call.op, call.inputs[:2], call.outputs
+    if op is MATMUL and c.shape[-1] == 1:  # which is quicker transposed
+        return None
+    if not rounding:
+        return plan_product(target, describe(op, a, b, c, finish))
+    identity = (rounding, b.shape, b.strides)
+    if not pairs_terms(target, c.dtype, rounding, a.shape[-1]):
+        a, b = [following((x,), x.shape, x.dtype) for x in (a, b)]
+        multiply = plan_product(target, describe(op, a, b, c, finish), lambda x: rounded(x, rounding), identity)
+        return lambda a, b, others, c: multiply(rounded(a, rounding), b, others, c)
+    axis = b.ndim - (1 if op is LINEAR else 2)
+    p = describe(op, paired_layout(a, a.ndim - 1), paired_layout(b, axis), c, finish)
+    multiply = plan_product(target, replace(p, narrow=True), lambda x: paired(x, axis), (identity, axis))
+    return lambda a, b, others, c: multiply(paired(a, a.ndim - 1), b, others, c)
+
+
+def describe(op: Op, a: Layout, b: Layout, c: Layout, finish: Finish) -> Product:
     depth, columns = a.shape[-1], c.shape[-1]
     b_row, b_column = b.strides[::-1] if op in (LINEAR, _NARROW_LINEAR) else b.strides[-2:]
     a_strides = stretched(a.shape, a.strides, c.ndim)
@@ -85,14 +106,16 @@ def _plan(target: Target, op: Op, a: Layout, b: Layout, c: Layout, has_bias: boo
         split -= 1
     batch = Axes(c.shape[:split], [a_strides[:split], b_strides[:split], (0,) * split, c.strides[:split]])
     rows = Axes(c.shape[split:-1], [a_strides[split:-1]])
-
-    if columns == 1 and op is MATMUL and split >= c.ndim - 2 and rows.size > 1 and not arrangement:
-        # A matrix times a vector is quicker transposed, when the vector lanes run along the matrix.
-        batch.strides = [batch.strides[1], batch.strides[0], *batch.strides[2:]]
-        vector = Axes((), [()]), Axes((depth,), [(b_row,)])
-        transposed = plan_product(target, Product(c.dtype, batch, *vector, rows.size, a.strides[-1], a_strides[-2], 0))
-        return lambda a, b, bias, c: transposed(b, a, bias, c)
-
     terms, narrow = Axes((depth,), [a.strides[-1:]]), op in (_NARROW_MATMUL, _NARROW_LINEAR)
-    p = Product(c.dtype, batch, rows, terms, columns, b_row, b_column, columns, has_bias, narrow)
-    return plan_product(target, p, *arrangement)
+    return Product(c.dtype, batch, rows, terms, columns, b_row, b_column, columns, finish, narrow)
+
+
+def _plan(target: Target, p: Product, may_transpose: bool) -> Multiply:
+    """A matrix times a vector is quicker transposed, when the vector lanes run along the matrix."""
+    shape, (strides,) = coalesce(p.rows.shape, p.rows.strides)
+    if not may_transpose or p.columns > 1 or len(shape) > 1 or shape[0] == 1:
+        return plan_product(target, p)
+    batch = Axes(p.batch.shape, [p.batch.strides[1], p.batch.strides[0], *p.batch.strides[2:]])
+    vector = Axes((), [()]), Axes(p.terms.shape, [(p.b_row,)])
+    transposed = plan_product(target, Product(p.dtype, batch, *vector, shape[0], p.terms.strides[0][0], strides[0], 0))
+    return lambda a, b, others, c: transposed(b, a, others, c)

@@ -40,6 +40,10 @@ class Target:
     def threads_for(self, work: int) -> int:
         return max(1, min(self.threads, work // WORK_PER_THREAD))
 
+    def choose(self, key: str, candidates: Sequence[Any], rounds: bool = False) -> Any:
+        """One of some JSON values for the decision `key`: the first, unless tuning. `rounds` if results may differ."""
+        return candidates[0]
+
     def step(self, kernel: Any, ctype: str, work: int, /, **fields: Any) -> Step:
         return Step(kernel, ctype, fields, self.threads_for(work))
 

@@ -1,105 +1,96 @@
-"""3x3 convolution with fewer multiplications: 2.25 times fewer with tiles of 2, and 4 times with tiles of 4."""
+"""Convolution with fewer multiplications: for 3x3 filters, 2.25 times fewer at 4 points and 4 times fewer at 6."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import cache
 
-from singe.core.dispatch import allocate
 from singe.core.layout import Layout
-from singe.core.tensor import Tensor, wrap
+from singe.core.tensor import Tensor
 from singe.ops.creation import asarray
 
 from . import tuning
 from ._kernels import ffi
-from .gemm import Axes, Filters, Multiply, Product, plan_product
-from .rewrites import channels_last
+from .gemm import Multiply, even_piece, pieces, plan_packing, tile_shape
 from .steps import Target
+from .weights import kept
+from .windows import Filters, Windows, on_planes, plane_fields
 
 
-def tile_size(target: Target, x: Layout, counts: Sequence[int], channels: int) -> int | None:
-    """The size with the least estimated time, or None if that is the direct method's. It goes by shapes alone."""
-    if not target.find(x.dtype, "winograd_input") or min(x.shape[1], channels) < tuning.WINOGRAD_LEAST_CHANNELS:
-        return None
+def _tiles(x: Layout, windows: Windows, points: int) -> int:
+    return x.shape[0] * math.prod(pieces(count, points + 1 - windows.taps[0]) for count in windows.counts)
 
-    def cost(size: int | None) -> float:
+
+def choose_points(target: Target, x: Layout, windows: Windows, filters: Filters, direct_speed: int = 1) -> int:
+    """The number along each axis with the least estimated time, or 0 for the direct method. It goes by shapes alone."""
+    taps, depth, channels = windows.taps[0], x.shape[1], filters.channels
+    square = (*windows.taps, *windows.stride, *windows.dilation, filters.groups) == (taps, taps, 1, 1, 1, 1, 1)
+    if not square or not target.find(x.dtype, "winograd") or min(depth, channels) < tuning.WINOGRAD_LEAST_CHANNELS:
+        return 0
+
+    def cost(points: int) -> float:
         """In multiply-adds. Larger tiles mean more weights to read, and more to move through the transforms."""
-        rows = x.shape[0] * math.prod(-(-count // (size or 1)) for count in counts)
-        points = (size + 2) ** 2 if size else 9
-        moved = rows * (x.shape[1] + channels) * tuning.WINOGRAD_TRANSFORM_COST if size else 0
-        return points * (max(rows, tuning.WEIGHT_READ_COST) * x.shape[1] * channels + moved)
+        rows = _tiles(x, windows, points or taps)
+        products = max(rows, tuning.WEIGHT_READ_COST) * depth * channels
+        if not points:
+            return taps**2 * products / direct_speed
+        return points**2 * (products + rows * (depth + channels) * tuning.WINOGRAD_TRANSFORM_COST)
 
-    return min((None, 2, 4), key=cost)
+    candidates = sorted([0, *[points for points in (4, 6) if 1 < taps < points]], key=cost)
+    return int(target.choose("winograd points", candidates, rounds=True)) if candidates[1:] else 0
 
 
 @cache
-def _filter_transform(finite: tuple[float, ...]) -> Tensor:
-    """From a filter's 9 taps to its values at each pair of points, divided by the points' Lagrange weights."""
+def _filter_transform(finite: tuple[float, ...], taps: int) -> Tensor:
+    """From a filter's taps to its values at each pair of points, divided by the points' Lagrange weights."""
     weights = [math.prod(point - other for other in finite if other != point) for point in finite]
-    line = [[point**power / weight for power in range(3)] for point, weight in zip(finite, weights)] + [[0, 0, 1]]
+    line = [[point**power / weight for power in range(taps)] for point, weight in zip(finite, weights)]
+    line.append([0] * (taps - 1) + [1])
     return asarray([[float(a * b) for a in down for b in across] for down in line for across in line])
 
 
-def plan_winograd(
-    target: Target, x: Layout, size: int, counts: Sequence[int], before: Sequence[int], filters: Filters
-) -> Multiply:
+def _tasks(target: Target, x: Layout, points: int, tiles: int, channels: int, threads: int) -> list[int]:
+    """The tiles and the panels of a task. Sharing out tiles repeats the reading of the filters, and sharing out
+    panels repeats the transform of the input."""
+    tile_rows, panel, _ = tile_shape(target, x.dtype)
+    panels, depth, point_bytes = pieces(channels, panel), x.shape[1], points**2 * x.dtype.itemsize
+    most = tuning.WINOGRAD_STREAMED_TILES
+    if point_bytes * depth * channels <= tuning.WINOGRAD_CACHED_FILTER_BYTES:
+        most = max(1, tuning.WINOGRAD_BYTES // (point_bytes * (depth + channels) * tile_rows)) * tile_rows
+
+    def cut(most: int) -> tuple[int, int]:
+        blocks = pieces(tiles, most)
+        groups = min(panels, pieces(threads, blocks))
+        blocks = max(blocks, min(pieces(threads, groups), pieces(tiles, tile_rows)))
+        if groups == 1 and blocks > threads:
+            blocks = pieces(blocks, threads) * threads
+        return pieces(tiles, blocks), even_piece(panels, pieces(panels, groups))
+
+    candidates = dict.fromkeys(cut(each) for each in (most, 2 * most, pieces(most, 2)))
+    return list(target.choose("winograd task", [list(each) for each in candidates]))
+
+
+def plan_winograd(target: Target, x: Layout, points: int, windows: Windows, filters: Filters) -> Multiply:
     """The plan may raise NotFinite."""
-    channels, _, has_bias, arrange, identity = filters
+    channels, _, finish, arrange, identity = filters
+    taps, depth, tiles = windows.taps[0], x.shape[1], _tiles(x, windows, points)
     near, far = ffi.cast("double *", target.find(x.dtype, "winograd_points"))[0:2]
-    transform = _filter_transform((0, 1, -1) if size == 2 else (0, near, -near, far, -far))
-    points, (images, depth), itemsize = (size + 2) ** 2, x.shape[:2], x.dtype.itemsize
-    down, across = [-(-count // size) for count in counts]
-    dense_x = channels_last(x)
+    transform = _filter_transform((0, 1, -1) if points == 4 else (0, near, -near, far, -far), taps)
+    pack = plan_packing(target, x.dtype, points**2, depth, channels)
 
-    def plan_images(count: int) -> Multiply:
-        tiles = count * down * across
-        # The points lie an odd number of cache lines apart, so that they fall in different sets.
-        strides = [(-(-tiles * width // 16) | 1) * 16 for width in (depth, channels)]
-        evaluated, multiplied = [x.result((points, stride)) for stride in strides]
-        shared = {"images": count, "tiles_down": down, "tiles_across": across, "size": size, "has_bias": has_bias}
-        geometry = {"height": x.shape[2], "width": x.shape[3], "top": before[0], "left": before[1], "channels": depth}
-        evaluate = target.step(
-            target.find(x.dtype, "winograd_input"),
-            "sg_winograd",
-            2 * evaluated.size,
-            point_stride=strides[0],
-            **shared,
-            **geometry,
-        ).kernel(2)
-        geometry = {"height": counts[0], "width": counts[1], "channels": channels}
-        interpolate = target.step(
-            target.find(x.dtype, "winograd_output"),
-            "sg_winograd",
-            2 * multiplied.size,
-            point_stride=strides[1],
-            **shared,
-            **geometry,
-        ).kernel(3)
-        batch = Axes((points,), [(strides[0],), (depth * channels,), (0,), (strides[1],)])
-        p = Product(x.dtype, batch, Axes((tiles,), [(depth,)]), Axes((depth,), [(1,)]), channels, channels, 1, channels)
-        multiply = plan_product(target, p, lambda w: transform @ arrange(w).reshape(9, -1), (identity, size))
+    def at_points(weight: Tensor) -> Tensor:
+        return pack(transform.to_device(weight.device) @ arrange(weight).reshape(taps**2, -1))
 
-        def run(image: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
-            values, products = allocate(evaluated), allocate(multiplied)
-            evaluate((image,), (values,))
-            multiply(values, weight, values, products)
-            interpolate((products, bias), (out,))
-
-        return run
-
-    # A few images at a time, so that the transformed ones stay in cache.
-    fitting = max(1, tuning.WINOGRAD_BYTES // (points * down * across * (depth + channels) * itemsize))
-    at_once = -(-images // -(-images // max(fitting, -(-tuning.WINOGRAD_LEAST_TILES // (down * across)))))
-    plans = {count: plan_images(count) for count in {at_once, images % at_once} if count}
-    image_bytes, result_bytes = math.prod(x.shape[1:]) * itemsize, math.prod(counts) * channels * itemsize
-
-    def convolve(image: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
-        if dense_x:
-            image = allocate(dense_x).copy_(image)
-        for first in range(0, images, at_once):
-            source = wrap(image.storage, image.layout, image.offset + first * image_bytes)
-            result = wrap(out.storage, out.layout, out.offset + first * result_bytes)
-            plans[min(at_once, images - first)](source, weight, bias, result)
-
-    return convolve
+    work = points**2 * (tiles + 8) * (depth + 8) * channels // tuning.MULTIPLY_ADDS_PER_WORK
+    tiles_per_task, panels_per_task = _tasks(target, x, points, tiles, channels, target.threads_for(work))
+    step = target.step(
+        target.find(x.dtype, "winograd"),
+        "sg_winograd",
+        work,
+        points=points,
+        size=points + 1 - taps,
+        tiles_per_task=tiles_per_task,
+        panels_per_task=panels_per_task,
+        **plane_fields(x, windows, filters),
+    )
+    return on_planes(step, x, finish, kept(at_points, repr(("winograd", target.isa, points, identity))))

@@ -4,7 +4,7 @@
  * `pack_right` and kept. The sums are formed in the same order in each case, so all three give the same bits.
  * Packed whole, it is a sequence of depth blocks, each of them a sequence of panels. */
 
-enum { A, B, BIAS, C };
+enum { C = BIAS + 1 }; /* among the arrays of a batch */
 
 static const int tile_shape[] = {TILE_ROWS, PANEL, LANES};
 
@@ -56,8 +56,9 @@ static int product_task(const void *context, int64_t task) {
     int64_t at[4];
     locate(&p->batch, task / groups / blocks, 4, at);
     const element *b = (const element *)job->operands[B] + at[B];
-    const element *bias = p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] : NULL;
-    element *c = (element *)job->operands[C] + at[C] + first_row * p->c_row;
+    const element *bias = p->finish.has_bias ? (const element *)job->operands[BIAS] + at[BIAS] : NULL;
+    element *c = sums_of(&p->finish, job->operands) + at[C] + first_row * p->c_row;
+    const sg_job finisher = {&p->finish, job->operands};
 
     const int64_t following =
         task / groups / blocks + 1 < p->batch.size ? p->batch.strides[(B + 1) * p->batch.rank - 1] : 0;
@@ -83,6 +84,8 @@ static int product_task(const void *context, int64_t task) {
             t.columns = least(PANEL, end - column);
             t.c = c + column;
             t.addend = term ? t.c : bias ? bias + column : NULL;
+            if (term + t.depth == p->depth)
+                t.end = ending_at(&p->finish, job->operands, t.c), t.finisher = p->finish.length ? &finisher : NULL;
 
             /* After this task's last panel comes, most likely, the first of the next task. */
             const bool wraps = column + PANEL >= end && term + t.depth < p->depth;
@@ -138,10 +141,14 @@ static int dot_task(const void *context, int64_t task) {
     const int64_t groups = column_groups(p), first = task % groups * p->panels_per_task * PANEL;
     int64_t at[4];
     locate(&p->batch, task / groups, 4, at);
-    dot_rows((element *)job->operands[C] + at[C] + first, 1,
-             p->has_bias ? (const element *)job->operands[BIAS] + at[BIAS] + first : NULL,
+    const int64_t columns = least(p->panels_per_task * PANEL, p->columns - first);
+    element *c = sums_of(&p->finish, job->operands) + at[C] + first;
+    dot_rows(c, 1, p->finish.has_bias ? (const element *)job->operands[BIAS] + at[BIAS] + first : NULL,
              (const element *)job->operands[A] + at[A], (const element *)job->operands[B] + at[B] + first * p->b_column,
-             p->b_column, least(p->panels_per_task * PANEL, p->columns - first), p->depth);
+             p->b_column, columns, p->depth);
+    const ending e = ending_at(&p->finish, job->operands, c);
+    if (e.residual || e.clamps) FOR_VECTORS(columns, store_ended(c, i, left, load_up_to(c + i, left), e));
+    if (p->finish.length) finish_block(&p->finish, job->operands, c, 1, columns);
     return SG_OK;
 }
 
@@ -169,11 +176,14 @@ static int channelwise_task(const void *context, int64_t task) {
         const int64_t rows = least(CHANNEL_ROWS, last_row - row);
         list_rows(&p->rows, row, rows, starts);
         for (int64_t i = rows; i < CHANNEL_ROWS; i++) starts[i] = starts[0];
+        element *c = sums_of(&p->finish, job->operands) + at[C] + row * p->c_row;
+        const ending e = ending_at(&p->finish, job->operands, c);
         for (int64_t column = first; column < end; column += LANES) {
             const int lanes = least(LANES, end - column);
             const element *a = (const element *)job->operands[A] + at[A] + column;
             const element *b = (const element *)job->operands[B] + at[B] + column;
-            const vec bias = p->has_bias ? load_some((const element *)job->operands[BIAS] + column, lanes) : (vec){0};
+            const vec bias =
+                p->finish.has_bias ? load_some((const element *)job->operands[BIAS] + column, lanes) : (vec){0};
             vec sums[CHANNEL_ROWS];
             UNROLL for (int i = 0; i < CHANNEL_ROWS; i++) sums[i] = bias;
             for (int64_t segment = 0; segment < segments; segment++) {
@@ -184,10 +194,10 @@ static int channelwise_task(const void *context, int64_t task) {
                         sums[i] = fused(load_some(term + starts[i], lanes), factor, sums[i]);
                 }
             }
-            element *c = (element *)job->operands[C] + at[C] + row * p->c_row + column;
             UNROLL for (int i = 0; i < CHANNEL_ROWS; i++)
-                if (i < rows) store_some(c + i * p->c_row, lanes, sums[i]);
+                if (i < rows) store_ended(c, i * p->c_row + column, lanes, sums[i], e);
         }
+        if (p->finish.length) finish_block(&p->finish, job->operands, c + first, rows, end - first);
     }
     return SG_OK;
 }

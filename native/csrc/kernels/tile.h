@@ -17,6 +17,8 @@ typedef struct {
     int64_t c_row;
     const element *addend; /* NULL, a bias, or `c` itself */
     int64_t addend_row;
+    ending end;
+    const sg_job *finisher; /* NULL, or an `sg_finish` with a program, and its operands */
     const char *upcoming; /* memory to prefetch, two lines a term */
     int64_t upcoming_step;
 } tile;
@@ -34,6 +36,13 @@ typedef enum {
 #define fused_narrow fused
 #undef HAS_NARROW
 #endif
+
+INLINE void add_rows(vec sums[][TILE_VECTORS], const int rows, const int vectors, int last, const element *from,
+                     int64_t stride) {
+    UNROLL for (int i = 0; i < rows; i++, from += stride)
+        UNROLL for (int j = 0; j < vectors; j++)
+            sums[i][j] += j < vectors - 1 ? load(from + j * LANES) : load_some(from + j * LANES, last);
+}
 
 INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
     const int last = t->columns - (vectors - 1) * LANES;
@@ -72,10 +81,11 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
     const element *addend = t->addend;
     const int64_t addend_row = t->addend_row, c_row = t->c_row;
     element *c = t->c;
-    if (addend)
-        UNROLL for (int i = 0; i < rows; i++, addend += addend_row)
-            UNROLL for (int j = 0; j < vectors; j++)
-                sums[i][j] += j < vectors - 1 ? load(addend + j * LANES) : load_some(addend + j * LANES, last);
+    if (addend) add_rows(sums, rows, vectors, last, addend, addend_row);
+    if (IS_FINISHED && t->end.residual) add_rows(sums, rows, vectors, last, t->end.residual, c_row);
+    if (IS_FINISHED && t->end.clamps)
+        UNROLL for (int i = 0; i < rows; i++)
+            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high);
     UNROLL for (int i = 0; i < rows; i++, c += c_row)
         UNROLL for (int j = 0; j < vectors; j++)
             j < vectors - 1 ? store(c + j * LANES, sums[i][j]) : store_some(c + j * LANES, last, sums[i][j]);
@@ -112,12 +122,12 @@ typedef struct {
 
 /* Runs down one panel, in tiles of nearly equal height. Between them they prefetch the next panel. */
 static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next) {
-    enum { PANEL_BYTES = PANEL * ELEMENT_BYTES };
+    enum { PANEL_BYTES = PANEL * ELEMENT_BYTES, FINISHED_AT_ONCE = 4 * TILE_ROWS };
     const int64_t tiles = pieces(rows, TILE_ROWS), short_rows = rows / tiles, tall_tiles = rows % tiles;
     const bool contiguous = next.stride == PANEL_BYTES;
     const int64_t sharing = !next.start ? 0 : least(tiles, contiguous ? 8 : pieces(PANEL_BYTES, 2 * CACHE_LINE));
     const int64_t share = sharing ? pieces(PANEL_BYTES, sharing) : 0;
-    for (int64_t index = 0; index < tiles; index++) {
+    for (int64_t index = 0, unfinished = 0; index < tiles; index++) {
         const int height = short_rows + (index < tall_tiles);
         t.upcoming = (const char *)t.b, t.upcoming_step = 0;
         if (index < sharing) {
@@ -127,6 +137,11 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
         multipliers[kind](&t, height);
         t.rows += height, t.c += height * t.c_row;
         if (t.addend) t.addend += height * t.addend_row;
+        if (t.end.residual) t.end.residual += height * t.c_row;
+        if (t.finisher && ((unfinished += height) >= FINISHED_AT_ONCE || index == tiles - 1)) {
+            finish_block(t.finisher->params, t.finisher->operands, t.c - unfinished * t.c_row, unfinished, t.columns);
+            unfinished = 0;
+        }
     }
 }
 

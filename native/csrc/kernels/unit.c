@@ -29,6 +29,9 @@
 #include "sort.h"
 
 #if HAS_PRODUCTS
+#include "../api_products.h"
+#include "finish.h"
+
 #include "tile.h"
 
 #include "product.h"
@@ -43,6 +46,7 @@
 #include "bilinear.h"
 #include "concat.h"
 #include "cross_entropy.h"
+#include "depthwise.h"
 #include "fft.h"
 #include "linalg.h"
 #include "norms.h"
@@ -63,6 +67,6 @@ const sg_entry SG_TABLE[] = {
 #if IS_FLOAT
     ATTENTION_ENTRIES BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES FFT_ENTRIES GRID_SAMPLE_ENTRIES
     LINALG_ENTRIES NORM_ENTRIES PHILOX_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
-    WINOGRAD_ENTRIES
+    DEPTHWISE_ENTRIES WINOGRAD_ENTRIES
 #endif
     {NULL, NULL}};

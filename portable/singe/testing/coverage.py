@@ -21,6 +21,7 @@ def op_table() -> "dict[str, Op]":
         for name in package.__all__:
             if name not in ("from_dlpack", "from_numpy"):  # they define no ops, and need a full Python
                 getattr(package, name)
+    load("ops.fused")
     return dict(OPS)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
     from .case import Case
 
-_FAMILIES = ("elementwise_cases", "array_cases", "network_cases", "numeric_cases")
+_FAMILIES = ("elementwise_cases", "array_cases", "network_cases", "numeric_cases", "fused_cases")
 _SPECIAL_SHARE = 0.1  # of the elements, where a result depends on many: more would leave nothing but NaN
 
 _ops_by_case: "dict[str, set[str]]" = {}

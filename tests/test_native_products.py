@@ -1,0 +1,135 @@
+"""Products with their epilogues, and each way of convolving, against PyTorch in float64."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import singe as sg
+from singe.core.dispatch import OPS, apply
+from singe.nn import functional as F
+from singe.ops.fused import FINISHED
+from singe.testing import op_table
+
+from .oracles import normal
+from .test_native_kernels import instruction_set, own, seen  # noqa: F401
+
+op_table()
+T = torch.nn.functional
+
+# For each: the kinds of its further inputs, its steps, and what they mean.
+EPILOGUES = {
+    "none": ("", [], lambda y: y),
+    "relu": ("", [("relu", 0)], T.relu),
+    "clamp": ("", [("hardtanh", 0)], lambda y: y.clamp(-0.5, 1)),
+    "residual": ("full", [("add", 1, 0), ("relu", 2)], lambda y, r: T.relu(y + r)),
+    "bias": ("column full", [("add", 0, 1), ("add", 3, 2)], lambda y, b, r: y + b + r),
+    "late residual": ("full", [("relu", 0), ("add", 2, 1)], lambda y, r: T.relu(y) + r),
+    "shared sum": ("full", [("add", 0, 1), ("relu", 2), ("multiply", 2, 3)], lambda y, r: (y + r) * T.relu(y + r)),
+    "doubled": ("", [("add", 0, 0)], lambda y: 2 * y),
+    "gelu": ("", [("gelu", 0)], T.gelu),
+    "gate": ("strided", [("silu", 0), ("multiply", 2, 1)], lambda y, g: T.silu(y) * g),
+    "scales": (
+        "row column scalar",
+        [("multiply", 0, 1), ("subtract", 4, 2), ("add", 5, 3)],
+        lambda y, r, c, s: y * r - c + s,
+    ),
+    "mask": ("mask scalar", [("where", 1, 0, 2)], lambda y, m, s: torch.where(m, y, s)),
+}
+epilogues = st.sampled_from(sorted(EPILOGUES))
+roundings = st.sampled_from([None, None, "bfloat16"])
+
+
+def further_input(kind, shape, axis):
+    kept = {"column": [axis], "row": set(range(len(shape))) - {axis}, "scalar": []}.get(kind, range(len(shape)))
+    values = normal(*[extent if place in kept else 1 for place, extent in enumerate(shape)], seed=len(kind))
+    if kind == "mask":
+        values = values > 0
+    x = own(np.moveaxis(values, axis, -1).copy(), "strided" if kind == "strided" else "dense")
+    return sg.moveaxis(x, -1, axis)
+
+
+def check_finished(op, attrs, oracle, arrays, epilogue, rounding):
+    kinds, steps, meaning = EPILOGUES[epilogue]
+    factors = [torch.tensor(x).to(getattr(torch, rounding or "float32")).double() for x in arrays[:2]]
+    y = oracle(*factors, *[torch.tensor(x).double() for x in arrays[2:]])
+    extras = [further_input(kind, y.shape, 1 if op == "conv" else y.ndim - 1) for kind in kinds.split()]
+    expected = meaning(y, *[torch.tensor(seen(x)) for x in extras]).numpy()
+    formula = [(OPS[name], (-0.5, 1.0) * (name == "hardtanh"), tuple(reads), sg.float32) for name, *reads in steps]
+    formula = tuple(formula), (len(extras) + len(steps),)
+    inputs = (*map(own, arrays), *extras)
+    for _ in range(3):  # by the third time the weights are packed
+        actual = apply(FINISHED, inputs, (OPS[op], attrs, len(arrays), formula, rounding and getattr(sg, rounding)))
+        scale = max(1, np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        np.testing.assert_allclose(seen(actual), expected, rtol=0, atol=2e-5 * scale)
+
+
+def weights(*shape):
+    return normal(*shape, seed=1) / np.float32(np.prod(shape[1:]) ** 0.5)
+
+
+extents = st.sampled_from([1, 2, 7, 16, 50, 131])
+
+
+@given(extents, extents | st.just(1700), extents, st.booleans(), epilogues, roundings)
+def test_finished_linear(rows, depth, columns, has_bias, epilogue, rounding):
+    arrays = [normal(rows, depth), weights(columns, depth), normal(columns)][: 2 + has_bias]
+    check_finished("linear", (), T.linear, arrays, epilogue, rounding)
+
+
+@given(extents, extents, extents, st.sampled_from([(), (1,), (3,)]), epilogues, roundings)
+def test_finished_matmul(rows, depth, columns, batch, epilogue, rounding):
+    arrays = [normal(3, rows, depth), normal(*batch, depth, columns, seed=1) / np.float32(depth**0.5)]
+    check_finished("matmul", (), torch.matmul, arrays, epilogue, rounding)
+
+
+# Input channels, output channels, taps, stride and groups.
+LAYERS = [
+    *[(3, 20, 7, 2, 1), (24, 70, 1, 1, 1), (18, 16, 1, 2, 1), (20, 33, 3, 2, 1), (12, 18, 3, 1, 3)],
+    *[(32, 64, 3, 1, 1), (35, 150, 3, 1, 1), (40, 70, 2, 1, 1), (32, 40, 4, 1, 1), (48, 32, 5, 1, 1)],
+    *[(40, 40, taps, stride, 40) for taps in (3, 4, 5, 7) for stride in (1, 2)],
+    *[(40, 40, 3, stride, groups) for stride in (1, 2) for groups in (5, 10, 20)],
+]
+
+
+def check_convolution(x, layer, padding, has_bias, epilogue, rounding=None):
+    (depth, channels, taps, stride, groups), rank = layer, x.ndim - 2
+    arrays = [x, weights(channels, depth // groups, *[taps] * rank), normal(channels)][: 2 + has_bias]
+    attrs = ((stride,) * rank, ((padding, padding),) * rank, (1,) * rank, groups)
+
+    def oracle(*inputs):
+        return getattr(T, f"conv{rank}d")(*inputs, stride=stride, padding=padding, groups=groups)
+
+    check_finished("conv", attrs, oracle, arrays, epilogue, rounding)
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+@settings(max_examples=8)
+@given(st.sampled_from([(7, 7), (9, 22), (30, 19), (21,)]), st.integers(0, 3), st.booleans(), epilogues, roundings)
+def test_finished_convolution(layer, size, padding, has_bias, epilogue, rounding):
+    check_convolution(normal(2, layer[0], *size), layer, padding, has_bias, epilogue, rounding)
+
+
+@pytest.mark.parametrize("epilogue", ["relu", "clamp", "residual"])
+@pytest.mark.parametrize("special", [np.inf, np.nan])
+def test_a_clamp_does_not_hide_what_winograd_cannot_do(special, epilogue):
+    x = normal(1, 32, 20, 20)
+    x[0, 3, 9, 9] = special
+    check_convolution(x, (32, 64, 3, 1, 1), 1, True, epilogue)
+
+
+@given(
+    st.sampled_from([(5, 3), (32, 16), (40, 70)]),
+    st.sampled_from([(3, 1), (3, 2), (4, 2), (2, 2), (5, 3), (6, 2), (1, 2)]),
+    st.sampled_from([(3, 4), (17, 20), (33,)]),
+    st.integers(0, 1),
+    st.booleans(),
+)
+def test_transposed_convolution(channels, window, size, padding, has_infinity):
+    x, weight = normal(2, channels[0], *size), weights(*channels, *[window[0]] * len(size))
+    x.flat[7] = np.inf if has_infinity else 1
+    name, options = f"conv_transpose{len(size)}d", {"stride": window[1], "padding": padding}
+    expected = getattr(T, name)(torch.tensor(x).double(), torch.tensor(weight).double(), **options).numpy()
+    actual = seen(getattr(F, name)(own(x), own(weight), **options))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-5 * np.abs(expected[np.isfinite(expected)]).max())
