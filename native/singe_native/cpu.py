@@ -26,6 +26,7 @@ _PLANNERS = {
     name: module
     for module, names in {
         "attention": "attention attention_backward",
+        "codes": "calibrate decode encode",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
         "finished": "finished",
@@ -38,6 +39,7 @@ _PLANNERS = {
         "norms": "channel_moments batch_norm batch_norm_training batch_norm_backward group_norm group_norm_backward",
         "pooling": "adaptive_max_pool_indices max_pool max_pool_indices max_pool_backward sum_pool sum_pool_backward",
         "products": "matmul linear",
+        "quantized_products": "integer_matmul quantized_linear",
         "random_bits": "random_bits",
         "resampling": "resample",
         "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",

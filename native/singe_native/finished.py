@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
-    if call.attrs[2] > 2 and dense_vector(call.inputs[2]):
+    if call.attrs[2] == 3 and dense_vector(call.inputs[2]):
         return lambda inputs: apply(call.op, (*inputs[:2], inputs[2].contiguous(), *inputs[3:]), call.attrs)
     return None
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
     (op, attrs, count, epilogue, rounding), (result,) = call.attrs, call.outputs
+    if op.name in ("integer_matmul", "quantized_linear") and not rounding:
+        from . import quantized_products  # which most programs never need
+
+        return quantized_products.plan_finished(target, Call(op, call.inputs, attrs, call.outputs), count, epilogue)
     factors, dtypes = call.inputs[:count], (float32,) if rounding else (float32, float64)
     if op.name not in ("matmul", "linear", "conv") or result.dtype not in dtypes:
         return None

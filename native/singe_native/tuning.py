@@ -57,3 +57,9 @@ DEVICE_CACHE_SLACK = 64 << 20  # and this much more
 STAGING_BYTES = 4 << 20  # each half of the pinned memory that transfers go through
 DISPATCHES_PER_SUBMIT = 64  # on WebGPU
 UNFINISHED_BYTES = 64 << 20  # of uploads and parameters that WebGPU may hold before we wait for it
+
+# Quantized products.
+STREAMED_ROWS = 3  # up to here, decoding the weights for each row is quicker than decoding panels of them
+STREAMED_TASK_BYTES = 32 * 1024  # of codes
+BYTE_BLOCK_ROWS = (24, 192)
+BYTE_MULTIPLY_ADDS_PER_WORK = 32

@@ -14,18 +14,22 @@ INLINE vec fused(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 INLINE vec fused(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 #endif
 
-#ifdef SG_INT32
+#if ELEMENT_BYTES == 4
 #include "../runtime/os.h"
 
 /* Dot products of bytes within each lane. Only some CPUs have them, so the compiler is not told and must not use
  * them. Some assemblers then refuse `sdot`, so it is encoded here, from a symbol for each register's number. */
-#define HAS_NARROW
 __asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
         ".set .Lnumber_v\\n, \\n\n"
         ".endr");
-INLINE vec fused_narrow(vec a, vec b, vec sum) {
+INLINE bits dot_bytes(bits a, bits b, bits sum) {
     __asm__(".inst 0x4E809400 + .Lnumber_%0 + (.Lnumber_%1 << 5) + (.Lnumber_%2 << 16)" : "+w"(sum) : "w"(a), "w"(b));
     return sum;
 }
+#endif
+
+#ifdef SG_INT32
+#define HAS_NARROW
+#define fused_narrow dot_bytes
 static int supports_narrow(void) { return os_has_neon_dot_product(); }
 #endif
