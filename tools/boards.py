@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 PORTABLE = ROOT / "portable"
 
 FULL_PYTHON_ONLY = {
+    *["reference.kernels", *(f"kernel.{path.stem}" for path in (PORTABLE / "singe" / "kernel").glob("*.py"))],
     *["__main__", "cli.__init__", "cli.arguments", "cli.converting", "cli.describing", "cli.feeds", "cli.files"],
     *["cli.output", "cli.running"],
     *["tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],

@@ -63,3 +63,8 @@ STREAMED_ROWS = 3  # up to here, decoding the weights for each row is quicker th
 STREAMED_TASK_BYTES = 32 * 1024  # of codes
 BYTE_BLOCK_ROWS = (24, 192)
 BYTE_MULTIPLY_ADDS_PER_WORK = 32
+
+# The kernel language.
+KEPT_BINARIES = 4096  # files in the disk cache
+STACK_ARRAY_BYTES = 2048  # a larger shared or local array lies in the thread's working memory
+UNKNOWN_ROUNDS = 64  # how often a loop of unknown length is taken to run, in counting a kernel's work

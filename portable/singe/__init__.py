@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from . import autograd as autograd
     from . import fft as fft
     from . import formats as formats
+    from . import kernel as kernel
     from . import linalg as linalg
     from . import nn as nn
     from . import optim as optim
@@ -110,6 +111,7 @@ __all__, __getattr__ = exports(
         "exchange": "from_dlpack from_numpy frombuffer",
         "fft": ".",
         "formats": ". load save",
+        "kernel": ".",
         "linalg": ".",
         "linalg.products": "cross outer trace",
         "nn": ".",

@@ -18,6 +18,7 @@ _MODULES = {
     "gather": "selections",
     "scatter": "selections",
     "matmul": "products",
+    "kernel": "kernels",
 }
 
 

@@ -1,0 +1,292 @@
+"""Kernels as their callers see them: from the arguments of a call to an op."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import update_wrapper
+from typing import TYPE_CHECKING, Any
+
+from ..core.arguments import scalar_of
+from ..core.cache import remember
+from ..core.compat import load
+from ..core.dispatch import OPS, Call, Op, apply, check_devices, ruling_mode
+from ..core.dtypes import DTYPES, DType, float32, float64, int32, int64
+from ..core.layout import Layout
+from ..core.mutation import check_write, overwrite
+from ..core.rules import joint
+from ..core.tensor import Tensor, plain
+from ..ops.maps import constant
+from .launches import Binding, Launch, Machine, Operand, completed, distinct, launch_of, setting, substituted
+
+if TYPE_CHECKING:
+    from ..core.dispatch import Layouts, Tensors
+
+    Runner = Callable[[Tensors], Any]
+
+_DTYPES = {dtype.name: dtype for dtype in DTYPES}
+
+
+class Const:
+    """Annotates a number that is fixed when the kernel is compiled. All but tensors and numbers always are."""
+
+
+class Output:
+    """Annotates a tensor that the kernel writes to. A call that leaves it out gets a new one as its result."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/kernels.md describes them."""
+
+    threads: Any = None
+    grid: Any = None
+    block: Any = None
+    result: Any = None
+    gradient: Callable[..., Any] | None = None
+    derive: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    source: Mapping[str, str] = field(default_factory=dict)
+    checked: bool = True
+    static: bool = False
+    index: DType | None = None
+    interpret: bool = False
+
+
+def _role(parameter: inspect.Parameter) -> str:
+    """The last word of its annotation, which may be an object or text."""
+    annotation = parameter.annotation
+    return str(getattr(annotation, "__name__", annotation)).strip("'\"").rpartition(".")[2]
+
+
+class Kernel:
+    """A function that runs once for each thread of a launch."""
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        if not inspect.isfunction(function):
+            raise TypeError(f"kernel: expected a Python function, not {type(function).__name__}")
+        update_wrapper(self, function)
+        self.function, self.name, self.options = function, function.__name__, options
+        self.signature = inspect.signature(function, follow_wrapped=False)
+        self._roles = {name: _role(parameter) for name, parameter in self.signature.parameters.items()}
+        self.outputs = [name for name, role in self._roles.items() if role == "Output"]
+        self._check_options()
+        self.op = Op(f"kernel {self.name}", self._infer, family="kernel", gradient=options.gradient and self._gradient)
+        del OPS[self.op.name]  # that table is of singe's own ops
+        self._runners: dict[Any, Runner] = {}
+        self._bindings: dict[Any, Binding] = {}
+
+    def _check_options(self) -> None:
+        options = self.options
+        if not self.outputs:
+            raise TypeError(f"{self.name}: a kernel needs a parameter that is annotated as an Output")
+        if options.threads is not None and options.grid is not None:
+            raise TypeError(f"{self.name}: give either threads or grid, not both")
+        if options.index not in (None, int32, int64):
+            raise TypeError(f"{self.name}: index must be int32 or int64, not {options.index}")
+        for name in (*options.derive, *options.tune):
+            if self._roles.get(name) != "Const":
+                raise TypeError(f"{self.name}: only a Const parameter can be derived or tuned, and {name!r} is none")
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}>"
+
+    def using(self, **options: Any) -> Kernel:
+        """The same function with other options. Keep it: each has its own compiled forms."""
+        sizes = {"threads": None, "grid": None} if "threads" in options or "grid" in options else {}
+        return Kernel(self.function, replace(self.options, **{**sizes, **options}))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            run = None if keywords else self._runners[tuple([x.layout for x in arguments])]
+        except (AttributeError, KeyError):
+            run = None
+        if run:
+            return run(arguments)
+        values, operands = self._sorted(arguments, keywords)
+        layouts = tuple([x.layout for x in operands])
+        key = (distinct(tuple(values.values())), tuple(values), layouts)
+        run = self._runners.get(key)
+        if run is None:
+            untuned = [name for name in self.options.tune if name not in values]
+            chosen, final = load("kernel.autotuning").choose(self, values, operands, untuned) if untuned else ({}, True)
+            run = self.runner({**values, **chosen}, layouts)
+            if final:
+                remember(self._runners, key, run)
+                if not keywords and len(arguments) == len(operands) and all(map(_is, arguments, operands)):
+                    remember(self._runners, layouts, run)
+        return run(operands)
+
+    def plan(self, machine: Machine, *arguments: Any, **keywords: Any) -> Launch:
+        """The launch of a call, in which layouts may stand for tensors. Backends build their kernels from this."""
+        binding, layouts = self._bound(arguments, keywords)
+        if binding.in_place:
+            return launch_of(binding, layouts, machine)._replace(skip=0)
+        return launch_of(binding, layouts + self._results(binding, layouts), machine)
+
+    def source(self, *arguments: Any, target: str = "ir", **keywords: Any) -> str:
+        """The code that a call with these arguments runs on a target: "ir", "c", "cuda", "hip" or "wgsl"."""
+        if target == "ir":
+            return str(self.plan(load("kernel.interpreter").MACHINE, *arguments, **keywords).program)
+        try:
+            targets = __import__("singe_native.compiler.targets", fromlist=["source"])
+        except ImportError:
+            raise RuntimeError(f"{self.name}: source for {target} needs the singe-native package") from None
+        return targets.source(target, lambda machine: self.plan(machine, *arguments, **keywords).program)  # type: ignore[no-any-return]
+
+    def _bound(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Binding, Layouts]:
+        values, operands = self._sorted(arguments, keywords)
+        layouts = tuple([getattr(x, "layout", x) for x in operands])
+        defaults = {name: choices[0] for name, choices in self.options.tune.items() if name not in values}
+        return self._binding({**values, **defaults}, len(layouts)), layouts
+
+    def _sorted(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[dict[str, Any], Tensors]:
+        """The parameters' values with an `Operand` for each tensor and run-time number, and then those as tensors."""
+        try:
+            given = self.signature.bind_partial(*arguments, **keywords).arguments
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        operands: list[Any] = []
+        numbers = {}
+
+        def noted(value: Any) -> Any:
+            if isinstance(value, (Tensor, Layout)):
+                operands.append(value)
+                return Operand(len(operands) - 1, False)
+            return tuple(map(noted, value)) if type(value) in (tuple, list) else value
+
+        values = {}
+        for name, parameter in self.signature.parameters.items():
+            value = given.get(name, () if parameter.kind is parameter.VAR_POSITIONAL else parameter.default)
+            if name in self.outputs or (
+                name not in given and (name in self.options.derive or name in self.options.tune)
+            ):
+                continue
+            if value is parameter.empty:
+                raise TypeError(f"{self.name}: the argument {name!r} is missing")
+            number = None if isinstance(value, (Tensor, Layout, bool)) else scalar_of(value)
+            if number is None and hasattr(value, "__array__") and not isinstance(value, Tensor):
+                raise TypeError(f"{self.name}: {name} must be a singe tensor, not a {type(value).__name__}")
+            if number is None or self._roles[name] == "Const":
+                values[name] = noted(value if number is None else number)
+            else:
+                values[name], numbers[len(operands)] = Operand(len(operands), True), name
+                operands.append(number)
+        count = len(operands)
+        values.update({name: noted(given[name]) for name in self.outputs if given.get(name) is not None})
+        written = [name for name in self.outputs if name in values]
+        if written and (written != self.outputs or len(operands) - count < len(written)):
+            raise TypeError(f"{self.name}: give tensors for all of {', '.join(self.outputs)}, or for none")
+
+        tensors = [x for place, x in enumerate(operands) if place not in numbers]
+        if not tensors:
+            raise TypeError(f"{self.name}: a call needs a tensor, to tell the device")
+        for place, name in numbers.items():
+            value = operands[place]
+            if isinstance(value, float):
+                dtype = float64 if any(x.dtype is float64 for x in tensors) else float32
+            else:
+                dtype = int32 if -(2**31) <= value < 2**31 else int64
+            operands[place] = constant(self.name, value, _DTYPES.get(self._roles[name], dtype), tensors[0].device)
+        return values, tuple(operands)
+
+    def _binding(self, values: dict[str, Any], count: int) -> Binding:
+        try:
+            key = distinct(tuple(values.items()))
+            known = self._bindings.get(key)
+        except TypeError as error:
+            raise TypeError(f"{self.name}: compile-time arguments must be hashable: {error}") from None
+        if known:
+            return known
+        in_place = self.outputs[0] in values
+        if in_place:
+            written: list[Operand] = []
+            substituted(tuple(values[name] for name in self.outputs), written.append)
+            count -= len(written)
+        else:
+            values = {**values, **{name: Operand(place, False) for place, name in enumerate(self.outputs, count)}}
+        return remember(self._bindings, key, Binding(self, values, count, in_place))
+
+    def runner(self, values: dict[str, Any], layouts: Layouts) -> Runner:
+        binding = self._binding(values, len(layouts))
+        op, attrs, count = self.op, (binding,), binding.inputs
+        if not binding.in_place:
+            return lambda operands: apply(op, operands, attrs)
+        check_devices(op, layouts)
+        for target in layouts[count:]:
+            check_write(op, target, target)
+
+        def write(operands: Tensors) -> None:
+            targets = operands[count:]
+            overwrite(op, targets + operands[:count], attrs, targets)
+
+        def write_untracked(operands: Tensors) -> None:
+            if any(x.requires_grad for x in operands) and load("autograd.switch").is_grad_enabled():
+                raise RuntimeError(
+                    f"{self.name}: a launch that writes to given tensors has no gradient; "
+                    "leave out its outputs to get new ones, or launch it under no_grad"
+                )
+            write(tuple(map(plain, operands)))
+
+        return write_untracked if ruling_mode(layouts) else write
+
+    def _results(self, binding: Binding, layouts: Layouts) -> Layouts:
+        """By default each is like the first tensor."""
+        scalars = [value.number for value in binding.values.values() if isinstance(value, Operand) and value.is_scalar]
+        first = next(layout for place, layout in enumerate(layouts) if place not in scalars)
+        forms = [first] * len(self.outputs)
+        if self.options.result is not None:
+            found = setting(self.options.result, completed(binding, layouts), layouts)
+            forms = found if self.outputs[1:] else [found]
+        if not isinstance(forms, (list, tuple)) or len(forms) != len(self.outputs):
+            raise TypeError(f"{self.name}: result must describe each of {', '.join(self.outputs)}")
+        return tuple([self._result(form, first) for form in forms])
+
+    def _result(self, form: Any, first: Layout) -> Layout:
+        if isinstance(form, Layout):
+            return first.result(form.shape, form.dtype)
+        shape, dtype = form if isinstance(form, tuple) and form and isinstance(form[-1], DType) else (form, first.dtype)
+        shape = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
+        if not all(hasattr(extent, "__index__") and extent >= 0 for extent in shape):
+            raise ValueError(f"{self.name}: {shape} is not a shape for its result")
+        return first.result(tuple([int(n) if hasattr(n, "dtype") else n for n in shape]), dtype)
+
+    def _infer(self, layouts: Layouts, binding: Binding) -> Any:
+        results = layouts[: len(layouts) - binding.inputs] if binding.in_place else self._results(binding, layouts)
+        return results if results[1:] else results[0]
+
+    def _gradient(self, call: Call, needed: tuple[bool, ...]) -> Any:
+        """The author's rule names the arguments and results that it needs, and only those are saved."""
+        rule, binding = self.options.gradient, call.attrs[0]
+        assert rule
+        values = completed(binding, call.inputs)
+        names = list(inspect.signature(rule).parameters)[1:]
+        if not set(names) <= set(values):
+            raise TypeError(f"{self.name}: after the first, a gradient's parameters must be among {', '.join(values)}")
+        wanted: list[Operand] = []
+        substituted(tuple(values[name] for name in names), wanted.append)
+        tensors: list[Operand] = []
+        substituted(tuple(values.values()), tensors.append)
+        places = [x.number for x in tensors if not x.is_scalar and x.number < binding.inputs]
+
+        def backward(grad: Any, *saved: Tensor) -> list[Tensor | None]:
+            found = dict(zip(wanted, saved))
+            grads = rule(grad, *[substituted(values[name], found.__getitem__) for name in names])
+            grads = grads if isinstance(grads, (tuple, list)) else (grads,)
+            if len(grads) != len(places):
+                raise TypeError(f"{self.name}: its gradient gave {len(grads)} answers for {len(places)} tensors")
+            return [dict(zip(places, grads)).get(place) for place in range(binding.inputs)]
+
+        words = [f"x{n}" if n < binding.inputs else f"y{n - binding.inputs}" for n, _ in wanted]
+        return joint(" ".join(words), backward)(call, needed)
+
+
+def _is(a: object, b: object) -> bool:
+    return a is b
+
+
+def launch_for(call: Call, machine: Machine) -> Launch:
+    """How a backend serves a call of the family "kernel"."""
+    binding: Binding = call.attrs[0]
+    return launch_of(binding, call.inputs[len(call.inputs) - binding.inputs :] + call.outputs, machine)
