@@ -296,3 +296,25 @@ def test_damaged_parts_are_refused():
     for change in ({"codes": codes[1:]}, {"scales": scales / 0}, {"zero_points": points + 16}, {"more": codes}):
         with pytest.raises(ValueError, match="from_parts"):
             from_parts(tensors | change, description)
+
+
+def test_tensors_quantized_with_one_number_are_independent(tmp_path):
+    first, second, third = [
+        sg.quantize(sg.full((2,), x), scale=scale) for x, scale in [(1.0, 0.5), (2.0, 0.5), (3.0, 2.0)]
+    ]
+    with pytest.raises(ValueError, match="read-only"):
+        to_parts(first)[0]["scales"].zero_()
+    sg.save({"first": first, "second": second, "third": third}, tmp_path / "q.safetensors")
+    loaded = {name: x.tolist() for name, x in sg.load(tmp_path / "q.safetensors").items()}
+    assert loaded == {"first": [1, 1], "second": [2, 2], "third": [4, 4]}
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_a_head_tied_to_its_embedding(bits):
+    model = nn.Sequential(nn.Embedding(50, 40), nn.Linear(40, 50, bias=False))
+    model[1].weight = model[0].weight
+    w = array(sg.dequantize(nn.quantize(model, bits)[0].weight))
+    check(model(sg.asarray([[7, 49]])), w[[[7, 49]]] @ w.T, atol=1e-4)
+    half = nn.quantize(nn.Linear(40, 5).to(sg.bfloat16), bits)
+    x = sg.ones(2, 40, dtype=sg.bfloat16)
+    check(half(x).float(), array(x.float() @ half.weight.float().T + half.bias), atol=2**-6)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .affine import *
     from .conversion import *
     from .integers import *
+    from .matrices import *
     from .packed import *
     from .parts import *
     from .splitting import *
@@ -15,9 +16,10 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
 __all__, __getattr__ = exports(
     __name__,
     {
-        "quantization.affine": "dequantize_linear dynamic_matmul dynamic_quantize from_blocks quantize_linear",
+        "quantization.affine": "dequantize_linear dynamic_matmul dynamic_quantize quantize_linear",
         "quantization.conversion": "dequantize quantize",
         "quantization.integers": "integer_matmul",
+        "quantization.matrices": "from_blocks",
         "quantization.packed": "is_quantized",
         "quantization.parts": "from_parts",
         "quantization.splitting": "to_parts",

@@ -8,10 +8,9 @@ from ..ops.creation import arange
 from ..ops.elementwise import maximum, minimum, round
 from ..ops.gathering import take
 from ..ops.maps import constant, following
-from .groups import CALIBRATE, ENCODE, code_range, packed_from
+from .groups import CALIBRATE, ENCODE, code_range
 from .integers import integer_matmul
-from .mode import quantized
-from .packed import DEQUANTIZE, WIDTHS, Packed
+from .packed import DEQUANTIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,29 +95,3 @@ def dynamic_matmul(
     """x @ weight + bias in integers, after `dynamic_quantize(x)`. The weight has a scale, or one for each column."""
     x_codes, x_scale, x_zero_point = dynamic_quantize(x)
     return integer_matmul(x_codes, codes, x_zero_point, zero_point, scales=(x_scale, scale), bias=bias)
-
-
-def from_blocks(codes: "Tensor", scales: "Tensor", zero_points: "Tensor | None", bits: int, columns: int) -> "Tensor":
-    """A quantized matrix over unsigned `codes` of shape (rows, blocks, bytes), which are not copied.
-
-    Each row's zero points are packed as codes are, and by default lie in the middle of their range.
-    """
-    name = "from_blocks"
-    per_byte = 8 // one_of(name, "bits", bits, WIDTHS)
-    if tensor_of(name, codes).dtype is not uint8 or codes.ndim != 3 or not codes.size:
-        raise ValueError(f"{name}: codes must be (rows, blocks, bytes) of uint8, not {codes.shape} of {codes.dtype}")
-    rows, blocks, width = codes.shape
-    check_kind(name, tensor_of(name, scales).dtype, FLOAT)
-    if scales.size != rows * blocks or not 0 <= integer(name, "columns", columns) <= blocks * width * per_byte:
-        raise ValueError(f"{name}: {scales.size} scales and {columns} columns do not fit codes of shape {codes.shape}")
-    if zero_points is None:
-        points = codes.new_full((rows, blocks), 1 << bits - 1)
-    elif tensor_of(name, zero_points).dtype is not uint8 or zero_points.size != rows * -(-blocks // per_byte):
-        raise ValueError(f"{name}: there must be {-(-blocks // per_byte)} uint8 of zero points for each of {rows} rows")
-    else:
-        count = zero_points.size * per_byte
-        fields = Packed(zero_points.reshape(-1), scales, zero_points.reshape(-1), bits, count, count).run(0, count)[0]
-        points = fields.reshape(rows, -1)[:, :blocks]
-    packed = packed_from((codes, scales.detach().astype(widened(scales.dtype), copy=False), points), bits)
-    packed.count = rows * columns
-    return quantized(packed, (rows, columns), (blocks * width * per_byte, 1), scales.dtype)

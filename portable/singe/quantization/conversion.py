@@ -9,6 +9,7 @@ from ..core.layout import layout_of
 from ..core.strides import dense_strides, memory_order, replaced, without
 from ..core.tensor import wrap
 from ..ops.creation import asarray
+from ..ops.maps import constant
 from ..ops.padding import pad
 from ..ops.views import permute_dims
 from .groups import CALIBRATE, ENCODE, decoded
@@ -83,11 +84,11 @@ class _Scheme:
         scales = self._table("scale", scale, REAL, dtype)
         points = None if zero_point is None else self._table("zero_point", zero_point, INTEGER, dtype)
         check_tables("quantize", scales, points, self.bits)
-        tables = (scales,) if points is None else (scales, points.astype(uint8))
-        if numbers and self.count == 1:
-            for table in tables:
-                table.storage.writable = False  # many results will share it
-            self._last_given = (scale, zero_point), tables
+        if not numbers or self.count != 1:
+            return (scales,) if points is None else (scales, points.astype(uint8))
+        given = [(scale, dtype)] + ([] if points is None else [(zero_point, uint8)])
+        tables = tuple([constant("quantize", number, kind, scales.device).reshape(1) for number, kind in given])
+        self._last_given = (scale, zero_point), tables  # constants are read-only, so results can share them
         return tables
 
 
@@ -110,7 +111,7 @@ def quantize(
     layout = tensor_of("quantize", x).layout
     key = (
         layout,
-        integer("quantize", "bits", bits),
+        bits if type(bits) is int else integer("quantize", "bits", bits),
         None if axis is None else integer("quantize", "an axis", axis),
         None if block_size is None else integer("quantize", "block_size", block_size),
     )

@@ -1,7 +1,8 @@
 """Ops on a quantized tensor that is stored row by row, each as one call on its plain codes and scales."""
 
+from ..core.arguments import check_kind, integer, one_of, tensor_of
 from ..core.dispatch import Op, apply
-from ..core.dtypes import float32, int8, uint8, widened
+from ..core.dtypes import FLOAT, float32, int8, uint8, widened
 from ..core.strides import dense_strides
 from ..ops.gathering import INDEXED, gather_at
 from ..ops.reshaping import bitcast
@@ -9,7 +10,7 @@ from . import blockwise
 from .groups import DECODE, packed_from
 from .integers import INTEGER_MATMUL, LONGEST_SUM, with_roles
 from .mode import quantized
-from .packed import first_position, packed_of
+from .packed import WIDTHS, Packed, first_position, packed_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -139,8 +140,34 @@ def _plan_gather(result: "Layout", inputs: "Layouts", pattern: "Pattern", genera
     return pick
 
 
-def plan(op: Op, result: "Layout", inputs: "Layouts", attrs: "Attrs", general: "Plan") -> "Plan":
+def plan_by_rows(op: Op, result: "Layout", inputs: "Layouts", attrs: "Attrs", general: "Plan") -> "Plan":
     """`general` serves any storage. How one is grouped is not in its layout, so each call has to look."""
     if op.name == "gather":
         return _plan_gather(result, inputs, attrs[0], general)
     return _plan_product(result, inputs, general, op.name == "matmul") if op.name in ("linear", "matmul") else general
+
+
+def from_blocks(codes: "Tensor", scales: "Tensor", zero_points: "Tensor | None", bits: int, columns: int) -> "Tensor":
+    """A quantized matrix over unsigned `codes` of shape (rows, blocks, bytes), which are not copied.
+
+    Each row's zero points are packed as codes are, and by default lie in the middle of their range.
+    """
+    name = "from_blocks"
+    per_byte = 8 // one_of(name, "bits", bits, WIDTHS)
+    if tensor_of(name, codes).dtype is not uint8 or codes.ndim != 3 or not codes.size:
+        raise ValueError(f"{name}: codes must be (rows, blocks, bytes) of uint8, not {codes.shape} of {codes.dtype}")
+    rows, blocks, width = codes.shape
+    check_kind(name, tensor_of(name, scales).dtype, FLOAT)
+    if scales.size != rows * blocks or not 0 <= integer(name, "columns", columns) <= blocks * width * per_byte:
+        raise ValueError(f"{name}: {scales.size} scales and {columns} columns do not fit codes of shape {codes.shape}")
+    if zero_points is None:
+        points = codes.new_full((rows, blocks), 1 << bits - 1)
+    elif tensor_of(name, zero_points).dtype is not uint8 or zero_points.size != rows * -(-blocks // per_byte):
+        raise ValueError(f"{name}: there must be {-(-blocks // per_byte)} uint8 of zero points for each of {rows} rows")
+    else:
+        count = zero_points.size * per_byte
+        fields = Packed(zero_points.reshape(-1), scales, zero_points.reshape(-1), bits, count, count).run(0, count)[0]
+        points = fields.reshape(rows, -1)[:, :blocks]
+    packed = packed_from((codes, scales.detach().astype(widened(scales.dtype), copy=False), points), bits)
+    packed.count = rows * columns
+    return quantized(packed, (rows, columns), (blocks * width * per_byte, 1), scales.dtype)

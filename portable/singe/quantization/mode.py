@@ -36,7 +36,10 @@ class _Quantized(Mode):
             if result.size and inputs[0].size and not result.dtype.is_complex:
                 compute = getattr(load("quantization.blockwise"), op.name)
                 general: "Plan" = lambda tensors: compute(result, tensors, *attrs)  # noqa: E731
-                return general if SMALL_HEAP else load("quantization.matrices").plan(op, result, inputs, attrs, general)
+                if SMALL_HEAP:  # where code takes more room than it saves time
+                    return general
+                quickest: "Plan" = load("quantization.matrices").plan_by_rows(op, result, inputs, attrs, general)
+                return quickest
         return lambda tensors: apply(op, tuple(map(values_of, tensors)), attrs)
 
     def plan_write(self, target: "Layout", op: "Op", inputs: "Layouts", attrs: "Attrs") -> "Kernel":

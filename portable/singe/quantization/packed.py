@@ -71,7 +71,6 @@ class Packed(Storage):
     def __init__(
         self, data: Tensor, scales: Tensor, zero_points: "Tensor | None", bits: int, group_size: int, count: int
     ) -> None:
-        super().__init__(None)
         self.data = data
         self.scales = scales
         self.zero_points = zero_points
