@@ -21,6 +21,7 @@ SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in sor
 ALLOWED = {"array", "cmath", "math", "struct", "sys"}
 # These may import the rest of the standard library.
 EDGES = ("exchange.", "kernel.", "formats.", "optim.checkpoints", "settings", "tuning.", "cli.", "profiling.trace")
+EDGES += ("onnx.backend", "onnx.sources")
 LAYERS = {"core": 0, "ops": 1, "autograd": 2, "reference": 2}  # the other packages are all above these
 
 WORKOUT = (

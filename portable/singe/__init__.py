@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from . import kernel as kernel
     from . import linalg as linalg
     from . import nn as nn
+    from . import onnx as onnx
     from . import optim as optim
     from . import profiling as profiling
     from . import quantization as quantization
@@ -116,6 +117,7 @@ __all__, __getattr__ = exports(
         "linalg.products": "cross outer trace",
         "nn": ".",
         "nn.functional.softmaxes": "log_softmax softmax",
+        "onnx": ".",
         "optim": ".",
         "profiling": ". profile",
         "quantization": ". dequantize quantize",

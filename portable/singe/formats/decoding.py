@@ -1,7 +1,5 @@
 """What every reader needs in order to distrust its file."""
 
-import json
-
 from ..core.backend import CPU
 from ..core.compat import MICROPYTHON, load, product
 from ..core.dispatch import allocate
@@ -102,6 +100,8 @@ def checked_layout(shape: "Any", dtype: "DType", what: str) -> "Layout":
 
 
 def json_object(text: bytes, what: str) -> "dict[str, Any]":
+    import json  # here, since it takes longer to import than a model without JSON takes to read
+
     _check_nesting(text, what)
     try:
         value = json.loads(text.decode()) if MICROPYTHON else json.loads(text.decode(), object_pairs_hook=_unique)

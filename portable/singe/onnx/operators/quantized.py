@@ -1,0 +1,98 @@
+"""Quantization, and products of quantized numbers."""
+
+from ...core.compat import load
+from ..types import DTYPES, NARROW
+from . import MICROSOFT, WINDOW, along, operator, operators, plus, sg
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ...core.tensor import Tensor
+    from . import Maybe, Value
+
+
+@operator(f"QuantizeLinear {MICROSOFT}QuantizeLinear", frozen=(1, 2))
+def quantize(
+    x: "Tensor",
+    scale: "Tensor",
+    zero: "Maybe" = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,
+) -> "Value":
+    bits, code = NARROW.get(output_dtype, (None, output_dtype or 2))
+    x, scale = [each.astype(DTYPES.get(precision, scale.dtype), copy=False) for each in (x, scale)]
+    return sg.quantization.quantize_linear(
+        x, scale, zero, axis=axis, block_size=block_size, dtype=DTYPES[code], bits=bits
+    )
+
+
+@operator(f"DequantizeLinear {MICROSOFT}DequantizeLinear", frozen=(1, 2))
+def dequantize(
+    x: "Tensor", scale: "Tensor", zero: "Maybe" = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
+) -> "Value":
+    scale = scale.astype(DTYPES.get(output_dtype, scale.dtype), copy=False)
+    return sg.quantization.dequantize_linear(x, scale, zero, axis=axis, block_size=block_size)
+
+
+operators(
+    {
+        "DynamicQuantizeLinear": lambda x: sg.quantization.dynamic_quantize(x),
+        "MatMulInteger": lambda a, b, a_zero=None, b_zero=None: sg.quantization.integer_matmul(a, b, a_zero, b_zero),
+    }
+)
+
+
+@operator(MICROSOFT + "MatMulIntegerToFloat", frozen=(2, 3))
+def scaled_product(
+    a: "Tensor",
+    b: "Tensor",
+    a_scale: "Tensor",
+    b_scale: "Tensor",
+    a_zero: "Maybe" = None,
+    b_zero: "Maybe" = None,
+    bias: "Maybe" = None,
+) -> "Value":
+    return sg.quantization.integer_matmul(a, b, a_zero, b_zero, scales=(a_scale, b_scale), bias=bias)
+
+
+@operator(MICROSOFT + "DynamicQuantizeMatMul", frozen=(2,))
+def dynamic_product(x: "Tensor", b: "Tensor", scale: "Tensor", zero: "Maybe" = None, bias: "Maybe" = None) -> "Value":
+    return sg.quantization.dynamic_matmul(x, b, scale, zero, bias)
+
+
+@operator("QLinearMatMul", frozen=range(8))
+def linear_product(*inputs: "Tensor") -> "Value":
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
+    return quantize(
+        scaled_product(a, b, a_scale.float(), b_scale.float(), a_zero, b_zero), scale.float(), zero, axis=-2
+    )
+
+
+def _steps(codes: "Tensor", zero: "Maybe", dtype: "Any") -> "Tensor":
+    """Codes less their zero point, of which there may be one for each filter."""
+    return codes.astype(dtype) if zero is None else codes.astype(dtype) - along(zero, 0, codes.ndim).astype(dtype)
+
+
+@operator("ConvInteger", keywords=WINDOW + " group")
+def integer_conv(
+    x: "Tensor", weight: "Tensor", x_zero: "Maybe" = None, zero: "Maybe" = None, **attrs: "Any"
+) -> "Value":
+    """Floats have the quick kernels. They sum exactly up to 2**24, or in double precision to more than int32 holds."""
+    dtype = sg.float32 if weight[:1].size * 255 * 255 <= 2**24 else sg.float64
+    sums = load("onnx.operators.images").conv(_steps(x, x_zero, dtype), _steps(weight, zero, dtype), **attrs)
+    return sg.round(sums).astype(sg.int32)
+
+
+@operator(f"QLinearConv {MICROSOFT}QLinearConv", frozen=range(8), keywords=WINDOW + " group")
+def linear_conv(*inputs: "Tensor", channels_last: int = 0, **attrs: "Any") -> "Value":
+    x, x_scale, x_zero, weight, weight_scale, weight_zero, scale, zero = inputs[:8]
+    x, weight = _steps(x, x_zero, sg.float32), _steps(weight, weight_zero, sg.float32)
+    sums = load("onnx.operators.images").conv(sg.moveaxis(x, -1, 1) if channels_last else x, weight, **attrs)
+    sums = plus(sg.round(sums), along(inputs[8], 1, x.ndim) if inputs[8:] else None)
+    y = quantize(sums * along(x_scale * weight_scale, 1, x.ndim), scale, zero)
+    return sg.moveaxis(y, 1, -1) if channels_last else y

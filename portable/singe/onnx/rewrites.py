@@ -1,0 +1,118 @@
+"""Finding the integer products that quantizers spell out as several nodes."""
+
+from .graph import Graph, Node
+from .operators import MICROSOFT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..core.tensor import Tensor
+
+_PRODUCT = MICROSOFT + "MatMulIntegerToFloat"  # a, b, their scales, their zero points, and a bias
+
+
+def with_integer_products(graph: Graph, constants: "dict[str, Tensor]") -> "list[Node]":
+    """The graph's nodes with each pattern replaced at its last node. Those that nothing needs any more are dropped."""
+    matcher = _Matcher(graph, constants)
+    nodes = [new for node in graph.nodes for new in matcher.rewritten(node)]
+    return Graph(graph.inputs, nodes, graph.outputs).nodes
+
+
+class _Matcher:
+    def __init__(self, graph: Graph, constants: "dict[str, Tensor]") -> None:
+        self.constants = constants
+        self.makers: "dict[str, Node]" = {}
+        self.users: "dict[str, int]" = {}
+        for name in graph.outputs + [name for node in graph.nodes for name in node.uses]:
+            self.users[name] = self.users.get(name, 0) + 1
+        self.rules = {"Mul": self.scaled, "Add": self.biased, "MatMul": self.decoded, "Gemm": self.decoded}
+        self.rules["Gather"] = self.looked_up
+
+    def rewritten(self, node: Node) -> "list[Node]":
+        rule = self.rules.get(node.kind)
+        nodes: "list[Node]" = (rule and len(node.inputs) > 1 and rule(node)) or [node]
+        for each in nodes:
+            self.makers.update({name: each for name in each.outputs if name})
+        return nodes
+
+    def made_by(self, name: str, kind: str, shared: bool = False) -> "Any":
+        """The node of this kind that computes `name`, which unless `shared` nothing else may use."""
+        node = self.makers.get(name)
+        return node if node and node.kind == kind and (shared or self.users.get(name) == 1) else None
+
+    def is_scalar(self, name: str) -> bool:
+        if name in self.constants:
+            return self.constants[name].size == 1 and self.constants[name].ndim < 2
+        maker = self.made_by(name, "DynamicQuantizeLinear", True)
+        return maker is not None and name in maker.outputs[1:]
+
+    def is_row(self, name: str, weight: str, axis: int = 1) -> bool:
+        """Whether `name` is a constant with one number for each column of a constant matrix."""
+        known = name in self.constants and weight in self.constants and self.constants[weight].ndim == 2
+        return known and self.constants[name].shape == (self.constants[weight].shape[axis],)
+
+    def unless_zero(self, name: str) -> str:
+        x = self.constants.get(name)
+        return "" if x is not None and not any(x.reshape(x.size).tolist()) else name
+
+    def scaled(self, node: Node) -> "Any":
+        """MatMulInteger, Cast, and Mul by the product of two scales."""
+        for sums, factor in (node.inputs[:2], node.inputs[1::-1]):
+            cast, scales = self.made_by(sums, "Cast"), self.made_by(factor, "Mul", True)
+            product = cast and cast.attrs.get("to") == 1 and self.made_by(cast.inputs[0], "MatMulInteger")
+            for first, second in (scales.inputs[:2], scales.inputs[1::-1]) if product and scales else ():
+                a, b, a_zero, b_zero = (product.inputs + ["", ""])[:4]
+                if self.is_scalar(first) and (self.is_scalar(second) or self.is_row(second, b)):
+                    return [_like(node, _PRODUCT, [a, b, first, second, a_zero, self.unless_zero(b_zero), ""])]
+        return None
+
+    def biased(self, node: Node) -> "Any":
+        for y, bias in (node.inputs[:2], node.inputs[1::-1]):
+            product = self.made_by(y, _PRODUCT)
+            if product and not any(product.inputs[6:]) and self.is_row(bias, product.inputs[1]):
+                return [_like(node, _PRODUCT, (product.inputs + ["", ""])[:6] + [bias])]
+        return None
+
+    def decoded(self, node: Node) -> "Any":
+        """The product of two DequantizeLinear of bytes, with one scale for the input and a constant weight."""
+        left, right = [self.made_by(name, "DequantizeLinear", True) for name in node.inputs[:2]]
+        attrs, bias = node.attrs, "".join(node.inputs[2:3])
+        if not (left and right) or attrs.get("transA") or attrs.get("alpha", 1) != 1 or attrs.get("beta", 1) != 1:
+            return None
+        (a, a_scale, a_zero), (b, b_scale, b_zero) = [(each.inputs + [""])[:3] for each in (left, right)]
+        columns = 0 if attrs.get("transB") else 1
+        by_column = right.attrs.get("axis", 1) % 2 == columns and self.is_row(b_scale, b, columns)
+        if not all(name in self.constants and self.constants[name].dtype.itemsize == 1 for name in (a_zero, b)):
+            return None
+        if self.constants[b].ndim != 2 or left.attrs.get("output_dtype") or right.attrs.get("output_dtype"):
+            return None
+        if not self.is_scalar(a_scale) or not (by_column or self.is_scalar(b_scale)):
+            return None
+        nodes, inputs = [], [a, b, a_scale, b_scale, a_zero, self.unless_zero(b_zero)]
+        if not columns:
+            inputs[1] = _beside(node, "weight")
+            nodes.append(Node("Transpose", [b], inputs[1:2], {}, node.opset, node.name))
+        nodes.append(_like(node, _PRODUCT, inputs, _beside(node, "sums") if bias else ""))
+        return nodes + ([_like(node, "Add", [_beside(node, "sums"), bias])] if bias else [])
+
+    def looked_up(self, node: Node) -> "Any":
+        """Rows of a table with one scale are decoded after they are picked."""
+        table = self.made_by(node.inputs[0], "DequantizeLinear", True)
+        if not (table and len(table.inputs) > 1 and self.is_scalar(table.inputs[1])):
+            return None
+        codes = _beside(node, "codes")
+        picking = Node("Gather", [table.inputs[0], node.inputs[1]], [codes], node.attrs, node.opset, node.name)
+        return [
+            picking,
+            Node(table.kind, [codes] + table.inputs[1:], node.outputs, table.attrs, table.opset, table.name),
+        ]
+
+
+def _beside(node: Node, role: str) -> str:
+    """A name for a new value."""
+    return f"{node.outputs[0]}\0{role}"
+
+
+def _like(node: Node, kind: str, inputs: "list[str]", output: str = "") -> Node:
+    return Node(kind, inputs, [output] if output else node.outputs, {}, node.opset, node.name)

@@ -1,0 +1,57 @@
+"""ONNX Runtime's interface, so that a program switches by changing its import."""
+
+from ..core.tensor import Tensor
+from .model import load
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from .types import Port
+
+
+class SessionOptions:
+    """Takes any attribute, and ignores it. Threads are set with `singe.configure`."""
+
+
+class InferenceSession:
+    """Runs `model` on the CPU, from NumPy arrays to NumPy arrays. The options and the providers are ignored."""
+
+    def __init__(
+        self,
+        path_or_bytes: "Any",
+        sess_options: "Any" = None,
+        providers: "Any" = None,
+        provider_options: "Any" = None,
+        **options: "Any",
+    ) -> None:
+        self.model = load(path_or_bytes)
+
+    def run(
+        self, output_names: "Sequence[str] | None", input_feed: "Mapping[str, Any]", run_options: "Any" = None
+    ) -> "list[Any]":
+        """The named outputs in that order, or all of them for None."""
+        results = self.model.run(input_feed, output_names)
+        return [_as_numpy(results[name]) for name in output_names or [port.name for port in self.model.outputs]]
+
+    def get_inputs(self) -> "list[Port]":
+        return list(self.model.inputs)
+
+    def get_outputs(self) -> "list[Port]":
+        return list(self.model.outputs)
+
+    def get_overridable_initializers(self) -> "list[Port]":
+        return list(self.model.overridable)
+
+    def get_providers(self) -> "list[str]":
+        return ["CPUExecutionProvider"]
+
+
+def _as_numpy(value: "Any") -> "Any":
+    if not isinstance(value, Tensor):
+        return value and [_as_numpy(item) for item in value]
+    x = (value.detach() if value.requires_grad else value).contiguous()
+    if x.dtype.name == "bfloat16":  # NumPy knows it by name once ml_dtypes is imported, as `onnx` does
+        return x.float().numpy().astype("bfloat16")
+    return x.numpy()
