@@ -27,6 +27,7 @@ _PLANNERS = {
     for module, names in {
         "attention": "attention attention_backward",
         "codes": "calibrate decode encode",
+        "compiler.cpu": "kernel",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
         "finished": "finished",
@@ -50,7 +51,7 @@ _PLANNERS = {
 }
 
 # These handle half floats themselves. The others get float32.
-_KEEP_HALVES = ("finished", "joining", "losses", "sampling", "maps", "products", "selections")
+_KEEP_HALVES = ("compiler.cpu", "finished", "joining", "losses", "sampling", "maps", "products", "selections")
 
 
 class NativeCPU(Reference):

@@ -67,4 +67,5 @@ BYTE_MULTIPLY_ADDS_PER_WORK = 32
 # The kernel language.
 KEPT_BINARIES = 4096  # files in the disk cache
 STACK_ARRAY_BYTES = 2048  # a larger shared or local array lies in the thread's working memory
+INSTRUCTIONS_PER_WORK = 4
 UNKNOWN_ROUNDS = 64  # how often a loop of unknown length is taken to run, in counting a kernel's work

@@ -48,8 +48,7 @@ class Renderer:
             getattr(self, "on_" + type(statement).__name__.lower())(statement)
 
     def on_compute(self, s: ir.Compute) -> None:
-        dtype = s.operands[0 if s.op == "subgroup_shuffle" else -1].dtype if s.operands else s.result.dtype
-        text = self.dialect.compute(s.op, dtype, s.result.dtype, [self.text(x) for x in s.operands])
+        text = self.dialect.compute(s.op, s.operand_dtype, s.result.dtype, [self.text(x) for x in s.operands])
         self.emit(self.dialect.let(s.result.name, s.result.dtype, text))
 
     def on_declare(self, s: ir.Declare) -> None:
@@ -66,7 +65,7 @@ class Renderer:
                 self.block(s.otherwise)
 
     def on_while(self, s: ir.While) -> None:
-        with self.braces(f"while ({s.condition.name})"):
+        with self.braces(f"while ({self.text(s.condition)})"):
             self.block(s.body)
 
     def on_for(self, s: ir.For) -> None:

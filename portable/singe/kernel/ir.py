@@ -115,6 +115,10 @@ class Compute(Statement):
     operands: tuple[Value, ...]
     line: str = ""
 
+    @property
+    def operand_dtype(self) -> DType:
+        return self.operands[self.op == "where"].dtype if self.operands else self.result.dtype
+
     def reads(self) -> tuple[Value, ...]:
         return self.operands
 
