@@ -10,7 +10,8 @@ from ..core.dispatch import Op, apply
 from ..core.dtypes import float32, float64, uint8
 from ..ops import reduction
 from ..ops.elementwise import clip, isfinite, isinf, maximum, minimum, nextafter, round, sign, where
-from .packed import DEQUANTIZE, Packed, pack
+from ..ops.padding import pad
+from .packed import DEQUANTIZE, Packed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,18 @@ def code_range(bits: int, signed: bool) -> "tuple[int, int]":
 
 def no_code() -> ValueError:
     return ValueError("quantize: infinities and NaN have no code")
+
+
+def pack(codes: "Tensor", bits: int) -> "Tensor":
+    """Integer codes in row-major order as bytes, each with its first code in its lowest bits."""
+    per_byte, data = 8 // bits, codes.astype(uint8, copy=False).reshape(-1).detach()
+    if per_byte == 1:
+        return data.contiguous()
+    fields = pad(data & (1 << bits) - 1, (0, -codes.size % per_byte))
+    data = fields[::per_byte]
+    for place in range(1, per_byte):
+        data = data | fields[place::per_byte] << place * bits
+    return data.detach()
 
 
 def _infer_tables(layouts: "Layouts", bits: int, signed: bool, leading: int) -> "Layouts":

@@ -5,10 +5,11 @@ from ..core.dispatch import Op, apply
 from ..core.dtypes import FLOAT, int8, int32, uint8, widened
 from ..core.strides import broadcasts_to
 from ..ops.assembly import concat
+from ..ops.gathering import take
 from ..ops.products import MATMUL
 from ..ops.views import split
 from . import blockwise
-from .packed import first_position, gcd, packed_of, scales_of, steps_of
+from .packed import first_position, packed_of, positions_of, read_codes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,6 +94,23 @@ def integer_matmul(
     return y.astype(dtype, copy=False) if scales else y
 
 
+def _steps_of(x: "Tensor") -> "Tensor":
+    """Each code less its zero point, as int32."""
+    return read_codes(x, lambda parts: parts[0].astype(int32) - parts[2] if parts[2:] else parts[0].astype(int32))
+
+
+def _scales_of(x: "Tensor") -> "Tensor":
+    """Each element's scale."""
+    packed = packed_of(x)
+    return take(packed.scales, positions_of(x) // packed.group_size)
+
+
+def gcd(a: int, b: int) -> int:
+    while b:
+        a, b = b, a % b
+    return abs(a)
+
+
 def _shared_scale_length(x: "Tensor") -> int:
     """A length such that each consecutive stretch of it along the last axis has one scale."""
     size, first, extent, stride = packed_of(x).group_size, first_position(x), x.shape[-1], x.layout.strides[-1]
@@ -121,7 +139,7 @@ def sum_length(a: "Tensor", b: "Tensor") -> int:
 
 
 def add_product(total: "Tensor", a: "Tensor", b: "Tensor", length: int) -> None:
-    left, right = split(steps_of(a), length, -1), split(steps_of(b), length, -2)
-    rows, columns = split(scales_of(a[..., ::length]), 1, -1), split(scales_of(b[..., ::length, :]), 1, -2)
+    left, right = split(_steps_of(a), length, -1), split(_steps_of(b), length, -2)
+    rows, columns = split(_scales_of(a[..., ::length]), 1, -1), split(_scales_of(b[..., ::length, :]), 1, -2)
     for first, second, row_scales, column_scales in zip(left, right, rows, columns):
         total.add_((first @ second).astype(total.dtype) * row_scales * column_scales)

@@ -10,7 +10,7 @@ import sys
 
 from ..core.compat import CHUNK, ROOT, SMALL_HEAP, load
 from ..core.dispatch import Op, apply
-from ..core.dtypes import int8, int32, uint8
+from ..core.dtypes import int8
 from ..core.layout import layout_of
 from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
@@ -51,18 +51,6 @@ DEQUANTIZE = Op(
 )
 # Inputs: bytes, and how many bits lie above the field wanted of each.
 BIT_FIELD = Op("bit_field", lambda layouts, bits: layouts[0].result(), decompose=_field, elementwise=True)
-
-
-def pack(codes: Tensor, bits: int) -> Tensor:
-    """Integer codes in row-major order as bytes, each with its first code in its lowest bits."""
-    per_byte, data = 8 // bits, codes.astype(uint8, copy=False).reshape(-1).detach()
-    if per_byte == 1:
-        return data.contiguous()
-    fields: Tensor = _singe.pad(data & (1 << bits) - 1, (0, -codes.size % per_byte))
-    data = fields[::per_byte]
-    for place in range(1, per_byte):
-        data = data | fields[place::per_byte] << place * bits
-    return data.detach()
 
 
 class Packed(Storage):
@@ -156,7 +144,7 @@ def positions_of(x: Tensor) -> Tensor:
     return sum(axis_distances(x), _singe.asarray(first_position(x), device=x.device))
 
 
-def _read(x: Tensor, convert: "Callable[[Tensors], Tensor]", decodes: bool = False) -> Tensor:
+def read_codes(x: Tensor, convert: "Callable[[Tensors], Tensor]", decodes: bool = False) -> Tensor:
     """An elementwise function of the codes, scales and zero points of `x`, at a cost in proportion to its size.
 
     If it only `decodes` them, a run of whole bytes is left to the one op that does so.
@@ -179,22 +167,4 @@ def values_of(x: Tensor) -> Tensor:
         return x
     if not x.size:
         return x.new_zeros(x.shape)
-    return _read(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)), not SMALL_HEAP)
-
-
-def steps_of(x: Tensor) -> Tensor:
-    """Each code less its zero point, as int32."""
-    return _read(x, lambda parts: parts[0].astype(int32) - parts[2] if parts[2:] else parts[0].astype(int32))
-
-
-def scales_of(x: Tensor) -> Tensor:
-    """Each element's scale."""
-    packed = packed_of(x)
-    scales: Tensor = _singe.take(packed.scales, positions_of(x) // packed.group_size)
-    return scales
-
-
-def gcd(a: int, b: int) -> int:
-    while b:
-        a, b = b, a % b
-    return abs(a)
+    return read_codes(x, lambda parts: apply(DEQUANTIZE, parts, (x.dtype,)), not SMALL_HEAP)

@@ -4,8 +4,10 @@ from ..core.arguments import tensor_of
 from ..core.strides import dense_strides, memory_order
 from ..core.tensor import Tensor
 from ..ops.reshaping import permute_dims
+from .groups import pack
+from .integers import gcd
 from .mode import quantized
-from .packed import Packed, first_position, gcd, is_quantized, pack, packed_of, positions_of
+from .packed import Packed, first_position, is_quantized, packed_of, positions_of
 from .parts import VERSION
 
 TYPE_CHECKING = False
