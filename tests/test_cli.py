@@ -185,6 +185,12 @@ def test_bad_input_is_one_line_and_changes_no_file(line, cause):
     assert cause in complaint
 
 
+@pytest.mark.parametrize("line", ["convert split.onnx data.npz -f", "run split.onnx a.npy b.npy -f -o data.npz"])
+def test_a_models_external_data_is_an_input_too(line):
+    onnx.save(onnx.load("model.onnx"), "split.onnx", save_as_external_data=True, location="data.npz", size_threshold=0)
+    assert "data.npz is an input" in singe(line, code=1)
+
+
 def test_bench_makes_up_the_inputs_that_it_lacks():
     for words, batch in ("", 1), ("--dim batch=5", 5), ("--shape x=7x4", 7), ("a.npy", 2):
         found = facts("bench model.onnx --runs 3 " + words)
@@ -227,6 +233,18 @@ def test_a_quantized_checkpoint_loads_into_a_model_and_runs(bits):
         oracles.check(model(sg.asarray(x)), theirs(torch.from_numpy(x)), atol=3 / 2**bits)
     singe("convert small.safetensors floats.npz --dtype float32")
     oracles.check(sg.dequantize(model[0].weight), np.load("floats.npz")["0.weight"])
+
+
+def test_a_models_quantized_weights_load_back_into_it():
+    model = onnx.load("model.onnx")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(SHIFT, "shift.weight"))
+    model.graph.node[1].input[1] = "shift.weight"
+    onnx.save(model, "model.onnx")
+    assert facts("convert model.onnx small.safetensors -q 8")["quantized"] == ["w", "shift.weight"]
+    loaded = sg.onnx.load("model.onnx")
+    loaded.load_state_dict(sg.load("small.safetensors"), assign=True)
+    assert is_quantized(loaded.initializers["w"])
+    oracles.check(loaded(X, SHIFT)[1], -(X @ WEIGHT + SHIFT), atol=0.05)
 
 
 @posix

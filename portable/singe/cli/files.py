@@ -23,6 +23,7 @@ class Weights(NamedTuple):
     tensors: dict[str, Tensor]
     metadata: dict[str, str]
     others: list[str]  # the names of a checkpoint's entries that are not tensors
+    external_files: list[str]
 
 
 def format_of(path: str) -> str:
@@ -48,7 +49,8 @@ def read_model(path: str) -> Any:
 def read_weights(path: str, key: str | None = None) -> Weights:
     """A file's tensors, named by their dotted path within any containers, or within the one that `key` names."""
     kind = format_of(path)
-    content = dict(read_model(path).initializers) if kind == "onnx" else choice.load(path)
+    model = read_model(path) if kind == "onnx" else None
+    content = choice.load(path) if model is None else model.initializers
     if isinstance(content, Tensor):
         kind, content = "npy" if kind == "unknown" else kind, {Path(path).stem: content}
     prefix = "" if key is None else key + "."
@@ -68,7 +70,7 @@ def read_weights(path: str, key: str | None = None) -> Weights:
         known = dict.fromkeys(name.split(".")[0] for name, _ in _entries(content, ""))
         raise ValueError(f"{path} has no tensors within {key!r}; its entries are {listed(known)}")
     metadata = choice.load_metadata(path) if kind == "safetensors" else {}
-    return Weights(kind, tensors, metadata, others)
+    return Weights(kind, tensors, metadata, others, [] if model is None else model.external_files)
 
 
 def _entries(container: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -89,11 +91,14 @@ def check_writable(path: str, sources: Iterable[str], force: bool) -> None:
         raise OSError(errno.EISDIR, "this is a folder; give the path of a file", path)
     if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
         raise OSError(errno.ENOENT, "there is no such folder to write in", path)
-    if os.path.isfile(path):
-        if any(os.path.exists(source) and os.path.samefile(path, source) for source in sources):
-            raise ValueError(f"{path} is an input of this command; write to another file")
-        if not force:
-            raise ValueError(f"{path} exists; pass --force to replace it")
+    check_not_among(path, sources)
+    if os.path.isfile(path) and not force:
+        raise ValueError(f"{path} exists; pass --force to replace it")
+
+
+def check_not_among(path: str, sources: Iterable[str]) -> None:
+    if os.path.isfile(path) and any(os.path.exists(source) and os.path.samefile(path, source) for source in sources):
+        raise ValueError(f"{path} is an input of this command; write to another file")
 
 
 def output_suffix(path: str) -> str:

@@ -15,7 +15,7 @@ from ..core.tensor import Tensor
 from ..profiling.tables import seconds_text
 from ..settings import configure, features
 from .feeds import made_up, name_and_path, read_feeds
-from .files import check_writable, listed, output_suffix, read_model, write_tensors
+from .files import check_not_among, check_writable, listed, output_suffix, read_model, write_tensors
 from .output import Progress, Report, Unsupported, counted, printable, shape_text, table
 
 _VALUES_SHOWN = 8
@@ -29,6 +29,8 @@ def _prepare(options: Namespace, output: str | None, progress: Progress) -> Any:
     configure(native=False if options.portable else None, threads=options.threads)
     progress.doing = f"loading {options.model}"
     model = read_model(options.model)
+    if output is not None:
+        check_not_among(output, model.external_files)
     if model.unsupported:
         raise Unsupported(f"{options.model} has operators that are not supported: {', '.join(model.unsupported)}")
     return model
