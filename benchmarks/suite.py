@@ -21,7 +21,15 @@ def _names(kind, unit):
     return [case.name for case in cases if isinstance(case, kind) and case.unit == unit]
 
 
+def _has_simd():
+    import singe_native
+
+    return singe_native.instruction_sets() != ["off"]
+
+
 def _applies(case, build):
+    if BUILDS[build].get("simd") is True and not _has_simd():
+        return False
     if case.switches:
         return case.switches == BUILDS[build]
     return build != "portable" or case.elements <= _PORTABLE_ELEMENTS

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import singe as sg
+from singe.core import dispatch
 from singe.core.cache import CAPACITY
-from singe.ops import einsum as einsum_module
 from singe.ops.einsum_order import contraction_order
 
 from .oracles import DTYPES, check, normal, pairs, shapes, tensor
@@ -127,7 +127,7 @@ def test_the_cache_of_recipes_is_bounded():
     x = sg.zeros(())
     for spaces in range(CAPACITY + 1):
         sg.einsum(" " * spaces, x)
-    assert 0 < len(einsum_module._recipes) <= CAPACITY
+    assert 0 < len(dispatch._plans) <= CAPACITY
 
 
 @pytest.mark.parametrize(

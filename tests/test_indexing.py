@@ -190,3 +190,12 @@ def test_a_view_that_overlaps_itself_is_not_written(overlapping, write):
     with pytest.raises(ValueError, match="share memory"):
         write(overlapping(x))
     assert x.tolist() == [0, 0, 0]
+
+
+def test_a_refused_assignment_is_named():
+    with pytest.raises(ValueError, match=r"^assignment: cannot write to a view whose elements share"):
+        sg.broadcast_to(sg.zeros(3), (2, 3))[:] = 1
+    with pytest.raises(ValueError, match=r"^assignment: cannot broadcast shape \(2,\) to \(3,\)"):
+        sg.zeros((2, 3))[0] = sg.ones(2)
+    with pytest.raises(TypeError, match=r"^assignment: casting complex64"):
+        sg.zeros(3)[:] = sg.ones(3, dtype=sg.complex64)

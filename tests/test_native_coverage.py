@@ -1,4 +1,4 @@
-"""With the plugin on, no op falls back to the pure-Python kernels, but for those listed."""
+"""With the plugin on, no op falls back to the pure-Python kernels."""
 
 import contextlib
 
@@ -10,11 +10,6 @@ from singe.reference import Reference
 from singe.testing import samples
 
 from .conftest import configured
-
-STILL_IN_PYTHON = {
-    *[("scatter", dtype) for dtype in (sg.complex64, sg.complex128)],  # when it multiplies
-    *[("nextafter", dtype) for dtype in (sg.float16, sg.bfloat16)],
-}
 
 
 @pytest.fixture
@@ -43,4 +38,4 @@ def test_no_other_op_reaches_the_reference(reached):
             for sample in samples(dtypes=[dtype], per_case=2, large=False):
                 with contextlib.suppress(sample.case.raises or ()):
                     sample.function(*sample.inputs())
-    assert reached - STILL_IN_PYTHON == set()
+    assert reached == set()

@@ -8,7 +8,7 @@ import singe as sg
 from singe import linalg
 
 from .matrices import KINDS, check_orthonormal, close, definite, gaussian, hermitian, precise
-from .oracles import FLOATS, LAYOUTS, array, tensor
+from .oracles import COMPLEXES, FLOATS, LAYOUTS, array, tensor
 from .test_linalg_decompositions import check_eigh, check_lu, check_qr, check_svd
 from .test_native_kernels import instruction_set  # noqa: F401
 
@@ -48,6 +48,17 @@ def test_cholesky_triangles_and_determinants(n, dtype):
     close(linalg.det(tensor(shuffled / 1.25)), np.linalg.det(precise(shuffled / 1.25)), dtype, roundings=50 + n)
 
 
+@pytest.mark.parametrize("dtype", COMPLEXES)
+@pytest.mark.parametrize("n", [1, 8, 37])
+def test_complex_solvers(n, dtype):
+    a, b = gaussian(2, n, n, dtype=dtype), gaussian(n, 19, dtype=dtype)
+    check_solution(a, linalg.solve(tensor(a), tensor(b)), b)
+    a = definite(a / n**0.5)
+    close(linalg.cholesky(tensor(np.where(np.tri(n), a, np.nan))), np.linalg.cholesky(a), dtype)
+    with pytest.raises(linalg.LinAlgError, match="is not positive definite"):
+        linalg.cholesky(tensor(-a))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 9, 16])
 def test_batches_of_small_matrices(n, dtype):
@@ -85,10 +96,11 @@ def test_pivots_and_signs_are_lapacks(shape):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize("check_one", [check_lu, check_qr, check_svd, check_eigh])
-def test_any_shape_and_layout(check_one, layout):
+def test_any_shape_and_layout(check_one, dtype, layout):
     for shape in [(3, 21, 21)] if check_one is check_eigh else [(3, 21, 21), (70, 18), (2, 5, 37)]:
-        a = gaussian(*shape, dtype="float32")
+        a = gaussian(*shape, dtype=dtype)
         check_one(tensor(a, layout), a)
 
 
@@ -100,14 +112,14 @@ def check_spectra(a):
     close(u * s @ vh, a, a.dtype, scale=s)
     values, vectors = map(precise, linalg.eigh(x))
     close(values, np.linalg.eigvalsh(symmetric), a.dtype)
-    close(vectors * values @ vectors.T, symmetric, a.dtype, scale=values)
+    close(vectors * values @ vectors.conj().T, symmetric, a.dtype, scale=values)
     q, r = map(precise, linalg.qr(x))
     close(q @ r, a, a.dtype, scale=s)
     for basis in (u, vh, vectors, q):
         check_orthonormal(basis, a.dtype)
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_hard_kind(kind, dtype):
     check_spectra(KINDS[kind](gaussian(45, 45, dtype=dtype)))

@@ -184,3 +184,12 @@ def test_half_floats_accumulate_in_more_bits():
 @pytest.mark.slow
 def test_long_sums_do_not_stall():
     assert sg.ones(20_000_000, 2).mean(0).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "max", "min", "any", "all", "argmax", "cumsum"])
+def test_numpys_functions_call_the_methods(name):
+    values, function = np.arange(6, dtype="float32").reshape(2, 3), getattr(np, name)
+    for keywords in [{"axis": 1}, {"axis": 0, "ddof": 1} if name in ("var", "std") else {}]:
+        result = function(sg.asarray(values), **keywords)
+        assert isinstance(result, sg.Tensor)
+        np.testing.assert_allclose(np.asarray(result), function(values, **keywords), rtol=1e-6)

@@ -28,6 +28,7 @@ _PLANNERS = {
         "attention": "attention attention_backward",
         "codes": "calibrate decode encode",
         "compiler.cpu": "kernel",
+        "compounds": "cross long_sum mean variance",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
         "finished": "finished",
@@ -45,7 +46,7 @@ _PLANNERS = {
         "resampling": "resample",
         "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
         "sampling": "grid_sample sample_bilinear sample_bilinear_backward",
-        "selections": "gather scatter",
+        "selections": "compress gather scatter",
     }.items()
     for name in names.split()
 }

@@ -24,7 +24,7 @@ from singe.ops.creation import iota, zeros
 
 from ._kernels import ffi, lib
 from .steps import Target, nest
-from .tuning import WORK_PER_TASK
+from .tuning import FFT_LONGEST_SWEEP, FFT_SHORTEST_FOLD, WORK_PER_TASK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Tensors
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     Sweep = Callable[[Tensors, Tensors], None]  # (source planes, target planes)
 
 _RADICES = (8, 4, 2, *range(3, 128, 2))
-_LONGEST_SWEEP = 2048  # a vector's worth of longer lines does not fit the second cache
-_SHORTEST_FOLD = 256
 
 
 class _Plane(NamedTuple):
@@ -125,15 +123,16 @@ class _Sweeps:
             padded=padded,
             radices=_radices(padded or 1),
             **{"source_sign": 1, "target_sign": 1, "scale": 1, **fields},
-        ).kernel(5)
-        return lambda source, target: run(source, target + table(make, like, *sizes))
+        ).kernel(7)
+        # The kernel takes its table last, so the target is named again as what is written.
+        return lambda source, target: run(source + target + table(make, like, *sizes), target)
 
     def single(self, planes: list[_Plane], kind: int, **fields: Any) -> Sweep | None:
         """One sweep, unless folding is better."""
         shape, strides = coalesce(self.batch, [plane.batch for plane in planes])
         order = sorted(range(len(shape)), key=lambda axis: min(shape[axis], self.lanes))
-        lonely = self.length >= _SHORTEST_FOLD and 2 * shape[order[-1]] <= self.lanes
-        if lonely or (self.length > _LONGEST_SWEEP and planes[2].step <= 2 and self.smooth):
+        lonely = self.length >= FFT_SHORTEST_FOLD and 2 * shape[order[-1]] <= self.lanes
+        if lonely or (self.length > FFT_LONGEST_SWEEP and planes[2].step <= 2 and self.smooth):
             return None
         planes = [plane._replace(batch=tuple(each[axis] for axis in order)) for plane, each in zip(planes, strides)]
         order_of_roots = self.length * (1 if kind == lib.SG_COMPLEX else 2)

@@ -13,12 +13,10 @@ from singe.core.strides import coalesce
 
 from ._kernels import lib
 from .steps import Target
+from .tuning import JOINED_RUN_BYTES, JOINED_RUNS_PER_COPY
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
-
-_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
-_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
@@ -36,10 +34,14 @@ def _row_stride(x: Layout, axis: int) -> int | None:
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
-    (result,), (axis,), address = call.outputs, call.attrs, target.find(float32, "concat")
+    (result,), (axis,), address = call.outputs, call.attrs, target.find(float32, "concatenate")
     rows, strides = product(result.shape[:axis]), [_row_stride(x, axis) for x in call.inputs]
     starts = [0, *accumulate(x.nbytes // rows for x in call.inputs)]
-    if address is None or None in strides or (rows > _RUNS_PER_COPY and starts[-1] < _RUN_BYTES * len(strides)):
+    if (
+        address is None
+        or None in strides
+        or (rows > JOINED_RUNS_PER_COPY and starts[-1] < JOINED_RUN_BYTES * len(strides))
+    ):
         return None
 
     most, runs = lib.SG_MAX_OPERANDS - 1, []
@@ -51,6 +53,6 @@ def kernel(target: Target, call: Call) -> Kernel | None:
 
     def join(inputs: Tensors, outputs: Tensors) -> None:
         for some, run in runs:
-            run(outputs, inputs[some])
+            run(inputs[some], outputs)
 
-    return join
+    return join if runs[1:] else runs[0][1]

@@ -1,4 +1,4 @@
-"""Factorizations and solvers. Except for the Schur form, complex matrices are left to the decompositions."""
+"""Factorizations and solvers. Complex solutions and determinants are decomposed into a factorization and its uses."""
 
 from __future__ import annotations
 
@@ -17,14 +17,12 @@ from singe.ops.views import diagonal
 from ._kernels import lib
 from .rewrites import copying, row_major
 from .steps import Step, Target, nest
-from .tuning import WORK_PER_TASK
+from .tuning import MATRIX_ROW_WORK, SMALLEST_FLOCK, WORK_PER_TASK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
 
 _WITHOUT_VECTORS = {"eigvalsh": "eigh", "svdvals": "svd"}
-_SMALLEST_FLOCK = 8  # of small matrices that are worth a lane each
-_WORK_PER_ROW = 400  # what a small matrix costs is mostly waiting for divisions and roots
 
 
 class _BadMatrix(Exception):
@@ -42,7 +40,7 @@ def _explain(call: Call, inputs: Tensors, outputs: Tensors) -> None:
     """Raise what the decomposition would have, if anything."""
     name = call.op.name
     if name == "cholesky":
-        require(name, diagonal(outputs[0]) > 0, "is not positive definite")
+        require(name, diagonal(outputs[0]).real > 0, "is not positive definite")
     elif name in ("solve", "inv"):
         if call.attrs[0]:
             require_regular(call.attrs[0], factored(inputs[0].mT if any(call.attrs[1:]) else inputs[0])[0])
@@ -71,13 +69,14 @@ def _strides(x: Layout, batch: tuple[int, ...]) -> list[int]:
 
 def _address(target: Target, call: Call, batch: tuple[int, ...]) -> Any:
     name, a = call.op.name, call.inputs[0]
-    general = target.find(real_of(a.dtype), _WITHOUT_VECTORS.get(name, name))
-    if not general or not a.size or a.dtype.is_complex != (name == "schur"):
+    prefix = "complex_" if a.dtype.is_complex and name != "schur" else ""
+    general = target.find(real_of(a.dtype), prefix + _WITHOUT_VECTORS.get(name, name))
+    if not general or not a.size:
         return None
     if name == "solve" and product(batch) > product(a.shape[:-2]):
         return None  # a matrix with many right-hand sides should be factored only once
     small = all(x.contiguous and x.shape[:-2] == batch and max(x.shape[-2:]) <= lib.SG_SMALL_SIDE for x in call.inputs)
-    in_lanes = small and product(batch) >= _SMALLEST_FLOCK and not any(call.attrs[1:])
+    in_lanes = small and product(batch) >= SMALLEST_FLOCK and not any(call.attrs[1:])
     return (in_lanes and target.find(a.dtype, "small_" + name)) or general
 
 
@@ -105,7 +104,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         return None
     left, right = _strides(a, batch), _strides(b, batch)
     (rows, columns), count = a.shape[-2:], _count(call)
-    work = min(rows, columns) * (max(rows, columns) * (min(rows, columns) + count) // 8 + _WORK_PER_ROW)
+    work = min(rows, columns) * (max(rows, columns) * (min(rows, columns) + count) // 8 + MATRIX_ROW_WORK)
     fields: dict[str, Any] = {
         "batch": nest(batch, [left[:-2], right[:-2]]),
         "rows": rows,

@@ -16,6 +16,7 @@ from singe.ops.views import bitcast
 
 from .rewrites import copying, private_map, row_major
 from .steps import Target
+from .tuning import KEYED_SORT_FROM, SCAN_WORK, SORT_WORK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -29,9 +30,7 @@ _ON_BOOLEANS = {
     "cumulative_sum": "cumulative_max",
     "cumulative_prod": "cumulative_min",
 }
-_WORK = {"reduce": 1, "scan": 8}
-_SORT_WORK = 32
-_KEYED_SORT_FROM = 48
+_WORK = {"reduce": 1, "scan": SCAN_WORK}
 
 
 def _run(x: Layout, axes: Shape) -> tuple[int, int] | None:
@@ -40,10 +39,10 @@ def _run(x: Layout, axes: Shape) -> tuple[int, int] | None:
     return (shape[0], strides[0]) if len(shape) == 1 else None
 
 
-def _lines(call: Call) -> dict[str, Any] | None:
+def lines_of(call: Call) -> dict[str, Any] | None:
     """The input as an `sg_lines`, whose result is then row-major; or None if its strides do not allow that."""
     x = call.inputs[0]
-    if call.op.family == "reduce":
+    if call.op.family != "scan" and call.op.name not in _NAMES:
         reduced = reduced_axes(call)
         axes = picked(reduced, memory_order(picked(x.strides, reduced)))
         kept = without(range(x.ndim), axes)
@@ -63,18 +62,18 @@ def _lines(call: Call) -> dict[str, Any] | None:
 def rewrite(target: Target, call: Call) -> Plan | None:
     (x,), (result,), op = call.inputs, call.outputs, call.op
     if not x.size:
-        return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype)
+        return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype, device=x.device)
     if x.dtype.is_complex:
         return lambda inputs: _of_complexes(call, inputs[0])
     if (
         op.name == "argsort"
         and x.dtype.itemsize <= 4
-        and _KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
+        and KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
     ):
         return lambda inputs: _positions_by_keys(inputs[0], *call.attrs)
     if op.name == "sort" and x.dtype.itemsize < 4:
         return lambda inputs: apply(op, (inputs[0].astype(int32),), call.attrs).astype(x.dtype)
-    if _lines(call):
+    if lines_of(call):
         return None
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
 
@@ -151,10 +150,10 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     x, op = call.inputs[0], call.op
     name = "reduce_" + op.name if op.family == "reduce" else _NAMES.get(op.name, op.name)
     address = target.find(x.dtype, _ON_BOOLEANS.get(name, name) if x.dtype.kind == BOOL else name)
-    fields = _lines(call)
+    fields = lines_of(call)
     if address is None or fields is None:
         return None
     if op.name in _NAMES:
         fields.update(descending=call.attrs[1], count=call.outputs[0].shape[call.attrs[0]])
-    work = product(x.shape) * _WORK.get(op.family or "", _SORT_WORK)
+    work = product(x.shape) * _WORK.get(op.family or "", SORT_WORK)
     return target.step(address, "sg_lines", work, **fields).kernel(2)

@@ -56,11 +56,12 @@ def _row_axis(shape: Shape, strides: list[Shape], sizes: list[int]) -> tuple[int
     return len(shape) - 2, False
 
 
-def _tile(rows: int, columns: int, elements: int, transposes: bool) -> tuple[int, int]:
+def _tile(rows: int, columns: int, elements: int, transposes: bool, computes: bool) -> tuple[int, int]:
     if transposes:
         width = min(columns, max(tuning.TRANSPOSED_TILE[1], elements // rows // 16 * 16))
         return min(rows, max(tuning.TRANSPOSED_TILE[0], elements // width // 16 * 16)), width
-    return 1 if columns >= tuning.LONG_ROW else min(rows, max(1, elements // columns)), min(columns, elements)
+    alone = computes and columns >= tuning.LONG_ROW
+    return 1 if alone else min(rows, max(1, elements // columns)), min(columns, elements)
 
 
 def _tiled(target: Target, program: Program, layouts: Layouts, result: Layout) -> Step:
@@ -82,7 +83,7 @@ def _tiled(target: Target, program: Program, layouts: Layouts, result: Layout) -
     in_place = all(each[-1] == port.size for each, port in zip(strides, ports))
     if in_place and len(program.instructions) <= 1 and columns >= tuning.LONG_ROW:
         elements = max(most, tuning.STREAMED_TILE_ELEMENTS // program.work)
-    tile_rows, tile_columns = _tile(rows, columns, elements, transposes)
+    tile_rows, tile_columns = _tile(rows, columns, elements, transposes, bool(program.instructions))
 
     described = []
     for port, each in zip(ports, strides):

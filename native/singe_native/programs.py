@@ -133,7 +133,9 @@ class Tracer(Mode):
             return self.tensor(
                 result, self.emit(bits_like(dtype), "map_where", dtype.itemsize, *map(self.value, tensors))
             )
-        if dtype in HALVES and op.name != "nextafter":
+        if dtype in HALVES and op.name == "nextafter":
+            return self.tensor(result, self.emit("uint16", "map_next_" + dtype.name, 2, *map(self.value, tensors)))
+        if dtype in HALVES:
             return self.run(op, tuple([x.astype(float32) for x in tensors]), attrs).astype(result)
         if op.name in _WHOLE_ALREADY and dtype.kind != FLOAT:
             return self.tensor(result, self.value(tensors[0]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
 from singe.core.dtypes import DType, int32, int64
+from singe.core.interception import intercepted
 from singe.core.layout import Layout
 from singe.nn.functional.bands import RESAMPLE, band_of, resampled_layout
 
@@ -23,9 +24,10 @@ _KEPT_UP_TO = 1 << 15  # elements of an axis whose band is worth the memory that
 
 
 def _band(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
-    first, count, weights = band_of(resizing, adjoint)
     lane = int32 if dtype.itemsize == 4 else int64
-    return first.astype(lane), count.astype(lane), weights.astype(dtype).contiguous()
+    with intercepted(None):  # a band outlives any capture
+        first, count, weights = band_of(resizing, adjoint)
+        return first.astype(lane), count.astype(lane), weights.astype(dtype).contiguous()
 
 
 _kept_band = lru_cache(64)(_band)

@@ -1,4 +1,4 @@
-"""Gather and scatter."""
+"""Gather, scatter, and selection by a mask."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL, HALVES, float32, float64, real_of
+from singe.core.dtypes import BOOL, HALVES, DType, float32, float64, real_of
 from singe.core.strides import coalesce, stretched
 from singe.ops.gathering import Selection
 
-from .steps import BadIndex, Target, bits_like, find, nest
+from .maps import plan_copy
+from .steps import BadIndex, Step, Target, bits_like, find, nest
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -21,7 +22,7 @@ _ON_BOOLEANS = {"add": "maximum", "multiply": "minimum"}
 
 def rewrite(target: Target, call: Call) -> Plan | None:
     dtype = call.inputs[0].dtype
-    if call.op.family == "gather" or call.attrs[1] == "set" or dtype not in HALVES:
+    if call.op.family != "scatter" or call.attrs[1] == "set" or dtype not in HALVES:
         return None
     return lambda inputs: apply(call.op, (inputs[0].astype(float32), *inputs[1:]), call.attrs).astype(dtype)
 
@@ -34,17 +35,17 @@ def _first_bad_index(selection: Selection, indices: Tensors) -> IndexError:
     return IndexError(f"{selection.name}: the indices changed while they were in use")
 
 
-def _plan(
-    target: Target, address: Any, selection: Selection, partner: Shape, words: int, slab: int = 1, **options: bool
-) -> Kernel:
-    """A function of (the array, its partner) and the indices. An element is `words` of the kernel's own."""
+def _step(
+    target: Target, address: Any, selection: Selection, partner: Shape, words: int, visited: int, **options: int
+) -> Step:
+    """An element is `words` of the kernel's own, of which it visits the first `visited`."""
     moved = [[stride * words for stride in strides] + [1] for strides in (selection.strides, partner)]
-    shape, strides = coalesce((*selection.shape, words), moved + [[*each, 0] for each in selection.index_strides])
+    shape, strides = coalesce((*selection.shape, visited), moved + [[*each, 0] for each in selection.index_strides])
     indices = [
         {"extent": extent, "stride": stride * words, "step": each[-1]}
         for extent, stride, each in zip(selection.extents, selection.steps, strides[2:])
     ]
-    run = target.step(
+    return target.step(
         address,
         "sg_selection",
         product(shape) * (8 if any(index["step"] for index in indices) else 1),
@@ -55,33 +56,50 @@ def _plan(
         index_count=len(indices),
         wraps=selection.wraps,
         indices=indices,
-        slab=slab * words,
         **options,
-    ).kernel(2 + len(indices))
-
-    def checked(arrays: Tensors, index_tensors: Tensors) -> None:
-        try:
-            run(arrays, index_tensors)
-        except BadIndex:
-            raise _first_bad_index(selection, index_tensors) from None
-
-    return checked
+    )
 
 
-def kernel(target: Target, call: Call) -> Kernel | None:
-    (result,), dtype = call.outputs, call.inputs[0].dtype
+def _copy(inputs: Tensors, outputs: Tensors) -> None:
+    outputs[0].copy_(inputs[0])
+
+
+def _compress(target: Target, call: Call) -> Kernel | None:
+    (x, mask), address = call.inputs, find(target.isa, bits_like(call.inputs[0].dtype), "compress")
+    fields = {"length": x.size, "step": x.strides[0], "count": call.attrs[0]}
+    return Step(address, "sg_compress", fields, 1).kernel(3) if address and mask.contiguous else None
+
+
+def _as_bits(target: Target, dtype: DType, name: str) -> tuple[Any, int]:
+    """A kernel that moves elements of this dtype, and how many of its own make one."""
     words = -(-dtype.itemsize // 8)
-    mover = bits_like(float64 if words > 1 else dtype)
-    if call.op.family == "gather":
-        selection = Selection(call.inputs[0], call.inputs[1:], call.attrs[0])
-        gather = _plan(target, find(target.isa, mover, "gather"), selection, result.strides, words)
-        return lambda inputs, outputs: gather(inputs[:1] + outputs, inputs[1:])
+    return find(target.isa, bits_like(float64 if words > 1 else dtype), name), words
 
-    values, (pattern, combine) = call.inputs[1], call.attrs
+
+def _gather(target: Target, call: Call) -> Kernel | None:
+    (result,), selection = call.outputs, Selection(call.inputs[0], call.inputs[1:], call.attrs[0])
+    address, words = _as_bits(target, result.dtype, "gather_elements")
+    if address is None:
+        return None
+    run = _step(target, address, selection, result.strides, words, words, slab=1).kernel(len(call.inputs) + 1)
+
+    def gather(inputs: Tensors, outputs: Tensors) -> None:
+        try:
+            run(inputs, outputs)
+        except BadIndex:
+            raise _first_bad_index(selection, inputs[1:]) from None
+
+    return gather
+
+
+def _scatter(target: Target, call: Call) -> Kernel | None:
+    (result,), values, (pattern, combine), dtype = call.outputs, call.inputs[1], call.attrs, call.outputs[0].dtype
     name = f"scatter_{_ON_BOOLEANS.get(combine, combine) if dtype.kind == BOOL else combine}"
-    address = find(target.isa, mover, name) if combine == "set" else target.find(dtype, name)
-    if dtype.is_complex and combine == "add":
-        address, words = target.find(real_of(dtype), name), 2
+    address, words = _as_bits(target, dtype, name) if combine == "set" else (target.find(dtype, name), 1)
+    visited = words
+    if dtype.is_complex and combine != "set":
+        words, visited = 2, 2 if combine == "add" else 1
+        address = target.find(real_of(dtype), name if combine == "add" else "scatter_complex_multiply")
     selection = Selection(result, call.inputs[2:], pattern)
     if address is None or 0 in selection.shape:
         return None
@@ -90,13 +108,27 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     while apart < rank and (selection.strides[apart] or selection.shape[apart] == 1):
         apart += 1
     strides, slab = stretched(values.shape, values.strides, rank), product(selection.shape[apart:])
-    in_place, into_copy = [
-        _plan(target, address, selection, strides, words, slab, checks_first=first) for first in (True, False)
+    steps = [
+        _step(target, address, selection, strides, words, visited, slab=slab * visited, checks_first=first)
+        for first in (True, False)
     ]
+    in_place, into_copy = [step.kernel(len(call.inputs) + 1) for step in steps]
+    copy = plan_copy(target, call.inputs[0], result) if dtype.itemsize <= 8 else _copy
 
     def scatter(inputs: Tensors, outputs: Tensors) -> None:
-        if outputs[0] is inputs[0]:
-            return in_place(inputs[:2], inputs[2:])
-        return into_copy((outputs[0].copy_(inputs[0]), inputs[1]), inputs[2:])
+        run = in_place
+        if outputs[0] is not inputs[0]:
+            run = into_copy
+            copy(inputs[:1], outputs)
+        try:
+            run(outputs + inputs[1:], outputs)  # it reads the array too
+        except BadIndex:
+            raise _first_bad_index(selection, inputs[2:]) from None
 
     return scatter
+
+
+def kernel(target: Target, call: Call) -> Kernel | None:
+    if call.op.name == "compress":
+        return _compress(target, call)
+    return (_gather if call.op.family == "gather" else _scatter)(target, call)

@@ -1,4 +1,4 @@
-"""Plans for small ops of one or two inputs, whose cost is nearly all Python's: each is a single function."""
+"""Plans for ops of one or two inputs, whose cost on small tensors is nearly all Python's: each is a single function."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from singe.core.dispatch import Call
 from singe.core.tensor import Tensor
 
 from ._kernels import ffi, lib
-from .memory import NativeStorage, byte_array, pin
+from .memory import NativeStorage, allocator, byte_array, pin
 from .tuning import SMALL_BLOCK_BYTES
 
 if TYPE_CHECKING:
@@ -18,15 +18,20 @@ if TYPE_CHECKING:
 def small_plan(call: Call, kernel: Kernel) -> Plan | None:
     """Serves a kernel that is just a step on the call's own operands."""
     step, layout, unary = getattr(kernel, "step", None), call.outputs[0], len(call.inputs) == 1
-    if step is None or len(call.inputs) not in (1, 2) or call.outputs[1:] or layout.nbytes > SMALL_BLOCK_BYTES:
+    if step is None or len(call.inputs) not in (1, 2) or call.outputs[1:]:
         return None
-    address, array, new, blank = step.address, byte_array(layout.nbytes), ffi.new, object.__new__
+    address, new, blank, allocate = step.address, ffi.new, object.__new__, allocator(layout.nbytes)
+    array = byte_array(layout.nbytes) if layout.nbytes <= SMALL_BLOCK_BYTES else None
     run = lib.sg_run2 if unary else lib.sg_run3
 
     def plan(inputs: Tensors) -> Tensor:
         out = blank(Tensor)
-        out.storage = storage = NativeStorage()
-        storage.pointer = pointer = new(array)
+        if array is None:
+            out.storage = storage = allocate()
+            pointer = storage.pointer
+        else:
+            out.storage = storage = NativeStorage()
+            storage.pointer = pointer = new(array)
         out.layout = layout
         out.offset = 0
         out.base = None

@@ -35,18 +35,20 @@ EACH_PAIR(higher, greater_of)
         x = SHUFFLE(lower(x, other), higher(x, other), UPPER_IF_##bit);                                                \
     }
 
-INLINE vec merge_lanes(vec x) {
-    EXCHANGE(x, ACROSS_8, 8) EXCHANGE(x, ACROSS_4, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1)
+/* Finishes merging each `span` of the lanes. */
+INLINE vec merge_lanes(vec x, const int span) {
+    if (span > 8) EXCHANGE(x, ACROSS_8, 8)
+    if (span > 4) EXCHANGE(x, ACROSS_4, 4)
+    if (span > 2) EXCHANGE(x, ACROSS_2, 2)
+    if (span > 1) EXCHANGE(x, ACROSS_1, 1)
     return x;
 }
 
 INLINE vec sort_lanes(vec x) {
     EXCHANGE(x, ACROSS_1, 1)
-    if (LANES > 2) { EXCHANGE(x, MIRROR_4, 2) EXCHANGE(x, ACROSS_1, 1) }
-    if (LANES > 4) { EXCHANGE(x, MIRROR_8, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1) }
-    if (LANES > 8) {
-        EXCHANGE(x, MIRROR_16, 8) EXCHANGE(x, ACROSS_4, 4) EXCHANGE(x, ACROSS_2, 2) EXCHANGE(x, ACROSS_1, 1)
-    }
+    if (LANES > 2) { EXCHANGE(x, MIRROR_4, 2) x = merge_lanes(x, 2); }
+    if (LANES > 4) { EXCHANGE(x, MIRROR_8, 4) x = merge_lanes(x, 4); }
+    if (LANES > 8) { EXCHANGE(x, MIRROR_16, 8) x = merge_lanes(x, 8); }
     return x;
 }
 
@@ -64,11 +66,10 @@ INLINE void order_mirrored(vec *a, vec *b) {
 enum { IN_REGISTERS = 8 };
 
 /* Finishes merging each `span` of the vectors in a block that fits the registers. */
-INLINE void merge_block(vec *x, const int span) {
+INLINE void merge_rows(vec *x, const int span) {
     UNROLL for (int distance = span / 2; distance; distance /= 2)
         UNROLL for (int i = 0; i < IN_REGISTERS; i++)
             if (!(i & distance)) order(x + i, x + i + distance);
-    UNROLL for (int i = 0; i < IN_REGISTERS; i++) x[i] = merge_lanes(x[i]);
 }
 
 /* `count` of the `span` vectors exist, and both are multiples of IN_REGISTERS. Recursion keeps the work in cache. */
@@ -76,8 +77,8 @@ static void merge_vectors(vec *x, int64_t count, int64_t span) {
     if (span == IN_REGISTERS) {
         vec block[IN_REGISTERS];
         UNROLL for (int i = 0; i < IN_REGISTERS; i++) block[i] = x[i];
-        merge_block(block, IN_REGISTERS);
-        UNROLL for (int i = 0; i < IN_REGISTERS; i++) x[i] = block[i];
+        merge_rows(block, IN_REGISTERS);
+        UNROLL for (int i = 0; i < IN_REGISTERS; i++) x[i] = merge_lanes(block[i], LANES);
         return;
     }
     const int64_t half = span / 2;
@@ -86,15 +87,37 @@ static void merge_vectors(vec *x, int64_t count, int64_t span) {
     if (count > half) merge_vectors(x + half, count - half, half);
 }
 
+/* One merge of a block whose order runs down its columns: of each `bit` neighbouring columns with the next. */
+#define MERGE_COLUMNS(x, mirror, bit)                                                                                  \
+    if (LANES > bit) {                                                                                                 \
+        UNROLL for (int i = 0; i < IN_REGISTERS / 2; i++) {                                                            \
+            vec low = x[i], high = SHUFFLE(x[IN_REGISTERS - 1 - i], x[IN_REGISTERS - 1 - i], mirror);                  \
+            order(&low, &high);                                                                                        \
+            const vec mirrored = SHUFFLE(high, low, UPPER_IF_##bit);                                                   \
+            x[i] = SHUFFLE(low, high, UPPER_IF_##bit), x[IN_REGISTERS - 1 - i] = SHUFFLE(mirrored, mirrored, mirror);  \
+        }                                                                                                              \
+        UNROLL for (int i = 0; i < IN_REGISTERS; i++) x[i] = merge_lanes(x[i], bit);                                   \
+        merge_rows(x, IN_REGISTERS);                                                                                   \
+    }
+
+/* Most comparisons are between near positions. Sorting down the columns makes those the cheap kind, between whole
+ * vectors, and interleaving then brings the block into row order. */
+INLINE void sort_block(vec *x) {
+    UNROLL for (int half = 1; half < IN_REGISTERS; half *= 2) {
+        UNROLL for (int i = 0; i < IN_REGISTERS; i++)
+            if (!(i & half)) order(x + i, x + (i ^ (2 * half - 1)));
+        merge_rows(x, half);
+    }
+    MERGE_COLUMNS(x, ACROSS_1, 1) MERGE_COLUMNS(x, MIRROR_4, 2) MERGE_COLUMNS(x, MIRROR_8, 4)
+    MERGE_COLUMNS(x, MIRROR_16, 8)
+    interleave(x, IN_REGISTERS);
+}
+
 static void sort_vectors(vec *x, int64_t count, int64_t span) {
     if (span == IN_REGISTERS) {
         vec block[IN_REGISTERS];
-        UNROLL for (int i = 0; i < IN_REGISTERS; i++) block[i] = sort_lanes(x[i]);
-        UNROLL for (int half = 1; half < IN_REGISTERS; half *= 2) {
-            UNROLL for (int i = 0; i < IN_REGISTERS; i++)
-                if (!(i & half)) order_mirrored(block + i, block + (i ^ (2 * half - 1)));
-            merge_block(block, half);
-        }
+        UNROLL for (int i = 0; i < IN_REGISTERS; i++) block[i] = x[i];
+        sort_block(block);
         UNROLL for (int i = 0; i < IN_REGISTERS; i++) x[i] = block[i];
         return;
     }
@@ -107,23 +130,19 @@ static void sort_vectors(vec *x, int64_t count, int64_t span) {
     merge_vectors(x + half, count - half, half);
 }
 
-/* Declines a line with NaN or a negative zero, where equal keys differ and so their order would show. */
-static bool sort_by_network(element *to, const element *x, const sg_lines *lines) {
-    const int64_t length = lines->length, count = round_up(pieces(length, LANES), IN_REGISTERS);
-    element *values = length < 8 ? NULL : sg_scratch(count * sizeof(vec));
-    if (!values) return false;
-    for (int64_t i = length / LANES; i < count; i++) store(values + i * LANES, splat(LAST_VALUE));
-    move_line(length, values, 1, x, lines->stride);
-#if IS_FLOAT
-    bits awkward = {0};
-    for (const vec *each = (vec *)values; each < (vec *)values + count; each++)
-        awkward |= (*each != *each) | ((bits)*each == (bits)splat(-0.0));
-    for (int lane = 0; lane < LANES; lane++)
-        if (awkward[lane]) return false;
-#endif
+INLINE int64_t padded_vectors(int64_t length) { return round_up(pieces(length, LANES), IN_REGISTERS); }
+
+/* A line in scratch memory, filled up to whole blocks. */
+static element *padded_copy(const element *x, int64_t stride, int64_t length) {
+    element *values = sg_scratch(padded_vectors(length) * sizeof(vec));
+    if (!values) return NULL;
+    for (int64_t i = length / LANES; i < padded_vectors(length); i++) store(values + i * LANES, splat(LAST_VALUE));
+    move_line(length, values, 1, x, stride);
+    return values;
+}
+
+INLINE void sort_padded(element *values, int64_t length) {
     int64_t span = IN_REGISTERS;
-    while (span < count) span *= 2;
-    sort_vectors((vec *)values, count, span);
-    move_line(length, to, lines->width, lines->descending ? values + length - 1 : values, lines->descending ? -1 : 1);
-    return true;
+    while (span < padded_vectors(length)) span *= 2;
+    sort_vectors((vec *)values, padded_vectors(length), span);
 }

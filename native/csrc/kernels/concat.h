@@ -1,4 +1,4 @@
-/* Concatenation. It moves bytes, so one unit's copy serves every dtype. The operands are the result and the pieces. */
+/* Concatenation. It moves bytes, so one unit's copy serves every dtype. The operands are the pieces and the result. */
 
 enum { JOIN_TASK_BYTES = 64 * 1024 };
 
@@ -15,16 +15,16 @@ static int concat_task(const void *context, int64_t task) {
         for (int piece = 0; piece < p.count && left; piece++) {
             const int64_t count = least(left, p.starts[piece + 1] - column);
             if (count <= 0) continue;
-            const char *from = job->operands[piece + 1] + row * p.strides[piece] + column - p.starts[piece];
-            memcpy(job->operands[0] + row * p.row_bytes + column, from, count);
+            const char *from = job->operands[piece] + row * p.strides[piece] + column - p.starts[piece];
+            memcpy(job->operands[p.count] + row * p.row_bytes + column, from, count);
             column += count, left -= count;
         }
     return SG_OK;
 }
 
-static int concat(const void *params, char *const *operands, int threads) {
+static int concatenate(const void *params, char *const *operands, int threads) {
     const sg_join *p = params;
     return sg_run_tasks(pieces(p->rows * joined_bytes(p), JOIN_TASK_BYTES), threads, concat_task, p, operands);
 }
 
-#define CONCAT_ENTRIES ENTRY(concat)
+#define CONCAT_ENTRIES ENTRY(concatenate)

@@ -47,11 +47,16 @@ static void find_neighbours(const sg_grid *p, vec unit, element extent, lane_bit
 /* With few channels, vectors run across the points. */
 INLINE void blend_planes(const sg_grid *p, int count, const bits *offsets, const vec *weights, const element *x,
                          element *to, int64_t left) {
+    lane_bits places[MOST_NEIGHBOURS * MOST_NEIGHBOURS][LANES];
+    for (int k = 0; k < count; k++)
+        store((element *)places[k], (vec)(offsets[k] & ~(offsets[k] >> (ELEMENT_BITS - 1))));
+    __asm__("" : "+m"(places)); /* lanes are quicker to read from memory than to take from a register */
     for (int64_t channel = 0; channel < p->channels; channel++, x += p->strides[1], to += p->points) {
         vec total = {0};
         for (int k = 0; k < count; k++) {
             const bits inside = ~(offsets[k] >> (ELEMENT_BITS - 1));
-            total = fused((vec)((bits)pick_far(x, offsets[k] & inside) & inside), weights[k], total);
+#define NEIGHBOUR(lane) x[places[k][lane]]
+            total = fused((vec)((bits)(vec){EACH_LANE(NEIGHBOUR)} & inside), weights[k], total);
         }
         store_up_to(to, left, total);
     }
@@ -74,10 +79,8 @@ static int grid_sample_task(const void *context, int64_t task) {
         const vec high = 2 * left > LANES ? load_up_to(grid + 2 * point + LANES, 2 * left - LANES) : low;
         bits rows[MOST_NEIGHBOURS], columns[MOST_NEIGHBOURS], offsets[MOST_NEIGHBOURS * MOST_NEIGHBOURS];
         vec down[MOST_NEIGHBOURS], across[MOST_NEIGHBOURS], weights[MOST_NEIGHBOURS * MOST_NEIGHBOURS];
-#define GRID_X(lane) (2 * (lane))
-#define GRID_Y(lane) (2 * (lane) + 1)
-        find_neighbours(&p, SHUFFLE(low, high, GRID_Y), p.height, p.strides[2], rows, down);
-        find_neighbours(&p, SHUFFLE(low, high, GRID_X), p.width, p.strides[3], columns, across);
+        find_neighbours(&p, SHUFFLE(low, high, ODD_LANES), p.height, p.strides[2], rows, down);
+        find_neighbours(&p, SHUFFLE(low, high, EVEN_LANES), p.width, p.strides[3], columns, across);
         int count = 0;
         for (int row = 0; row < p.neighbours; row++)
             for (int column = 0; column < p.neighbours; column++, count++) {

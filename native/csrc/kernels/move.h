@@ -15,8 +15,13 @@ INLINE void move_line(int64_t count, element *to, int64_t to_step, const element
         INDEPENDENT for (int64_t i = 0; i < count; i++) to[i] = from[-i];
     } else if (to_step == 1 && from_step == 2) {
         INDEPENDENT for (int64_t i = 0; i < count; i++) to[i] = from[2 * i];
+    } else if (to_step == 1 && from_step == 3) { /* a colour of an image, or a coordinate of some points */
+        INDEPENDENT for (int64_t i = 0; i < count; i++) to[i] = from[3 * i];
     } else {
-        for (int64_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
+            STAY_SCALAR;
+            to[i * to_step] = from[i * from_step];
+        }
     }
 }
 
@@ -54,6 +59,8 @@ static void move_elements(int64_t rows, int64_t columns, element *to, int64_t to
     if (columns < 3 && rows > columns)
         for (int64_t i = 0; i < columns; i++)
             move_line(rows, to + i * to_column, to_row, from + i * from_column, from_row);
+    else if (to_column == 1 && from_column == 1) /* so that short rows do not each choose their loop */
+        for (int64_t i = 0; i < rows; i++) move_line(columns, to + i * to_row, 1, from + i * from_row, 1);
     else
         for (int64_t i = 0; i < rows; i++)
             move_line(columns, to + i * to_row, to_column, from + i * from_row, from_column);

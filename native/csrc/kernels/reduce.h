@@ -8,6 +8,7 @@ enum {
     ALONG_BLOCK = 128 * ACCUMULATORS,
     ACROSS_BLOCK = 256,                 /* elements to a chain, when lines lie side by side */
     STRIP = 4096 / ELEMENT_BYTES,       /* lines that one task takes side by side */
+    SHORT_LINE = 128,                   /* up to here, several lines are folded at once */
     LINE_TASK = 16384                   /* the fewest elements worth a task */
 };
 
@@ -71,6 +72,50 @@ INLINE element sum_along(const element *x, int64_t length) {
     FOR_VECTORS(length - done, sums[0] += load_up_to(x + done + i, left));
     return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
+
+INLINE vec combined(vec a, vec b, combiner combine) {
+    if (combine == sum_of || combine == product_of) return combine == sum_of ? a + b : a * b;
+    return choose(a != a, a, extreme_of(a, b, combine == greater_of));
+}
+
+#define EVEN_LANES(lane) (2 * (lane))
+#define ODD_LANES(lane) (2 * (lane) + 1)
+
+/* Each of up to LANES lines is folded to one vector, and those are folded together so that each ends as a lane. */
+INLINE void fold_short_lines(element *out, const element *x, int64_t count, int64_t length, int64_t stride,
+                             combiner combine) {
+    const element neutral = combine == greater_of ? -INFINITE : combine == lesser_of ? INFINITE : combine == product_of;
+    const int64_t whole = (length - 1) / LANES * LANES;
+    vec lines[LANES];
+    UNROLL for (int line = 0; line < LANES; line++) {
+        lines[line] = choose(LANE_NUMBERS < (lane_bits)(length - whole), load_some(x + whole, length - whole),
+                             splat(neutral));
+        for (int64_t i = 0; i < whole; i += LANES) lines[line] = combined(lines[line], load(x + i), combine);
+        if (line + 1 < count) x += stride;
+    }
+    UNROLL for (int left = LANES / 2; left; left /= 2)
+        UNROLL for (int i = 0; i < left; i++)
+            lines[i] = combined(SHUFFLE(lines[2 * i], lines[2 * i + 1], EVEN_LANES),
+                                SHUFFLE(lines[2 * i], lines[2 * i + 1], ODD_LANES), combine);
+    store_up_to(out, count, combine == sum_of ? lines[0] + 0 : lines[0]);
+}
+
+INLINE vec fold_four(const element *x, int64_t stride, int64_t left, combiner combine) {
+    return combined(combined(load_up_to(x, left), load_up_to(x + stride, left), combine),
+                    combined(load_up_to(x + 2 * stride, left), load_up_to(x + 3 * stride, left), combine), combine);
+}
+
+/* Folds as many rows as it can by eights, and returns how many. */
+INLINE int64_t fold_eights(element *out, const element *x, int64_t length, int64_t stride, int64_t width,
+                           combiner combine) {
+    for (int64_t row = 0; row + 8 <= length; row += 8, x += 8 * stride)
+        FOR_VECTORS(width, {
+            const vec eight = combined(fold_four(x + i, stride, left, combine),
+                                       fold_four(x + i + 4 * stride, stride, left, combine), combine);
+            store_up_to(out + i, left, combined(load_up_to(out + i, left), eight, combine));
+        });
+    return length / 8 * 8;
+}
 #else
 INLINE element sum_along(const element *x, int64_t length) { return fold_along(x, length, sum_of); }
 
@@ -89,11 +134,9 @@ INLINE element fold_line(const element *x, int64_t length, combiner combine) {
 
 INLINE void fold_rows(element *out, const element *x, int64_t length, int64_t stride, int64_t width, combiner combine) {
     int64_t row = 0;
-    const bool compares = combine == greater_of || combine == lesser_of; /* gcc does not vectorize those nested */
-    for (; row + 4 <= length && !compares; row += 4, x += 4 * stride)
-        INDEPENDENT for (int64_t i = 0; i < width; i++)
-            out[i] =
-                combine(out[i], combine(combine(x[i], x[stride + i]), combine(x[2 * stride + i], x[3 * stride + i])));
+#if IS_FLOAT
+    row = fold_eights(out, x, length, stride, width, combine), x += row * stride;
+#endif
     for (; row < length; row++, x += stride)
         INDEPENDENT for (int64_t i = 0; i < width; i++) out[i] = combine(out[i], x[i]);
 }
@@ -133,6 +176,11 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
     element buffer[ALONG_BLOCK];
     int64_t piece = task * r->pieces_per_task;
     const int64_t end = least(r->pieces, piece + r->pieces_per_task), joined = rows_as_one(lines);
+#if IS_FLOAT
+    for (; piece < end && lines->width == 1 && lines->stride == 1 && lines->length <= SHORT_LINE; piece += LANES)
+        fold_short_lines(r->out + piece, r->x + piece * lines->outer_stride, least(LANES, end - piece), lines->length,
+                         lines->outer_stride, combine);
+#endif
     int64_t strip = piece % r->strips, block = piece / r->strips % r->blocks, outer = piece / r->strips / r->blocks;
     for (; piece < end; piece++) {
         const element *x = r->x + outer * lines->outer_stride + block * r->block * lines->stride + strip * STRIP;

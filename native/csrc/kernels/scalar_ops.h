@@ -211,6 +211,21 @@ DEFINE_BINARY(pow, integer_power(a, b))
 #define COMPLEX_ENTRIES
 #endif
 
+#ifdef SG_UINT16
+/* `nextafter` for half floats, on their bits. Those of infinity tell the two formats apart. */
+INLINE int signed_size(element x) { return x & 0x8000 ? -(x & 0x7fff) : x; }
+INLINE element next_half(element a, element b, element infinity) {
+    const int from = signed_size(a), to = signed_size(b);
+    if ((a & 0x7fff) > infinity || (b & 0x7fff) > infinity) return 0x7fff;
+    return from == to ? b : !from ? (b & 0x8000) | 1 : (from < to) == (from > 0) ? a + 1 : a - 1;
+}
+DEFINE_BINARY(next_float16, next_half(a, b, 0x7c00))
+DEFINE_BINARY(next_bfloat16, next_half(a, b, 0x7f80))
+#define NEXT_HALF_ENTRIES LIST_OP(next_float16) LIST_OP(next_bfloat16)
+#else
+#define NEXT_HALF_ENTRIES
+#endif
+
 static int iota(const void *params, char *const *operands, int threads) {
     (void)threads;
     for (int64_t i = 0, count = ((const sg_rows *)params)->rows; i < count; i++) ((element *)operands[0])[i] = i;
@@ -220,4 +235,4 @@ static int iota(const void *params, char *const *operands, int threads) {
 #define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
 #define SCALAR_OP_ENTRIES                                                                                              \
     ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP)                                                      \
-    COMPLEX_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+    COMPLEX_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)

@@ -14,6 +14,44 @@ INLINE running running_min(running total, running x) { return ((total < x) | is_
 
 enum { SCAN_RUN = 16 };
 
+#ifdef SG_FLOAT32
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef element singles __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+/* A double is two lanes. One whose number has `bit` set takes the last of the block before, and the others take
+ * from the second vector. */
+#define BEFORE_BLOCK(lane, bit) ((lane) & 2 * bit ? ((lane) & -2 * bit) - 2 + (lane) % 2 : (lane) + LANES)
+#define BEFORE_1(lane) BEFORE_BLOCK(lane, 1)
+#define BEFORE_2(lane) BEFORE_BLOCK(lane, 2)
+#define BEFORE_4(lane) BEFORE_BLOCK(lane, 4)
+#define LAST_DOUBLE(lane) (LANES - 2 + (lane) % 2)
+#define CARRIED(x, neutral, from) (doubles) SHUFFLE((vec)(x), (vec)(neutral), from)
+
+INLINE doubles advanced(doubles total, doubles x, advancer advance) {
+    return advance == running_sum ? total + x : total * x;
+}
+
+/* Sums or products within each vector, by Sklansky's tree. In that order, as in the plain one, adding what is not
+ * negative never lowers a sum and adding zero never changes it, which a search of the result relies on. */
+INLINE running scan_vectors(running total, element *out, const element *x, int64_t count, advancer advance) {
+    const doubles neutral = (advance == running_sum ? -0.0 : 1.0) - (doubles){0};
+    doubles carry = total - (doubles){0};
+    for (int64_t i = 0; i < count; i += LANES / 2) {
+        singles narrow;
+        memcpy(&narrow, x + i, sizeof narrow);
+        doubles wide;
+        UNROLL for (int lane = 0; lane < LANES / 2; lane++) wide[lane] = narrow[lane];
+        wide = advanced(CARRIED(wide, neutral, BEFORE_1), wide, advance);
+        if (LANES > 4) wide = advanced(CARRIED(wide, neutral, BEFORE_2), wide, advance);
+        if (LANES > 8) wide = advanced(CARRIED(wide, neutral, BEFORE_4), wide, advance);
+        narrow = __builtin_convertvector(advanced(carry, wide, advance), singles);
+        memcpy(out + i, &narrow, sizeof narrow);
+        carry = advanced(carry, CARRIED(wide, wide, LAST_DOUBLE), advance);
+    }
+    return carry[0];
+}
+#endif
+
 INLINE running scan_run(running total, element *out, const element *x, advancer advance) {
     if (advance == running_max || advance == running_min) { /* which seldom change */
         element_bits changes = 0;
@@ -38,6 +76,12 @@ INLINE int scan(const sg_job *job, const element *x, int64_t outer, int64_t firs
     if (lines.width == 1) {
         running total = out[0] = x[0];
         int64_t i = 1;
+#ifdef SG_FLOAT32
+        if (lines.stride == 1 && lines.length >= SCAN_RUN && (advance == running_sum || advance == running_product)) {
+            i = lines.length / (LANES / 2) * (LANES / 2);
+            total = scan_vectors(advance == running_sum ? -0.0 : 1.0, out, x, i, advance);
+        }
+#endif
         for (; i + SCAN_RUN <= lines.length && lines.stride == 1; i += SCAN_RUN)
             total = scan_run(total, out + i, x + i, advance);
         for (; i < lines.length; i++) out[i] = total = advance(total, x[i * lines.stride]);

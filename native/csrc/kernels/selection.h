@@ -1,12 +1,46 @@
 /* Gather and scatter. The operands are the indexed array, the array on the other side, and the indices. */
+#include "../api_compounds.h"
 
 enum { SELECTION_CHUNK = 512, SELECTION_TASK = 8192 };
 
-/* The places in the array of part of a run: `first` plus, if `varies`, each of `shifts`. */
+/* What happens between a place in the array and its partner on the other side. */
+typedef void (*meeting)(element *place, element *partner);
+INLINE void read_place(element *place, element *out) { *out = *place; }
+INLINE void pass_by(element *place, element *partner) { (void)place, (void)partner; }
+
+/* Part of a run. Place i is at array[i * array_step + indices[i * axis.step] * axis.stride]. */
 typedef struct {
-    int64_t first, partner, shifts[SELECTION_CHUNK];
-    bool varies;
-} places;
+    element *array, *partner;
+    int64_t array_step, partner_step, count;
+    const int64_t *indices; /* NULL if none varies along the run */
+    sg_index axis;
+    int64_t wrap; /* what is added to a negative index */
+} stretch;
+
+INLINE bool is_within(int64_t index, int64_t extent) { return (uint64_t)index < (uint64_t)extent; }
+
+INLINE bool meet_indexed(stretch r, meeting meet) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < r.count; i++) {
+        int64_t index = r.indices[i * r.axis.step];
+        if (__builtin_expect(!is_within(index, r.axis.extent), 0) && !is_within(index += r.wrap, r.axis.extent))
+            return false;
+        meet(r.array + i * r.array_step + index * r.axis.stride, r.partner + i * r.partner_step);
+    }
+    return true;
+}
+
+/* The usual steps are spelled out, for loops with no multiplications. */
+INLINE bool meet_stretch(stretch r, meeting meet) {
+    if (r.indices && !r.array_step && r.partner_step == 1 && r.axis.step == 1 && r.axis.stride == 1)
+        return meet_indexed((stretch){r.array, r.partner, 0, 1, r.count, r.indices, {r.axis.extent, 1, 1}, r.wrap},
+                            meet);
+    if (r.indices) return meet_indexed(r, meet);
+    if (meet == read_place) move_line(r.count, r.partner, r.partner_step, r.array, r.array_step);
+    else if (r.array_step == 1 && r.partner_step == 1)
+        INDEPENDENT for (int64_t i = 0; i < r.count; i++) meet(r.array + i, r.partner + i);
+    else for (int64_t i = 0; i < r.count; i++) meet(r.array + i * r.array_step, r.partner + i * r.partner_step);
+    return true;
+}
 
 INLINE int64_t checked(int64_t given, int64_t wrap, int64_t extent, uint64_t *bad) {
     const int64_t index = given + (given >> 63 & wrap);
@@ -14,59 +48,33 @@ INLINE int64_t checked(int64_t given, int64_t wrap, int64_t extent, uint64_t *ba
     return index;
 }
 
-static bool resolve(const sg_selection *s, char *const *operands, const int64_t *offsets, int64_t done, int64_t count,
-                    places *found) {
-    found->first = offsets[0] + done * s->array_step;
-    found->partner = offsets[1] + done * s->partner_step;
-    found->varies = false;
+/* Checks the indices of a stretch and adds them up in `shifts`, as the one index of an endless axis. A negative
+ * stride is walked from its far end, so that no shift is negative. */
+static bool merge_indices(const sg_selection *s, char *const *operands, const int64_t *offsets, int64_t done,
+                          stretch *r, int64_t *shifts) {
+    const int64_t count = r->count = least(r->count, SELECTION_CHUNK);
     uint64_t bad = 0;
+    memset(shifts, 0, count * sizeof *shifts);
     for (int which = 0; which < s->index_count; which++) {
         const sg_index axis = s->indices[which];
         const int64_t *indices = (const int64_t *)operands[2 + which] + offsets[2 + which] + done * axis.step;
-        const int64_t wrap = s->wraps ? axis.extent : 0;
-        if (!axis.step) {
-            found->first += checked(*indices, wrap, axis.extent, &bad) * axis.stride;
-            continue;
+        const int64_t wrap = s->wraps ? axis.extent : 0, lowest = least(0, (axis.extent - 1) * axis.stride);
+        if (!axis.step) continue;
+        r->array += lowest;
+        for (int64_t i = 0; i < count; i++) {
+            STAY_SCALAR;
+            shifts[i] += checked(indices[i * axis.step], wrap, axis.extent, &bad) * axis.stride - lowest;
         }
-        int64_t gathered[SELECTION_CHUNK], *shifts = found->shifts;
-        if (axis.step != 1) {
-            for (int64_t i = 0; i < count; i++) gathered[i] = indices[i * axis.step];
-            indices = gathered;
-        }
-        const int64_t step = s->array_step;
-        if (found->varies)
-            INDEPENDENT for (int64_t i = 0; i < count; i++)
-                shifts[i] += checked(indices[i], wrap, axis.extent, &bad) * axis.stride;
-        else
-            INDEPENDENT for (int64_t i = 0; i < count; i++)
-                shifts[i] = checked(indices[i], wrap, axis.extent, &bad) * axis.stride + i * step;
-        found->varies = true;
     }
+    r->indices = shifts, r->axis = (sg_index){INT64_MAX, 1, 1};
     return !bad;
 }
 
-/* Visits elements `first` to `end` of the selection, in row-major order. */
-INLINE int select_range(const sg_selection *s, char *const *operands, int64_t first, int64_t end,
-                        void (*visit)(const sg_selection *, element *, element *, const places *, int64_t)) {
-    places found;
-    int64_t offsets[SG_MAX_OPERANDS];
-    for (int64_t run = first / s->length, done = first % s->length; first < end; run++, done = 0) {
-        locate(&s->runs, run, 2 + s->index_count, offsets);
-        for (int64_t count; (count = least(least(SELECTION_CHUNK, s->length - done), end - first)) > 0;
-             done += count, first += count) {
-            if (!resolve(s, operands, offsets, done, count, &found)) return SG_BAD_INDEX;
-            if (visit)
-                visit(s, (element *)operands[0] + found.first, (element *)operands[1] + found.partner, &found, count);
-        }
-    }
-    return SG_OK;
-}
-
-INLINE void read_places(const sg_selection *s, element *array, element *out, const places *found, int64_t count) {
-    const int64_t step = s->partner_step;
-    if (!found->varies) move_line(count, out, step, array, s->array_step);
-    else if (step == 1) INDEPENDENT for (int64_t i = 0; i < count; i++) out[i] = array[found->shifts[i]];
-    else for (int64_t i = 0; i < count; i++) out[i * step] = array[found->shifts[i]];
+/* A short line that is about to be visited all over, in no order that the CPU could foresee. */
+INLINE void prefetch_next_line(const sg_selection *s, const stretch *r) {
+    if (!s->runs.rank || r->axis.stride != 1 || r->axis.extent > least(4 * r->count, SELECTION_TASK)) return;
+    const uintptr_t next = (uintptr_t)r->array + s->runs.strides[s->runs.rank - 1] * ELEMENT_BYTES;
+    for (int64_t i = 0; i < r->axis.extent * ELEMENT_BYTES; i += CACHE_LINE) __builtin_prefetch((void *)(next + i));
 }
 
 /* A task is whole slabs, which no two tasks write to the same places from. */
@@ -75,41 +83,41 @@ INLINE int64_t selection_tasks(const sg_selection *s) {
     return pieces(s->runs.size * s->length, selection_task_size(s));
 }
 
-#define SELECTION_TASK_OF(name, visit)                                                                                 \
-    static int name(const void *context, int64_t task) {                                                               \
-        const sg_job *job = context;                                                                                   \
-        const sg_selection *s = job->params;                                                                           \
-        const int64_t size = selection_task_size(s);                                                                   \
-        return select_range(s, job->operands, task * size, least((task + 1) * size, s->runs.size * s->length), visit); \
+/* Visits a task's elements of the selection, in row-major order. */
+INLINE int select_range(const sg_job *job, int64_t task, meeting meet) {
+    const sg_selection *s = job->params;
+    char *const *operands = job->operands;
+    int64_t offsets[SG_MAX_OPERANDS], shifts[SELECTION_CHUNK], first = task * selection_task_size(s);
+    const int64_t end = least(first + selection_task_size(s), s->runs.size * s->length);
+    for (int64_t run = first / s->length, done = first % s->length; first < end;) {
+        locate(&s->runs, run, 2 + s->index_count, offsets);
+        stretch r = {.array = (element *)operands[0] + offsets[0] + done * s->array_step,
+                     .partner = (element *)operands[1] + offsets[1] + done * s->partner_step,
+                     .array_step = s->array_step,
+                     .partner_step = s->partner_step,
+                     .count = least(s->length - done, end - first)};
+        uint64_t bad = 0;
+        int varying = 0;
+        for (int which = 0; which < s->index_count; which++) {
+            const sg_index axis = s->indices[which];
+            const int64_t *indices = (const int64_t *)operands[2 + which] + offsets[2 + which] + done * axis.step;
+            const int64_t wrap = s->wraps ? axis.extent : 0;
+            if (axis.step) r.indices = indices, r.axis = axis, r.wrap = wrap, varying++;
+            else r.array += checked(*indices, wrap, axis.extent, &bad) * axis.stride;
+        }
+        if (varying == 1) prefetch_next_line(s, &r);
+        if (bad || (varying > 1 && !merge_indices(s, operands, offsets, done, &r, shifts)) || !meet_stretch(r, meet))
+            return SG_BAD_INDEX;
+        first += r.count;
+        if ((done += r.count) == s->length) run++, done = 0;
     }
-
-SELECTION_TASK_OF(gather_task, read_places)
-SELECTION_TASK_OF(check_task, NULL)
-
-static int gather(const void *params, char *const *operands, int threads) {
-    return sg_run_tasks(selection_tasks(params), threads, gather_task, params, operands);
+    return SG_OK;
 }
 
-INLINE void write_places(const sg_selection *s, element *array, const element *values, const places *found,
-                         int64_t count, combiner combine) {
-    const int64_t step = s->array_step, value_step = s->partner_step;
-    if (found->varies)
-        for (int64_t i = 0; i < count; i++)
-            array[found->shifts[i]] = combine(array[found->shifts[i]], values[i * value_step]);
-    else if (step == 1 && value_step == 1)
-        INDEPENDENT for (int64_t i = 0; i < count; i++) array[i] = combine(array[i], values[i]);
-    else
-        for (int64_t i = 0; i < count; i++) array[i * step] = combine(array[i * step], values[i * value_step]);
-}
+static int check_task(const void *job, int64_t task) { return select_range(job, task, pass_by); }
 
-INLINE element second_of(element a, element b) { return (void)a, b; }
-
-#define SCATTER(name, combine)                                                                                         \
-    INLINE void name##_run(const sg_selection *s, element *array, element *values, const places *found,                \
-                           int64_t count) {                                                                            \
-        write_places(s, array, values, found, count, combine);                                                         \
-    }                                                                                                                  \
-    SELECTION_TASK_OF(name##_task, name##_run)                                                                         \
+#define SELECTION(name, meet)                                                                                          \
+    static int name##_task(const void *job, int64_t task) { return select_range(job, task, meet); }                    \
     static int name(const void *params, char *const *operands, int threads) {                                          \
         const sg_selection *s = params;                                                                                \
         if (s->checks_first && sg_run_tasks(selection_tasks(s), threads, check_task, s, operands))                     \
@@ -117,12 +125,54 @@ INLINE element second_of(element a, element b) { return (void)a, b; }
         return sg_run_tasks(selection_tasks(s), threads, name##_task, s, operands);                                    \
     }
 
-SCATTER(scatter_set, second_of)
+#define SCATTER(name, combine)                                                                                         \
+    INLINE void name##_one(element *place, element *value) { *place = combine(*place, *value); }                       \
+    SELECTION(name, name##_one)
+
 SCATTER(scatter_add, sum_of)
 SCATTER(scatter_multiply, product_of)
 SCATTER(scatter_maximum, greater_of)
 SCATTER(scatter_minimum, lesser_of)
 
+#if IS_FLOAT
+INLINE void multiply_pairs(element *z, element *w) {
+    const element real = z[0] * w[0] - z[1] * w[1];
+    z[1] = z[0] * w[1] + z[1] * w[0], z[0] = real;
+}
+SELECTION(scatter_complex_multiply, multiply_pairs)
+#define KIND_SELECTION_ENTRIES ENTRY(scatter_complex_multiply)
+
+#elif !IS_SIGNED /* these only move bits, and so serve every dtype of their width */
+INLINE element second_of(element a, element b) { return (void)a, b; }
+SCATTER(scatter_set, second_of)
+SELECTION(read_selection, read_place)
+
+/* Its operands are the array, the indices and the result. */
+static int gather_elements(const void *params, char *const *operands, int threads) {
+    const int count = ((const sg_selection *)params)->index_count;
+    char *arranged[SG_MAX_OPERANDS];
+    arranged[0] = operands[0], arranged[1] = operands[1 + count];
+    memcpy(arranged + 2, operands + 1, count * sizeof *operands);
+    return read_selection(params, arranged, threads);
+}
+
+/* Every element is written, and the next one replaces it unless it was chosen. So there is no branch to mispredict.
+ * Outsiders can change a mask after it was counted, and zeros then stand for what is missing. */
+static int compress(const void *params, char *const *operands, int threads) {
+    const sg_compress p = *(const sg_compress *)params;
+    const element *x = (const element *)operands[0];
+    const uint8_t *mask = (const uint8_t *)operands[1];
+    element *out = (element *)operands[2];
+    int64_t found = 0;
+    for (int64_t i = 0; i < p.length && found < p.count; i++) out[found] = x[i * p.step], found += mask[i] != 0;
+    memset(out + found, 0, (p.count - found) * sizeof *out);
+    return (void)threads, SG_OK;
+}
+#define KIND_SELECTION_ENTRIES ENTRY(scatter_set) ENTRY(gather_elements) ENTRY(compress)
+
+#else
+#define KIND_SELECTION_ENTRIES
+#endif
+
 #define SELECTION_ENTRIES                                                                                              \
-    ENTRY(gather) ENTRY(scatter_set) ENTRY(scatter_add) ENTRY(scatter_multiply) ENTRY(scatter_maximum)                 \
-    ENTRY(scatter_minimum)
+    ENTRY(scatter_add) ENTRY(scatter_multiply) ENTRY(scatter_maximum) ENTRY(scatter_minimum) KIND_SELECTION_ENTRIES

@@ -1,5 +1,5 @@
-/* Stable sorting. Values alone go through a vector network if they can. Otherwise it is by
- * insertion for short lines or a few top elements, and otherwise a byte at a time. */
+/* Stable sorting. Values alone go through a vector quicksort if they can. Otherwise it is by insertion for short
+ * lines or a few top elements, and otherwise a byte at a time. */
 
 enum { INSERTION_LIMIT = 48, GROUP = 16 };
 
@@ -67,18 +67,19 @@ static const ranked *rank_line(const element *x, const sg_lines *lines) {
 }
 
 #if HAS_PRODUCTS
-#include "bitonic.h"
+#include "quicksort.h"
 #else
-INLINE bool sort_by_network(element *to, const element *x, const sg_lines *lines) {
-    return (void)to, (void)x, (void)lines, false;
+INLINE bool sort_unstably(element *to, const element *x, const sg_lines *lines, int threads) {
+    return (void)to, (void)x, (void)lines, (void)threads, false;
 }
 #endif
 
-INLINE int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values) {
+static int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values,
+                      int threads) {
     const sg_lines *lines = job->params;
     for (int64_t line = 0; line < width; line++) {
         const int64_t start = outer * lines->count * lines->width + first + line;
-        if (values && sort_by_network((element *)job->operands[1] + start, x + line, lines)) continue;
+        if (values && sort_unstably((element *)job->operands[1] + start, x + line, lines, threads)) continue;
         const ranked *items = rank_line(x + line, lines);
         if (!items) return SG_NO_MEMORY;
         for (int64_t i = 0, at = start; i < lines->count; i++, at += lines->width)
@@ -88,7 +89,20 @@ INLINE int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_
     return SG_OK;
 }
 
-STRIP_KERNEL(sorted_values, sort_strip, true)
-STRIP_KERNEL(sorted_positions, sort_strip, false)
+STRIP_KERNEL(sorted_lines, sort_strip, true, 1)
+STRIP_KERNEL(sorted_positions, sort_strip, false, 1)
+
+/* The threads share the lines if there are enough, and otherwise each line. */
+static int sorted_values(const void *params, char *const *operands, int threads) {
+    const sg_lines *lines = params;
+    if (2 * strip_count(lines) > threads || lines->length < LINE_TASK) return sorted_lines(params, operands, threads);
+    const sg_job job = {params, operands};
+    int status = SG_OK;
+    for (int64_t outer = 0; outer < lines->outer && !status; outer++) {
+        const element *x = (const element *)operands[0] + outer * lines->outer_stride;
+        status = sort_strip(&job, x, outer, 0, lines->width, true, threads);
+    }
+    return sg_trim_scratch(), status;
+}
 
 #define SORT_ENTRIES ENTRY(sorted_values) ENTRY(sorted_positions)

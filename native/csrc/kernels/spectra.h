@@ -257,6 +257,18 @@ static void bidiagonalize(const reflections *left, const reflections *right, dia
     }
 }
 
+/* Those of the two diagonals, with their vectors if any are wanted. The left ones are padded to `length`. */
+static bool find_singular_values(problem *q, diagonals *b, int64_t length, element *values, element scale) {
+    const int64_t n = b->size, count = q->p->count;
+    b->left = reserve_basis(q, n, count, length), b->right = reserve_basis(q, n, count ? n : 0, n);
+    if (!diagonalize(b, bidiagonal_step)) return false;
+    for (int64_t k = 0; k < n; k++) {
+        if (count && b->d[k] < 0) scale_row(entry(b->right.rows, k, 0), n, -1);
+        b->d[k] = fabs(b->d[k]);
+    }
+    return write_sorted(b, -1, values, scale), true;
+}
+
 /* A wide matrix is factored as its transpose, which exchanges the two sides. */
 static bool svd_one(problem *q) {
     const bool wide = q->p->rows < q->p->columns;
@@ -269,13 +281,7 @@ static bool svd_one(problem *q) {
 
     diagonals b = reserve_diagonals(q, n);
     bidiagonalize(&left, &right, &b, reserve_matrix(q, 1, m).data);
-    b.left = reserve_basis(q, n, count, m), b.right = reserve_basis(q, n, count ? n : 0, n);
-    if (!diagonalize(&b, bidiagonal_step)) return failed_with_nan(values);
-    for (int64_t k = 0; k < n; k++) {
-        if (count && b.d[k] < 0) scale_row(entry(b.right.rows, k, 0), n, -1);
-        b.d[k] = fabs(b.d[k]);
-    }
-    write_sorted(&b, -1, values, scale);
+    if (!find_singular_values(q, &b, m, values, scale)) return failed_with_nan(values);
     if (!count) return true;
     reflect_back(&left, n, b.left.rows, count, false, q->threads);
     reflect_back(&right, n - 1, b.right.rows, n, false, q->threads);

@@ -68,6 +68,8 @@
 #include "quantized_linear.h"
 #endif
 
+#include "compounds.h"
+
 const sg_entry SG_TABLE[] = {
     CAST_ENTRIES MOVE_ENTRIES REDUCE_ENTRIES SCALAR_OP_ENTRIES SCAN_ENTRIES SELECTION_ENTRIES SORT_ENTRIES
 #if HAS_PRODUCTS
@@ -81,4 +83,5 @@ const sg_entry SG_TABLE[] = {
 #ifdef SG_FLOAT32
     CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES
 #endif
+    COMPOUND_ENTRIES
     {NULL, NULL}};

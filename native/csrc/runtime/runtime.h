@@ -7,6 +7,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* In the body of a loop that the compiler would vectorize at a loss: one of a few turns, or with scattered reads. */
+#define STAY_SCALAR __asm__ volatile("")
+
 enum { CACHE_LINE = 64 };
 
 typedef struct {
@@ -41,10 +44,16 @@ INLINE int64_t round_up(int64_t total, int64_t size) { return pieces(total, size
 
 /* Where the first `count` arrays of a nest stand at one of its iterations. */
 INLINE void locate(const sg_nest *nest, int64_t iteration, int count, int64_t *offsets) {
-    for (int i = 0; i < count; i++) offsets[i] = 0;
+    for (int i = 0; i < count; i++) {
+        STAY_SCALAR;
+        offsets[i] = 0;
+    }
     for (int axis = nest->rank - 1; iteration; axis--) {
         const int64_t position = axis ? iteration % nest->extents[axis] : iteration;
         iteration = axis ? iteration / nest->extents[axis] : 0;
-        for (int i = 0; i < count; i++) offsets[i] += position * nest->strides[i * nest->rank + axis];
+        for (int i = 0; i < count; i++) {
+            STAY_SCALAR;
+            offsets[i] += position * nest->strides[i * nest->rank + axis];
+        }
     }
 }

@@ -47,17 +47,19 @@ INLINE vec keep_first(int64_t left, vec x, element filler) {
 #define ZIP_LOW(lane) ((lane) / 2 + (lane) % 2 * LANES)
 #define ZIP_HIGH(lane) (ZIP_LOW(lane) + LANES / 2)
 
-/* Interleaving the two halves of the rows, log2(LANES) times over, transposes them. */
-INLINE void transpose(vec rows[LANES]) {
-    UNROLL for (int span = 1; span < LANES; span *= 2) {
-        vec zipped[LANES];
-        UNROLL for (int i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_LOW);
-            zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_HIGH);
+/* Lists the columns of `count` rows one after another, by interleaving the two halves log2(count) times over. */
+INLINE void interleave(vec *rows, const int count) {
+    UNROLL for (int span = 1; span < count; span *= 2) {
+        vec zipped[16];
+        UNROLL for (int i = 0; i < count / 2; i++) {
+            zipped[2 * i] = SHUFFLE(rows[i], rows[i + count / 2], ZIP_LOW);
+            zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + count / 2], ZIP_HIGH);
         }
-        UNROLL for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+        UNROLL for (int i = 0; i < count; i++) rows[i] = zipped[i];
     }
 }
+
+INLINE void transpose(vec rows[LANES]) { interleave(rows, LANES); }
 
 #if !IS_FLOAT
 INLINE vec fused(vec a, vec b, vec c) { return a * b + c; }

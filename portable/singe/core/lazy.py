@@ -121,7 +121,7 @@ def _stub(module: Methods, name: str) -> "Callable[..., Any]":
     return named(stub, name, f"See `{name}` in `singe.{module._path}`.")
 
 
-_KEYWORDS = (("dim", "axis"), ("keepdim", "keepdims"), ("dims", "axis"), ("shifts", "shift"))
+_KEYWORDS = (("dim", "axis"), ("keepdim", "keepdims"), ("dims", "axis"), ("shifts", "shift"), ("ddof", "correction"))
 
 
 def with_pytorch_keywords(function: "Callable[..., Any]", name: str = "") -> "Callable[..., Any]":
@@ -130,6 +130,8 @@ def with_pytorch_keywords(function: "Callable[..., Any]", name: str = "") -> "Ca
 
     def adapted(*args: "Any", **kwargs: "Any") -> "Any":
         if kwargs:
+            if "out" in kwargs and kwargs["out"] is None:  # as `numpy.sum(tensor)` and the like call the method
+                kwargs = {word: value for word, value in kwargs.items() if value is not None}
             for theirs, ours in _KEYWORDS:
                 if theirs in kwargs:
                     if ours in kwargs:

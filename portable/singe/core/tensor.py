@@ -289,7 +289,7 @@ class Tensor:
     argmax, argmin, norm = reduction.argmax, reduction.argmin, methods.norm
     mean, var, std, logsumexp = statistics.mean, methods.var, methods.std, statistics.logsumexp
     median, quantile, kthvalue = ranks.median, ranks.quantile, ranks.kthvalue
-    cumsum, cumprod, cummax, cummin = scan.cumulative_sum, scan.cumulative_prod, scan.cummax, scan.cummin
+    cumsum, cumprod, cummax, cummin = scan.cumsum, scan.cumprod, scan.cummax, scan.cummin
     sort, argsort, topk = sorting.sort, sorting.argsort, sorting.topk
     nonzero, count_nonzero, masked_select = searching.nonzero, searching.count_nonzero, searching.masked_select
     gather, index_select = gathering.gather, gathering.index_select

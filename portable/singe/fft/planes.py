@@ -10,6 +10,7 @@ import math
 from ..core.backend import CPU
 from ..core.dispatch import Op, allocate, apply_all
 from ..core.dtypes import complex_of, widest_float
+from ..core.interception import intercepted
 from ..core.rules import joint
 from ..ops.assembly import concat
 from ..ops.creation import iota, zeros
@@ -75,7 +76,8 @@ def table(make: "Callable[..., Tensors]", like: "Tensor", *sizes: int) -> "Tenso
     key = (make, like.dtype, id(like.device)) + sizes
     found = _tables.get(key)
     if found is None:
-        found = tuple([x.to(like).contiguous() for x in make(*sizes)])
+        with intercepted(None):  # a table outlives any capture
+            found = tuple([x.to(like).contiguous() for x in make(*sizes)])
         if _footprint([found]) <= _TABLE_BUDGET:
             if _footprint([found] + list(_tables.values())) > _TABLE_BUDGET:
                 _tables.clear()

@@ -1,9 +1,11 @@
 """Cross and outer products, powers and traces."""
 
 from ..core.arguments import integer, tensor_of
+from ..core.dispatch import Op, apply
 from ..core.dtypes import HALVES
 from ..ops.assembly import stack
-from ..ops.contraction import paired_vectors
+from ..ops.contraction import paired_axes
+from ..ops.maps import common, following
 from ..ops.statistics import wide
 from ..ops.views import diagonal, matrices_of, unstack
 from .common import check_square, identities, rounded
@@ -11,17 +13,32 @@ from .elimination import inverse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..core.dispatch import Layouts, Tensors
     from ..core.dtypes import DType
+    from ..core.layout import Layout
     from ..core.tensor import Tensor
+
+
+def _infer_cross(layouts: "Layouts", axis: int) -> "Layout":
+    a, b = layouts
+    first, _, others = paired_axes("cross", a, b, axis)
+    if a.shape[first] != 3:
+        raise ValueError(f"cross: axis {axis} of shapes {a.shape} and {b.shape} must have size 3")
+    place = axis % (len(others) + 1)
+    return following(layouts, others[:place] + (3,) + others[place:], a.dtype)
+
+
+def _cross(inputs: "Tensors", axis: int) -> "Tensor":
+    a, b = [unstack(wide(x) if x.dtype in HALVES else x, axis) for x in inputs]
+    return rounded(stack([a[k - 2] * b[k - 1] - a[k - 1] * b[k - 2] for k in range(3)], axis), *inputs)
+
+
+CROSS = Op("cross", _infer_cross, promote=common, decompose=_cross)
 
 
 def cross(x1: "Tensor", x2: "Tensor", *, axis: int = -1) -> "Tensor":
     """The cross products of the 3-vectors along an axis. The other axes broadcast."""
-    pair = paired_vectors("cross", x1, x2, axis)
-    if pair[0].shape[-1] != 3:
-        raise ValueError(f"cross: axis {axis} of shapes {x1.shape} and {x2.shape} must have size 3")
-    a, b = [unstack(wide(x) if x.dtype in HALVES else x, -1) for x in pair]
-    return rounded(stack([a[k - 2] * b[k - 1] - a[k - 1] * b[k - 2] for k in range(3)], axis), x1, x2)
+    return apply(CROSS, (x1, x2), (integer("cross", "an axis", axis),))
 
 
 def outer(x1: "Tensor", x2: "Tensor") -> "Tensor":

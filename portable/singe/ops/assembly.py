@@ -45,7 +45,7 @@ CONCAT = Op(
 
 
 def _tensors(name: str, arrays: "Sequence[Tensor]") -> "Tensors":
-    tensors = tuple([tensor_of(name, x) for x in arrays])
+    tensors = tuple(arrays)
     if not tensors:
         raise ValueError(f"{name}: there are no tensors to join")
     return tensors
@@ -55,7 +55,7 @@ def concat(arrays: "Sequence[Tensor]", axis: "int | None" = 0, *, dim: "int | No
     """Join tensors along an existing axis, or flattened if `axis` is None. `dim` is another name for `axis`."""
     tensors = _tensors("concat", arrays)
     if axis is None:
-        tensors, axis = tuple([x.reshape(-1) for x in tensors]), 0
+        tensors, axis = tuple([tensor_of("concat", x).reshape(-1) for x in tensors]), 0
     return apply(CONCAT, tensors, (axis_of("concat", tensors[0], axis if dim is None else dim),))
 
 
@@ -63,7 +63,7 @@ def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None
     """Join tensors of one shape along a new axis. `dim` is another name for `axis`."""
     tensors = _tensors("stack", arrays)
     for x in tensors:
-        if x.shape != tensors[0].shape:
+        if tensor_of("stack", x).shape != tensors[0].shape:
             raise ValueError(f"stack: shapes {tensors[0].shape} and {x.shape} differ")
     axis = axis_in("stack", axis if dim is None else dim, tensors[0].ndim + 1)
     return concat([expand_dims(x, axis) for x in tensors], axis)

@@ -1,34 +1,61 @@
 """Sums of products of two tensors, each as one matrix product."""
 
-from ..core.arguments import axes_of, axis_of, integer, tensor_of
+from ..core.arguments import axes_of, axis_in, integer, tensor_of
 from ..core.compat import product
+from ..core.dispatch import OPS, apply, planned
 from ..core.strides import broadcast, picked, without
 from .elementwise import conj
-from .views import moveaxis, permute_dims
+from .products import MATMUL
+from .views import moveaxis, permute_dims, reshape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ..core.arguments import Ints
+    from ..core.dispatch import Layouts, Op
+    from ..core.layout import Layout
     from ..core.strides import Shape
     from ..core.tensor import Tensor
 
     AxisPairs = tuple[Shape, Shape]  # axes of the first tensor, and their partners in the second
 
 
-def _grouped(x: "Tensor", *groups: "Shape") -> "Tensor":
-    """`x` with one axis for each group of its own."""
-    order = [axis for group in groups for axis in group]
-    return permute_dims(x, order).reshape([product(picked(x.shape, group)) for group in groups])
+class Rearrangement:
+    """Axes put in an order and then given a shape. Whichever step would change nothing is left out."""
+
+    def __init__(self, shape: "Shape", order: "Shape", result: "Shape") -> None:
+        self.order = None if order == tuple(range(len(shape))) else order
+        self.shape = None if picked(shape, order) == result else result
+
+    def __call__(self, x: "Tensor") -> "Tensor":
+        x = x if self.order is None else permute_dims(x, self.order)
+        return x if self.shape is None else reshape(x, self.shape)
 
 
-def contract(a: "Tensor", b: "Tensor", summed: "AxisPairs", shared: "AxisPairs" = ((), ())) -> "Tensor":
-    """Multiply, and sum over some pairs of axes. The result has the shared axes, then the rest of `a` and of `b`."""
-    rows, columns = without(range(a.ndim), shared[0] + summed[0]), without(range(b.ndim), shared[1] + summed[1])
-    left, right = _grouped(a, shared[0], rows, summed[0]), _grouped(b, shared[1], summed[1], columns)
-    result = left @ right if summed[0] else left * right
-    return result.reshape(picked(a.shape, shared[0] + rows) + picked(b.shape, columns))
+def _grouping(shape: "Shape", stacked: "Shape", rows: "Shape", columns: "Shape") -> Rearrangement:
+    """To a matrix, or a stack of them, with one axis for each group."""
+    groups = (stacked, rows, columns) if stacked else (rows, columns)
+    return Rearrangement(shape, stacked + rows + columns, tuple([product(picked(shape, group)) for group in groups]))
+
+
+class Contraction:
+    """Multiplies, and sums over some pairs of axes. The result has the shared axes, then the rest of each factor."""
+
+    def __init__(self, a: "Shape", b: "Shape", summed: "AxisPairs", shared: "AxisPairs" = ((), ())) -> None:
+        rows, columns = without(range(len(a)), shared[0] + summed[0]), without(range(len(b)), shared[1] + summed[1])
+        self.left, self.right = _grouping(a, shared[0], rows, summed[0]), _grouping(b, shared[1], summed[1], columns)
+        self.op = MATMUL if summed[0] else OPS["multiply"]
+        self.shape = picked(a, shared[0] + rows) + picked(b, columns)
+        self.regroups = len(shared[0]) > 1 or len(rows) != 1 or len(columns) != 1
+
+    def __call__(self, a: "Tensor", b: "Tensor") -> "Tensor":
+        result = apply(self.op, (self.left(a), self.right(b)))
+        return reshape(result, self.shape) if self.regroups else result
+
+
+def _plan_contraction(op: "Op", layouts: "Layouts", summed: "AxisPairs") -> Contraction:
+    return Contraction(layouts[0].shape, layouts[1].shape, summed)
 
 
 def tensordot(x1: "Tensor", x2: "Tensor", axes: "int | Sequence[Ints]" = 2) -> "Tensor":
@@ -45,19 +72,21 @@ def tensordot(x1: "Tensor", x2: "Tensor", axes: "int | Sequence[Ints]" = 2) -> "
     first, second = picked(x1.shape, summed[0]), picked(x2.shape, summed[1])
     if first != second:
         raise ValueError(f"tensordot: cannot contract {shapes}: sizes {first} and {second} differ")
-    return contract(x1, x2, summed)
+    contract: Contraction = planned(_plan_contraction, MATMUL, (x1.layout, x2.layout), summed)
+    return contract(x1, x2)
 
 
-def paired_vectors(name: str, x1: "Tensor", x2: "Tensor", axis: int) -> "tuple[Tensor, Tensor]":
-    """Both tensors with `axis` last. It must have one size in both, and the other axes must broadcast."""
-    a, b = [moveaxis(x, axis_of(name, x, axis), -1) for x in (x1, x2)]
-    if a.shape[-1] != b.shape[-1]:
+def paired_axes(name: str, x1: "Tensor | Layout", x2: "Tensor | Layout", axis: int) -> "tuple[int, int, Shape]":
+    """Where `axis` is in each tensor, in which it must have one size; and the shape that the others broadcast to."""
+    first, second = axis_in(name, axis, x1.ndim), axis_in(name, axis, x2.ndim)
+    if x1.shape[first] != x2.shape[second]:
         raise ValueError(f"{name}: shapes {x1.shape} and {x2.shape} differ along axis {axis}")
-    broadcast(name, a.shape, b.shape)
-    return a, b
+    size = (x1.shape[first],)
+    return first, second, broadcast(name, without(x1.shape, (first,)) + size, without(x2.shape, (second,)) + size)[:-1]
 
 
 def vecdot(x1: "Tensor", x2: "Tensor", *, axis: int = -1) -> "Tensor":
     """The dot products of the vectors along an axis, with those of `x1` conjugated. The other axes broadcast."""
-    a, b = paired_vectors("vecdot", x1, x2, axis)
+    first, second, _ = paired_axes("vecdot", tensor_of("vecdot", x1), tensor_of("vecdot", x2), axis)
+    a, b = moveaxis(x1, first, -1), moveaxis(x2, second, -1)
     return ((conj(a) if a.dtype.is_complex else a).unsqueeze(-2) @ b.unsqueeze(-1)).squeeze((-2, -1))

@@ -1,28 +1,32 @@
 """Einstein summation. Each operand is reduced on its own, and then they are contracted in pairs."""
 
 from ..core.arguments import tensor_of
-from ..core.cache import remember
+from ..core.dispatch import planned
 from ..core.dtypes import widened
-from .contraction import contract
+from .contraction import Contraction, Rearrangement
 from .einsum_equation import parse
 from .einsum_order import contraction_order
 from .maps import common
-from .views import diagonal, moveaxis, permute_dims
+from .products import MATMUL
+from .views import diagonal, moveaxis
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
+    from ..core.dispatch import Layouts, Op
     from ..core.strides import Shape
     from ..core.tensor import Tensor
-    from .contraction import AxisPairs
     from .einsum_equation import Term
-
-_recipes: "dict[tuple[str, tuple[Shape, ...]], _Recipe]" = {}
 
 
 def _axes(term: "Term", indices: "Term") -> "Shape":
     return tuple([term.index(index) for index in indices])
+
+
+def _shape(term: "Term", sizes: "dict[str, int]") -> "Shape":
+    return tuple([sizes[index] for index in term])
 
 
 def _among(index: str, terms: "Sequence[Term]") -> bool:
@@ -44,6 +48,7 @@ class _Preparation:
                 term = term[:first] + term[first + 1 : second] + term[second + 1 :] + [index]
         self.term = [index for index in term if _among(index, elsewhere)]
         self.summed = _axes(term, [index for index in term if index not in self.term])
+        self.is_needed = self.shape != shape or bool(self.diagonals or self.summed)
 
     def __call__(self, x: "Tensor") -> "Tensor":
         x = x.reshape(self.shape)
@@ -53,42 +58,49 @@ class _Preparation:
 
 
 class _Recipe:
-    """All that follows from an equation and the shapes of its operands."""
+    """All that follows from an equation and the layouts of its operands."""
 
-    def __init__(self, equation: str, shapes: "Sequence[Shape]") -> None:
-        terms, output, sizes = parse(equation, shapes)
-        self.shape = tuple([sizes[index] for index in output])
+    def __init__(self, op: "Op", layouts: "Layouts", attrs: "tuple[str]") -> None:
+        shapes = [x.shape for x in layouts]
+        terms, output, sizes = parse(attrs[0], shapes)
+        result = tuple([sizes[index] for index in output])
         # An axis of size 1 broadcasts, which is the same as not being there.
         terms = [[index for index, size in zip(term, shape) if size != 1] for term, shape in zip(terms, shapes)]
         output = [index for index in output if sizes[index] != 1]
-        self.preparations = [
+        preparations = [
             _Preparation(shape, terms[number], terms[:number] + terms[number + 1 :] + [output])
             for number, shape in enumerate(shapes)
         ]
-        terms = [preparation.term for preparation in self.preparations]
+        terms = [preparation.term for preparation in preparations]
 
         indices = sorted(sizes)
         masks = [sum([1 << bit for bit in _axes(indices, term)]) for term in terms + [output]]
-        self.steps: "list[tuple[int, int, AxisPairs, AxisPairs]]" = []
+        self.steps: "list[tuple[int, int, Contraction]]" = []
         for first, second in contraction_order(masks[:-1], masks[-1], [sizes[index] for index in indices]):
             a, b = terms[first], terms[second]
             terms[first] = terms[second] = []
             shared = [index for index in a if index in b and _among(index, terms + [output])]
             summed = [index for index in a if index in b and index not in shared]
-            self.steps.append(
-                (first, second, (_axes(a, summed), _axes(b, summed)), (_axes(a, shared), _axes(b, shared)))
-            )
+            pairs = [(_axes(a, chosen), _axes(b, chosen)) for chosen in (summed, shared)]
+            self.steps.append((first, second, Contraction(_shape(a, sizes), _shape(b, sizes), *pairs)))
             terms.append(shared + [index for index in a + b if (index in a) != (index in b)])
-        self.order = _axes(terms[-1], output)
-        self.roundings = len(self.steps) + len([each for each in self.preparations if each.summed])
+        self.finish = Rearrangement(_shape(terms[-1], sizes), _axes(terms[-1], output), result)
+
+        self.preparations = [(number, each) for number, each in enumerate(preparations) if each.is_needed]
+        self.dtype = common([x.dtype for x in layouts])[0]
+        roundings = len(self.steps) + len([each for each in preparations if each.summed])
+        self.working = widened(self.dtype) if roundings > 1 else self.dtype
+        self.casts = any(x.dtype is not self.working for x in layouts)
 
     def __call__(self, operands: "Sequence[Tensor]") -> "Tensor":
-        dtype = common([x.dtype for x in operands])[0]
-        working = widened(dtype) if self.roundings > 1 else dtype
-        live = {number: self.preparations[number](x.astype(working, copy=False)) for number, x in enumerate(operands)}
-        for number, (first, second, summed, shared) in enumerate(self.steps, len(operands)):
-            live[number] = contract(live.pop(first), live.pop(second), summed, shared)
-        return permute_dims(live.popitem()[1], self.order).reshape(self.shape).astype(dtype, copy=False)
+        live: "list[Any]" = [x.astype(self.working, copy=False) for x in operands] if self.casts else list(operands)
+        for number, prepare in self.preparations:
+            live[number] = prepare(live[number])
+        for first, second, contract in self.steps:
+            live.append(contract(live[first], live[second]))
+            live[first] = live[second] = None
+        result = self.finish(live[-1])
+        return result.astype(self.dtype, copy=False) if self.casts else result
 
 
 def einsum(equation: str, *operands: "Tensor | Sequence[Tensor]") -> "Tensor":
@@ -99,6 +111,6 @@ def einsum(equation: str, *operands: "Tensor | Sequence[Tensor]") -> "Tensor":
     if not isinstance(equation, str):
         raise TypeError(f"einsum: the equation must be a string, not {type(equation).__name__}")
     listed = operands[0] if len(operands) == 1 and isinstance(operands[0], (list, tuple)) else operands
-    tensors = [tensor_of("einsum", x) for x in listed]
-    key = (equation, tuple([x.shape for x in tensors]))
-    return (_recipes.get(key) or remember(_recipes, key, _Recipe(*key)))(tensors)
+    tensors: "list[Tensor]" = list(listed)  # type: ignore[arg-type]
+    recipe: _Recipe = planned(_Recipe, MATMUL, tuple([tensor_of("einsum", x).layout for x in tensors]), (equation,))
+    return recipe(tensors)

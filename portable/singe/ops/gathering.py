@@ -1,23 +1,25 @@
 """Reading and writing at computed positions: the `gather` and `scatter` primitives."""
 
-from ..core.arguments import axis_of, tensor_of
-from ..core.dispatch import Op, apply
+from ..core.arguments import axis_in, integer, tensor_of
+from ..core.dispatch import Op, apply, planned
 from ..core.dtypes import HALVES, INTEGER, float32, int64, uint64
 from ..core.rules import joint, partials
 from ..core.strides import broadcast, broadcasts_to, stretched
 from ..core.tensor import Tensor
 from .creation import iota, zeros, zeros_like
 from .elementwise import minimum, where
+from .reshaping import sliced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from ..core.dispatch import Call, Layouts, Tensors
     from ..core.dtypes import DType
     from ..core.layout import Layout
     from ..core.strides import Shape
+    from .reshaping import Cuts
 
     # The op to blame; for each axis of the array, the axis of the selection that runs along it, or INDEXED;
     # the selection's axis at which the indices' own axes begin; whether negative indices count from the end.
@@ -133,9 +135,9 @@ SCATTER = Op(
 
 def index_of(name: str, index: "Any") -> Tensor:
     """An integer tensor as int64, which is what kernels take."""
+    if isinstance(index, Tensor) and index.layout.dtype is int64:
+        return index
     dtype = tensor_of(name, index).layout.dtype
-    if dtype is int64:
-        return index  # type: ignore[no-any-return]
     if not dtype.kind & INTEGER:
         raise TypeError(f"{name}: indices must be integers, not {dtype}")
     return (minimum(index, 2**63 - 1) if dtype is uint64 else index).astype(int64)
@@ -146,7 +148,7 @@ def gather_at(x: Tensor, indices: "Tensors", pattern: "Pattern") -> Tensor:
 
 
 def scatter_at(x: Tensor, values: Tensor, indices: "Tensors", pattern: "Pattern", combine: str) -> Tensor:
-    if combine in ("add", "multiply") and x.layout.dtype in HALVES:  # accumulate in float32, and round once
+    if x.layout.dtype in HALVES and combine in ("add", "multiply"):  # accumulate in float32, and round once
         return scatter_at(x.astype(float32), values, indices, pattern, combine).astype(x.dtype)
     return apply(SCATTER, (x, values) + indices, (pattern, combine))
 
@@ -157,9 +159,11 @@ def block_pattern(name: str, rank: int, axis: int, index_rank: int, wraps: bool 
     return name, tuple(range(axis)) + (INDEXED,) + tuple(after), axis, wraps
 
 
-def along_pattern(name: str, x: Tensor, indices: Tensor, axis: int, wraps: bool = True) -> "Pattern":
+def along_pattern(
+    name: str, x: "Tensor | Layout", indices: "Tensor | Layout", axis: int, wraps: bool = True
+) -> "Pattern":
     """An index tensor of the same rank says where to look along one axis."""
-    axis = axis_of(name, x, axis)
+    axis = axis_in(name, axis, x.ndim)
     if indices.ndim != x.ndim:
         raise ValueError(f"{name}: indices of shape {indices.shape} and shape {x.shape} differ in rank")
     return name, tuple([INDEXED if each == axis else each for each in range(x.ndim)]), 0, wraps
@@ -174,43 +178,75 @@ def nd_pattern(name: str, x: Tensor, indices: Tensor) -> "tuple[Tensors, Pattern
     return indices.unbind(-1), (name, (INDEXED,) * depth + tuple(range(block, block + rank - depth)), 0, True)
 
 
+def analysed(analyse: "Callable[..., Any]", name: str, axis: int, x: Tensor, index: Tensor, src: "Any" = 0) -> "Any":
+    """`analyse(GATHER, layouts, (name, axis))`, which is kept like a plan: it would cost more than a small kernel.
+
+    A scatter's values have a third layout there, if they have axes.
+    """
+    if type(axis) is not int or not isinstance(x, Tensor):
+        x, axis = tensor_of(name, x), integer(name, "an axis", axis)
+    if isinstance(src, Tensor) and src.layout.shape:
+        return planned(analyse, GATHER, (x.layout, index.layout, src.layout), (name, axis))
+    return planned(analyse, GATHER, (x.layout, index.layout), (name, axis))
+
+
+def crop_to(name: str, x: "Layout", shape: "Shape", skip: "int | None") -> "Cuts | None":
+    """The corner of `x` that an index tensor of this shape covers, on every axis but `skip`. None if it is all."""
+    kept = tuple([x.shape[axis] if axis == skip else extent for axis, extent in enumerate(shape)])
+    for axis, extent in enumerate(kept):
+        if extent > x.shape[axis]:
+            raise ValueError(f"{name}: indices of shape {shape} exceed shape {x.shape} on axis {axis}")
+    return None if kept == x.shape else tuple([(0, extent, 1) for extent in kept])
+
+
+def _in_blocks(op: Op, layouts: "Layouts", attrs: "tuple[str, int]") -> "Pattern":
+    (x, index), (name, axis) = layouts, attrs
+    return block_pattern(name, x.ndim, axis_in(name, axis, x.ndim), index.ndim)
+
+
+def _along(op: Op, layouts: "Layouts", attrs: "tuple[str, int]") -> "Pattern":
+    return along_pattern(attrs[0], layouts[0], layouts[1], attrs[1])
+
+
+def _along_a_corner(op: Op, layouts: "Layouts", attrs: "tuple[str, int]") -> "tuple[Pattern, Cuts | None]":
+    (x, index), (name, axis) = layouts, attrs
+    return along_pattern(name, x, index, axis, wraps=False), crop_to(name, x, index.shape, axis % x.ndim)
+
+
+def vector_index(name: str, index: Tensor) -> Tensor:
+    """Positions of slices, as an int64 vector."""
+    index = index_of(name, index)
+    rank = len(index.layout.shape)
+    if rank > 1:
+        raise ValueError(f"{name}: indices of shape {index.shape} have more than one axis")
+    return index if rank else index.reshape(1)
+
+
 def take(x: Tensor, indices: Tensor, axis: "int | None" = None) -> Tensor:
     """The slices at `indices` along an axis, or the elements of the flattened tensor."""
     if axis is None:
         x, axis = tensor_of("take", x).reshape(-1), 0
-    axis, indices = axis_of("take", x, axis), index_of("take", indices)
-    return gather_at(x, (indices,), block_pattern("take", x.ndim, axis, indices.ndim))
+    indices = index_of("take", indices)
+    return apply(GATHER, (x, indices), (analysed(_in_blocks, "take", axis, x, indices),))
 
 
 def take_along_axis(x: Tensor, indices: Tensor, axis: int = -1) -> Tensor:
     """For each line along `axis`, the elements at that line's indices. The other axes broadcast."""
     indices = index_of("take_along_axis", indices)
-    return gather_at(x, (indices,), along_pattern("take_along_axis", x, indices, axis))
-
-
-def cropped_to(name: str, x: Tensor, shape: "Shape", skip: "int | None") -> Tensor:
-    """The corner of `x` that an index tensor of this shape covers, on every axis but `skip`."""
-    for axis, extent in enumerate(shape):
-        if axis != skip and extent != x.shape[axis]:
-            if extent > x.shape[axis]:
-                raise ValueError(f"{name}: indices of shape {shape} exceed shape {x.shape} on axis {axis}")
-            x = x.narrow(axis, 0, extent)
-    return x
+    return apply(GATHER, (x, indices), (analysed(_along, "take_along_axis", axis, x, indices),))
 
 
 def gather(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """PyTorch's `gather`: like `take_along_axis`, but the result has the shape of `index`."""
     index = index_of("gather", index)
-    pattern = along_pattern("gather", x, index, axis, wraps=False)
-    return gather_at(cropped_to("gather", x, index.shape, axis % x.ndim), (index,), pattern)
+    pattern, cuts = analysed(_along_a_corner, "gather", axis, x, index)
+    return apply(GATHER, (sliced(x, cuts) if cuts else x, index), (pattern,))
 
 
 def index_select(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """PyTorch's spelling of `take`."""
-    axis, index = axis_of("index_select", x, axis), index_of("index_select", index)
-    if index.ndim > 1:
-        raise ValueError(f"index_select: indices of shape {index.shape} have more than one axis")
-    return gather_at(x, (index.reshape(-1),), block_pattern("index_select", x.ndim, axis, 1))
+    index = vector_index("index_select", index)
+    return apply(GATHER, (x, index), (analysed(_in_blocks, "index_select", axis, x, index),))
 
 
 def gather_nd(x: Tensor, indices: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 _PLAIN = {int, type(None)}
+_BASIC = _PLAIN | {slice, type(Ellipsis)}
 
 # Keys vary too much to share the plan cache, which they would keep emptying.
 _views: "dict[tuple[Any, ...], tuple[Layout, int]]" = {}
@@ -42,19 +43,41 @@ def getitem(x: Tensor, key: "Any") -> Tensor:
         if not x.layout.mode:
             remember(_views, signature, (view.layout, view.offset - x.offset))
         return view
+    if _is_mask_of(x, key) and x.ndim:
+        return load("ops.searching").compress(x, key)  # type: ignore[no-any-return]
     view, indices, pattern = _locate(x, key)
     return load("ops.gathering").gather_at(view, indices, pattern) if pattern else view
 
 
+def _is_mask_of(x: Tensor, key: "Any") -> bool:
+    if not isinstance(key, Tensor) or key.layout.dtype.kind != BOOL:
+        return False
+    return key.shape == x.shape and key.device is x.device
+
+
 def setitem(x: Tensor, key: "Any", value: "Any") -> None:
+    try:
+        _assign(x, key, value)
+    except (TypeError, ValueError) as error:
+        blamed, _, cause = str(error).partition(": ")
+        if blamed not in ("astype", "cast", "copy", "scatter", "where"):  # the ops that an assignment is made of
+            raise
+        refusal = type(error)("assignment: " + cause)
+    else:
+        return
+    raise refusal
+
+
+def _assign(x: Tensor, key: "Any", value: "Any") -> None:
     if not isinstance(value, Tensor):
         value = load("ops.creation").asarray(value, dtype=x.dtype, device=x.device)
     while value.layout.shape[:1] == (1,):
         value = sliced(value, (0,))
-    if not value.ndim and isinstance(key, Tensor) and key.dtype.kind == BOOL and key.shape == x.shape:
+    if not value.ndim and _is_mask_of(x, key):
         write(x, load("ops.elementwise").WHERE, (key, value.astype(x.dtype, copy=False), x))
         return
-    view, indices, pattern = _locate(x, key)
+    is_basic = _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
+    view, indices, pattern = (getitem(x, key), (), None) if is_basic else _locate(x, key)
     if pattern:
         write(view, load("ops.gathering").SCATTER, (view, value) + indices, (pattern, "set"))
     else:

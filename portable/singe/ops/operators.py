@@ -69,8 +69,13 @@ def _in_place(op: "Op") -> "Operator":
     return operator
 
 
-def _comparing(compare: "Callable[[Any, Any], Tensor]") -> "Operator":
+def _comparing(name: str) -> "Operator":
+    compare: "Operator" = getattr(load("ops.elementwise"), name)
+    op = OPS[name]
+
     def operator(x: Tensor, other: "Any") -> Tensor:
+        if isinstance(other, Tensor) and other.layout.dtype is x.layout.dtype:
+            return apply(op, (x, other))
         other = operand_of(other)
         return _DECLINED if other is None else compare(x, other)
 
@@ -80,7 +85,7 @@ def _comparing(compare: "Callable[[Any, Any], Tensor]") -> "Operator":
 def __getattr__(name: str) -> "Operator":
     """The operator named in a table above, or its reflected or in-place form, as in `radd` and `iand`."""
     if name in _COMPARISONS:
-        return _comparing(getattr(load("ops.elementwise"), _COMPARISONS[name]))
+        return _comparing(_COMPARISONS[name])
     for family, table in (("ops.arithmetic", _ARITHMETIC), ("ops.elementwise", _OTHERS)):
         for plain, op in table.items():
             make = {plain: _plain, "r" + plain.rstrip("_"): _reflected, "i" + plain.rstrip("_"): _in_place}.get(name)
@@ -91,7 +96,8 @@ def __getattr__(name: str) -> "Operator":
 
 
 def matmul(x: Tensor, other: "Any") -> Tensor:
-    other = operand_of(other)
+    if not isinstance(other, Tensor):
+        other = operand_of(other)
     return x.matmul(other) if isinstance(other, Tensor) else _DECLINED
 
 

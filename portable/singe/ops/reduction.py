@@ -46,7 +46,9 @@ def infer_reduction(
 def reduce(op: Op, x: Tensor, axis: "Ints | None", keepdims: bool) -> Tensor:
     if type(keepdims) is not bool:  # such as a dtype, which NumPy takes in that position
         keepdims = flag(op.name, "keepdims", keepdims)
-    return apply(op, (x,), (None if axis is None else integers(op.name, "an axis", axis), keepdims))
+    if axis is not None:
+        axis = (axis,) if type(axis) is int else integers(op.name, "an axis", axis)
+    return apply(op, (x,), (axis, keepdims))
 
 
 def aligned(y: Tensor, call: "Call") -> Tensor:
@@ -87,6 +89,12 @@ MAX = _reduction("max", BOOL | REAL, ("call x0 y0", _extreme_gradient), needs_el
 MIN = _reduction("min", BOOL | REAL, ("call x0 y0", _extreme_gradient), needs_elements=True)
 ARGMAX = _reduction("argmax", BOOL | REAL, needs_elements=True, dtype=int64)
 ARGMIN = _reduction("argmin", BOOL | REAL, needs_elements=True, dtype=int64)
+# The sum of narrow integers or booleans in 64 bits, for which a backend need not widen them all first.
+LONG_SUM = Op(
+    "long_sum",
+    lambda layouts, *attrs: SUM.infer((layouts[0].result(dtype=accumulator(layouts[0].dtype)),), *attrs),
+    decompose=lambda inputs, *attrs: apply(SUM, (accumulated("sum", inputs[0], None),), attrs),
+)
 
 
 def accumulated(name: str, x: Tensor, dtype: "DType | None") -> Tensor:
@@ -98,6 +106,9 @@ def accumulated(name: str, x: Tensor, dtype: "DType | None") -> Tensor:
 
 def sum(x: Tensor, axis: "Ints | None" = None, keepdims: bool = False, *, dtype: "DType | None" = None) -> Tensor:
     """The sum over the given axes, or over all. Integers and booleans are summed in 64 bits."""
+    if dtype is None and isinstance(x, Tensor):
+        own = x.layout.dtype
+        return reduce(SUM if own.kind & INEXACT or own.itemsize == 8 else LONG_SUM, x, axis, keepdims)
     return reduce(SUM, accumulated("sum", x, dtype), axis, keepdims)
 
 

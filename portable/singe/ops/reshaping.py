@@ -79,6 +79,7 @@ def _infer_slice(layouts: "Layouts", cuts: "Cuts") -> "Viewed":
 
 def _infer_unfold(layouts: "Layouts", axis: int, size: int, step: int) -> "Viewed":
     (x,) = layouts
+    axis = axis_in("unfold", axis, x.ndim)
     if step < 1 or not 0 <= size <= x.shape[axis]:
         raise ValueError(f"unfold: cannot take windows of size {size} and step {step} from {x.shape[axis]} elements")
     count = (x.shape[axis] - size) // step + 1
@@ -104,6 +105,7 @@ def scatter_back(g: Tensor, call: "Call") -> Tensor:
 def _fold_back(g: Tensor, call: "Call") -> Tensor:
     """The gradient of `unfold`, whose windows may overlap."""
     x, (axis, size, step) = call.inputs[0], call.attrs
+    axis %= x.ndim
     total: Tensor = load("ops.creation").zeros(x.shape, dtype=x.dtype, device=x.device)
     for first in range(0, size, step):  # this much of each window is clear of the next one
         width = min(step, size - first)
@@ -226,7 +228,7 @@ def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
 
 def unfold(x: Tensor, axis: int, size: int, step: int = 1) -> Tensor:
     """Windows of `size` elements, `step` apart. `axis` counts the windows, and a new last axis runs along each."""
-    return apply(UNFOLD, (x,), (axis_of("unfold", x, axis),) + integers("unfold", "size and step", (size, step)))
+    return apply(UNFOLD, (x,), integers("unfold", "each of axis, size and step", (axis, size, step)))
 
 
 def bitcast(x: Tensor, dtype: "DType") -> Tensor:

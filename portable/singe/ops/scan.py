@@ -17,6 +17,8 @@ from .views import broadcast_to, narrow
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..core.dispatch import Call, Layouts
     from ..core.dtypes import DType
     from ..core.layout import Layout
@@ -89,6 +91,16 @@ def cumulative_prod(
 ) -> Tensor:
     """The running product, starting from 1 if `include_initial`."""
     return _run(CUMULATIVE_PROD, accumulated("cumulative_prod", x, dtype), axis, 1 if include_initial else None)
+
+
+def cumsum(x: Tensor, axis: "int | None" = None, **options: "Any") -> Tensor:
+    """`cumulative_sum`. Without an axis it runs over the flattened tensor, as in NumPy."""
+    return cumulative_sum(x.reshape(-1) if axis is None else x, axis, **options)
+
+
+def cumprod(x: Tensor, axis: "int | None" = None, **options: "Any") -> Tensor:
+    """`cumulative_prod`. Without an axis it runs over the flattened tensor, as in NumPy."""
+    return cumulative_prod(x.reshape(-1) if axis is None else x, axis, **options)
 
 
 def cumulative_max(x: Tensor, axis: "int | None" = None) -> Tensor:

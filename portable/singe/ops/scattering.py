@@ -2,7 +2,7 @@
 
 import math
 
-from ..core.arguments import axis_of, check_kind, one_of, tensor_of
+from ..core.arguments import axis_in, check_kind, one_of, tensor_of
 from ..core.dtypes import BOOL, HALVES, INEXACT, int64, integer_range
 from ..core.mutation import write
 from ..core.strides import replaced
@@ -15,22 +15,27 @@ from .gathering import (
     INDEXED,
     SCATTER,
     along_pattern,
+    analysed,
     block_pattern,
-    cropped_to,
+    crop_to,
     index_of,
     nd_pattern,
     scatter_at,
+    vector_index,
 )
 from .maps import constant
 from .scan import cumulative_sum
-from .views import broadcast_to
+from .views import broadcast_to, sliced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.dispatch import Tensors
+    from typing import Any
+
+    from ..core.dispatch import Layouts, Op, Tensors
     from ..core.dtypes import DType, Scalar
     from .gathering import Pattern
     from .maps import Operand
+    from .reshaping import Cuts
 
 _REDUCTIONS = {"sum": "add", "mean": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
 _REDUCTIONS.update({name: name for name in COMBINERS})
@@ -49,16 +54,19 @@ class _Update:
     """Values, and the places in `x` that they are meant for."""
 
     def __init__(self, x: Tensor, values: "Operand", indices: "Tensors", pattern: "Pattern") -> None:
-        self.name = pattern[0]
+        self.name = name = pattern[0]
         self.x, self.indices, self.pattern = x, indices, pattern
-        self.values = values if isinstance(values, Tensor) else fill_value(self.name, values, x)
-        check_fits(self.name, self.values, x)
+        self.values = values if isinstance(values, Tensor) else fill_value(name, values, x)
+        if self.values.layout.dtype is not x.layout.dtype:
+            check_fits(name, self.values, x)
 
     def _scattered(self, x: Tensor, values: "Operand", combine: str) -> Tensor:
         values = values if isinstance(values, Tensor) else constant(self.name, values, x.dtype, x.device)
         return scatter_at(x, values, self.indices, self.pattern, combine)
 
     def result(self, reduce: str = "set", include_self: bool = True) -> Tensor:
+        if include_self and reduce in COMBINERS:
+            return scatter_at(self.x, self.values, self.indices, self.pattern, reduce)
         x, combine = self.x, _REDUCTIONS[one_of(self.name, "reduce", reduce, sorted(_REDUCTIONS))]
         start = x if include_self else self._scattered(x, _identity(combine, x.dtype), "set")
         merged = self._scattered(start, self.values, combine)
@@ -69,40 +77,56 @@ class _Update:
 
     def in_place(self, combine: str) -> Tensor:
         """Costs as much as the values, whatever the size of `x`."""
-        if combine != "set" and self.x.dtype in HALVES:
+        if combine != "set" and self.x.layout.dtype in HALVES:
             return self.x.copy_(self.result(combine))
         write(self.x, SCATTER, (self.x, self.values) + self.indices, (self.pattern, combine))
         return self.x
 
 
-def _by_element(name: str, x: Tensor, axis: int, index: Tensor, src: "Operand") -> _Update:
-    """Each element of `index` gives the position along `axis` of one element of `src`."""
-    index, axis = index_of(name, index), axis_of(name, x, axis)
-    sources = along_pattern(name, x, index, axis)[1]
-    cropped_to(name, x, index.shape, axis)
-    if isinstance(src, Tensor) and src.ndim:
+def _of_elements(op: "Op", layouts: "Layouts", attrs: "tuple[str, int]") -> "tuple[Pattern, Cuts | None, list[int]]":
+    """The pattern, the part of the values that is used, and the axes that are indexed."""
+    (x, index), name = layouts[:2], attrs[0]
+    axis, cuts = axis_in(name, attrs[1], x.ndim), None
+    along_pattern(name, x, index, axis)
+    crop_to(name, x, index.shape, axis)
+    for src in layouts[2:]:
         along_pattern(name, src, index, axis)
-        src = cropped_to(name, src, index.shape, None)
-    indices = []
-    for each, extent in enumerate(index.shape):
-        if each == axis:
-            indices.append(index)
-        elif extent != x.shape[each]:  # only the start of this axis is reached, so it is indexed too
-            indices.append(iota(extent, x.device).reshape(replaced((1,) * x.ndim, each, extent)))
-            sources = replaced(sources, each, INDEXED)
-    return _Update(x, src, tuple(indices), (name, sources, 0, False))
+        cuts = crop_to(name, src, index.shape, None)
+    # An axis of which only the start is reached is indexed too.
+    indexed = [each for each, extent in enumerate(index.shape) if each == axis or extent != x.shape[each]]
+    return (name, tuple([INDEXED if each in indexed else each for each in range(x.ndim)]), 0, False), cuts, indexed
+
+
+def _by_element(name: str, x: Tensor, axis: int, index: Tensor, src: "Any") -> _Update:
+    """Each element of `index` gives the position along `axis` of one element of `src`."""
+    index = index_of(name, index)
+    pattern, cuts, indexed = analysed(_of_elements, name, axis, x, index, src)
+    indices: "Tensors" = (index,)
+    if len(indexed) > 1:
+        indices = tuple([index if each == int(axis) % x.ndim else _positions(index, each) for each in indexed])
+    return _Update(x, sliced(src, cuts) if cuts else src, indices, pattern)
+
+
+def _positions(index: Tensor, axis: int) -> Tensor:
+    extent = index.shape[axis]
+    return iota(extent, index.device).reshape(replaced((1,) * index.ndim, axis, extent))
+
+
+def _of_slices(op: "Op", layouts: "Layouts", attrs: "tuple[str, int]") -> "Pattern":
+    (x, index), name = layouts[:2], attrs[0]
+    axis = axis_in(name, attrs[1], x.ndim)
+    for source in layouts[2:]:
+        if source.shape != replaced(x.shape, axis, index.size):
+            raise ValueError(
+                f"{name}: values of shape {source.shape} are not {index.size} slices of {x.shape} on axis {axis}"
+            )
+    return block_pattern(name, x.ndim, axis, 1)
 
 
 def _by_slice(name: str, x: Tensor, axis: int, index: Tensor, source: "Operand") -> _Update:
     """Each element of `index` gives the position along `axis` of one slice of `source`."""
-    index, axis = index_of(name, index), axis_of(name, x, axis)
-    if index.ndim > 1:
-        raise ValueError(f"{name}: indices of shape {index.shape} have more than one axis")
-    if isinstance(source, Tensor) and source.ndim and source.shape != replaced(x.shape, axis, index.size):
-        raise ValueError(
-            f"{name}: values of shape {source.shape} are not {index.size} slices of {x.shape} on axis {axis}"
-        )
-    return _Update(x, source, (index.reshape(-1),), block_pattern(name, x.ndim, axis, 1))
+    index = vector_index(name, index)
+    return _Update(x, source, (index,), analysed(_of_slices, name, axis, x, index, source))
 
 
 def scatter(x: Tensor, axis: int, index: Tensor, src: "Operand", *, reduce: str = "set") -> Tensor:

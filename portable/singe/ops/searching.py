@@ -1,6 +1,7 @@
 """Finding and counting elements. The shapes of most of these results depend on the data."""
 
 from ..core.arguments import axes_of, check_kind, integer, one_of, tensor_of
+from ..core.dispatch import Op, apply
 from ..core.dtypes import BOOL, FLOAT, REAL, bool_, int64
 from ..core.tensor import Tensor
 from .assembly import stack
@@ -17,18 +18,32 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.arguments import Ints
+    from ..core.dispatch import Tensors
     from .maps import Operand
+
+
+def _compress(inputs: "Tensors", count: int) -> Tensor:
+    x, mask = inputs
+    # The elements that are not chosen all land in slot 0, which is then dropped.
+    slots, pattern = zeros(1 + count, dtype=int64, device=x.device), block_pattern("compress", 1, 0, 1)
+    return take(x, scatter_at(slots, iota(x.size, x.device), (cumulative_sum(mask) * mask,), pattern, "set")[1:], 0)
+
+
+# The elements of a vector where a mask holds. The attribute says how many there are.
+COMPRESS = Op("compress", lambda layouts, count: layouts[0].result((count,)), decompose=_compress)
+
+
+def compress(x: Tensor, mask: Tensor) -> Tensor:
+    """The elements of `x` where a mask of as many holds, in row-major order."""
+    mask = mask.reshape(-1)
+    return apply(COMPRESS, (x.reshape(-1), mask), (int(mask.sum()),))
 
 
 def nonzero(x: Tensor) -> "tuple[Tensor, ...]":
     """The coordinates of the nonzero elements in row-major order, as one tensor for each axis."""
     if not tensor_of("nonzero", x).ndim:
         raise ValueError("nonzero: the tensor has no axes")
-    found = x.astype(bool_, copy=False).reshape(-1)
-    ranks = cumulative_sum(found)
-    slots = zeros(1 + (int(ranks[-1]) if x.size else 0), dtype=int64, device=x.device)
-    # The elements that are zero all land in slot 0, which is then dropped.
-    flat = scatter_at(slots, iota(x.size, x.device), (ranks * found,), block_pattern("nonzero", 1, 0, 1), "set")[1:]
+    flat = compress(iota(x.size, x.device), x.astype(bool_, copy=False))
     coordinates = []
     for extent in reversed(x.shape[1:]):
         coordinates.append(flat % extent)

@@ -1,9 +1,9 @@
 """Reductions that are made of others. Half floats are computed in float32 and rounded once."""
 
-from ..core.arguments import axes_in, axes_of, check_kind, dtype_of, real_number, tensor_of
+from ..core.arguments import axes_in, axes_of, check_kind, dtype_of, flag, real_number, tensor_of
 from ..core.compat import product
-from ..core.dispatch import Op
-from ..core.dtypes import FLOAT, INEXACT, inexact_of, real_of, widened
+from ..core.dispatch import Op, apply
+from ..core.dtypes import FLOAT, INEXACT, float32, inexact_of, real_of, widened
 from ..core.rules import partials
 from ..core.strides import picked
 from . import reduction
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def wide(x: "Tensor") -> "Tensor":
     """`x` in a floating-point dtype fit for accumulating in."""
-    return x.astype(widened(inexact_of(x.dtype)), copy=False)
+    return x if x.layout.dtype is float32 else x.astype(widened(inexact_of(x.dtype)), copy=False)
 
 
 def _mean(inputs: "Tensors", axis: "Shape | None", keepdims: bool) -> "Tensor":
@@ -55,13 +55,24 @@ def mean(x: "Tensor", axis: "Ints | None" = None, keepdims: bool = False, *, dty
     return reduce(MEAN, x, axis, keepdims)
 
 
-def _variance(name: str, x: "Tensor", axis: "Ints | None", correction: float, keepdims: bool) -> "Tensor":
-    axes = axes_of(name, x, axis)
-    freedom: float = max(product(picked(x.shape, axes)) - real_number(name, "correction", correction), 0)
-    x = wide(x)
+def _mean_square_deviation(inputs: "Tensors", axes: "Shape", keepdims: bool, correction: float) -> "Tensor":
+    (x,) = inputs
     deviations = x - mean(x, axes, keepdims=True)
     squares = square(abs(deviations) if x.dtype.is_complex else deviations)
+    freedom: float = max(product(picked(x.shape, axes)) - correction, 0)
     return reduction.sum(squares, axes, keepdims=keepdims) / freedom
+
+
+VARIANCE = Op(
+    "variance",
+    lambda layouts, *attrs: MEAN.infer(layouts, *attrs[:2]).result(dtype=real_of(layouts[0].dtype)),
+    decompose=_mean_square_deviation,
+)
+
+
+def _variance(name: str, x: "Tensor", axis: "Ints | None", correction: float, keepdims: bool) -> "Tensor":
+    attrs = axes_of(name, x, axis), flag(name, "keepdims", keepdims), real_number(name, "correction", correction)
+    return apply(VARIANCE, (wide(x),), attrs)
 
 
 def var(x: "Tensor", axis: "Ints | None" = None, *, correction: float = 0.0, keepdims: bool = False) -> "Tensor":

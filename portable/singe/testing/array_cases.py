@@ -76,6 +76,7 @@ CASES = [
     _moving("pad", lambda x: sg.pad(x, ((0, 0), (1, 0), (2, 3)), constant_values=1), edges=EDGES),
     _moving("roll and tile", lambda x: (sg.roll(x, 2, 2), sg.tile(x, (2, 1, 2)), sg.tril(x))),
     _moving("arange", lambda x: sg.arange(x.size, device=x.device), edges=("empty",), large=_LARGE, order=0),
+    Case("cross", sg.linalg.cross, lambda n: [(n, 3), (2, 1, 3)], kinds=NUMERIC, accuracy=SUMMED, edges=("empty",)),
     _along("sum", _REDUCED, ANY, SUMMED, edges=EDGES, large=_LARGE),
     _along("mean", _REDUCED, FLOAT, SUMMED, edges=EDGES),
     _along("var", _SINGLE, FLOAT, SUMMED),

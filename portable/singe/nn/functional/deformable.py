@@ -5,6 +5,7 @@ from ...core.cache import remember
 from ...core.compat import product
 from ...core.dispatch import apply
 from ...core.dtypes import FLOAT, widened
+from ...core.interception import intercepted
 from ...ops.assembly import concat
 from ...ops.creation import asarray, ones
 from ...ops.maps import common
@@ -54,7 +55,11 @@ def _unmoved(sliding: Windows, block: "Block", like: "Tensor") -> "Tensor":
 
     geometry = sliding.kernel, sliding.stride, sliding.padding, sliding.dilation, block[1:]
     key = (like.dtype, like.device, geometry)
-    rows, columns = _grids.get(key) or remember(_grids, key, by_axis())
+    known = _grids.get(key)
+    if known is None:
+        with intercepted(None):  # the grids outlive any capture
+            known = remember(_grids, key, by_axis())
+    rows, columns = known
     return rows + columns
 
 

@@ -239,9 +239,10 @@ def _bins(extent: int, count: int, device: "Device") -> "Tensor":
 
 def adaptive_means(x: "Tensor", sizes: "Shape") -> "Tensor":
     """The means of an image's bins, in a dtype fit for accumulating in."""
-    x, attrs = wide(x), _even_split(x.shape[2:], sizes)
+    x = wide(x)
     if product(sizes) == 1:
-        return x.mean(tuple(range(2, x.ndim)), keepdims=True)
+        return x.mean(tuple(range(2, x.ndim)), True)
+    attrs = _even_split(x.shape[2:], sizes)
     if attrs:
         return apply(SUM_POOL, (x,), attrs) / product(attrs[0])
     return resampled(x, [None if n == size else (averaging, n, size, x.dtype) for n, size in zip(x.shape[2:], sizes)])

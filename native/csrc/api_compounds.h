@@ -1,0 +1,22 @@
+/* ---- Small formulas that would otherwise take several passes. */
+#pragma once
+#include "api.h"
+
+/* Cross products. The arrays are the two factors and the result. */
+typedef struct {
+    sg_nest lines;
+    int64_t length;        /* vectors in a line */
+    int64_t steps[3];      /* from one vector to the next */
+    int64_t components[3]; /* from one component to the next */
+} sg_cross;
+
+/* The variances of the rows of a dense matrix. */
+typedef struct {
+    int64_t rows, length;
+    double freedom;
+} sg_variance;
+
+/* The first `count` of `length` elements that a dense mask chooses. */
+typedef struct {
+    int64_t length, step, count;
+} sg_compress;

@@ -1,0 +1,46 @@
+/* parted(x, pivot, &lows): the lanes of x that are below the pivot, and then the others. */
+
+#if defined(SG_AVX512)
+enum { PARTING_FROM = 2048 }; /* elements of a line, up to which a sorting network alone is quicker */
+
+#define REVERSED(lane) (LANES - 1 - (lane))
+INLINE vec parted(vec x, element pivot, int *lows) {
+    const __m512i below = (__m512i)(x < pivot);
+    const unsigned mask = LANES == 16 ? _mm512_movepi32_mask(below) : _mm512_movepi64_mask(below);
+    const vec highs = (vec)INTRINSIC(maskz_compress)(~mask, (native)x);
+    *lows = __builtin_popcount(mask);
+    return (vec)INTRINSIC(mask_compress)((native)SHUFFLE(highs, highs, REVERSED), mask, (native)x);
+}
+
+#elif defined(SG_AVX2)
+enum { PARTING_FROM = 256 };
+
+static uint32_t partings[256]; /* for each mask of eight words, their new order, in four bits each */
+
+__attribute__((constructor, target("arch=x86-64"))) static void list_partings(void) { /* every CPU runs this */
+    for (int mask = 0; mask < 256; mask++)
+        for (int chosen = 0; chosen < 2; chosen++)
+            for (int word = 7; word >= 0; word--)
+                if ((mask >> word & 1) == chosen) partings[mask] = partings[mask] << 4 | word;
+}
+
+INLINE vec parted(vec x, element pivot, int *lows) {
+    const int mask = _mm256_movemask_ps((__m256)(x < pivot));
+    const __m256i shifts = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
+    *lows = __builtin_popcount(mask) / (8 / LANES);
+    return (vec)_mm256_permutevar8x32_ps((__m256)x, _mm256_srlv_epi32(_mm256_set1_epi32(partings[mask]), shifts));
+}
+
+#else
+enum { PARTING_FROM = 1 << 16 }; /* a lane at a time, parting gains little but tasks for the threads */
+
+INLINE vec parted(vec x, element pivot, int *lows) {
+    element lanes[LANES];
+    *lows = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        lanes[*lows] = lanes[LANES - 1 - lane + *lows] = x[lane];
+        *lows += x[lane] < pivot;
+    }
+    return load(lanes);
+}
+#endif
