@@ -33,25 +33,29 @@ def gelu(x, out: k.Output):
 
 @sg.kernel(
     grid=lambda x: x.shape[0],
-    derive={"room": lambda x: 1 << (x.shape[1] - 1).bit_length()},
+    derive={"room": lambda x: 128 * k.ceil_div(x.shape[1], 128)},
     gradient=lambda grad, out: out * (grad - (grad * out).sum(1, keepdims=True)),
 )
 def softmax(x, out: k.Output, room: k.Const):
     """A block for each row. Each thread keeps its share of the row, which is so read from memory only once."""
     row, length, step = k.block_id(), x.shape[1], k.block_size()
-    mine = k.local(k.ceil_div(room, step), sg.float64 if x.dtype is sg.float64 else sg.float32)
+    slots = k.ceil_div(room, step)  # a compile-time number, so that a GPU can unroll the loops and use registers
+    mine = k.local(slots, sg.float64 if x.dtype is sg.float64 else sg.float32)
     peak = -math.inf
-    for j in range(k.thread_id(), length, step):
-        mine[j // step] = value = x[row, j]
+    for slot in range(slots):
+        j = slot * step + k.thread_id()
+        mine[slot] = value = x[row, j] if j < length else -math.inf
         peak = max(peak, value)
     peak = k.block_max(peak)
     total = 0.0
-    for j in range(k.thread_id(), length, step):
-        mine[j // step] = power = k.exp(mine[j // step] - peak)
+    for slot in range(slots):
+        mine[slot] = power = k.exp(mine[slot] - peak)
         total += power
     scale = 1 / k.block_sum(total)
-    for j in range(k.thread_id(), length, step):
-        out[row, j] = mine[j // step] * scale
+    for slot in range(slots):
+        j = slot * step + k.thread_id()
+        if j < length:
+            out[row, j] = mine[slot] * scale
 
 
 @sg.kernel(grid=lambda x: min(k.ceil_div(x.size, 4096), 1024), result=lambda bins: (bins, sg.int32))

@@ -55,6 +55,11 @@ DEVICE_BLOCK_BYTES = 512  # the least block, and the grain of small ones
 DEVICE_CACHE_FACTOR = 3  # spare blocks are given back once they exceed this many times the most ever in use,
 DEVICE_CACHE_SLACK = 64 << 20  # and this much more
 STAGING_BYTES = 4 << 20  # each half of the pinned memory that transfers go through
+GPU_BLOCK = 256  # threads, by default
+COARSENING = 4  # of a large launch's threads become one, if they are short
+COARSENED_STATEMENTS = 200  # at most, in such a thread
+UNROLLED_TRIPS = 64  # at most, of a loop over a thread's own array, which can then be in registers
+WEBGPU_THREADS = 65_536  # are taken to occupy a device, since WebGPU does not tell
 DISPATCHES_PER_SUBMIT = 64  # on WebGPU
 UNFINISHED_BYTES = 64 << 20  # of uploads and parameters that WebGPU may hold before we wait for it
 

@@ -84,6 +84,10 @@ class Dialect:
         """Emit the target's own form of a statement, and say so; or leave it to its plain body."""
         return False
 
+    def loop_hint(self, loop: ir.For) -> list[str]:
+        """Lines to precede a loop."""
+        return []
+
     def type(self, dtype: DType) -> str:
         if dtype.kind & INTEGER:
             return ("signed " if dtype.kind == SIGNED else "unsigned ") + _INTEGERS[dtype.itemsize]
@@ -161,12 +165,15 @@ class Dialect:
             x = f"({x} >= -{half} && {x} < {half} ? ({wide})({self.type(int64)}){x} : {upper})"
         return f"(({self.type(target)}){x})"
 
+    def element(self, memory: ir.Memory, offset: str) -> str:
+        return f"{memory.name}[{offset}]"
+
     def load(self, memory: ir.Memory, offset: str) -> str:
-        element, dtype = f"{memory.name}[{offset}]", memory.dtype
+        element, dtype = self.element(memory, offset), memory.dtype
         return self.widen(element, dtype) if dtype in HALVES else f"({element} != 0)" if dtype.kind == BOOL else element
 
     def store(self, memory: ir.Memory, offset: str, x: str) -> list[str]:
-        return [f"{memory.name}[{offset}] = {self.narrow(x, memory.dtype) if memory.dtype in HALVES else x};"]
+        return [f"{self.element(memory, offset)} = {self.narrow(x, memory.dtype) if memory.dtype in HALVES else x};"]
 
     def advanced(self, offset: str, step: int) -> str:
         index = self.program.index

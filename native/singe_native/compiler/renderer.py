@@ -73,6 +73,7 @@ class Renderer:
         first = dialect.variable(name, dtype, self.text(s.start))
         going = dialect.compute(s.comparison, dtype, bool_, [name, self.text(s.stop)])
         following = dialect.compute("add", dtype, dtype, [name, self.text(s.step)])
+        self.emit(*dialect.loop_hint(s))
         with self.braces(f"for ({first}; {going}; {name} = {following})"):
             self.block(s.body)
 

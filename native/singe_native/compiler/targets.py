@@ -9,7 +9,7 @@ from singe.kernel.ir import Program
 from singe.kernel.launches import Machine
 
 # Each module has `source(translate)`, where `translate` gives the program for a machine.
-_MODULES = {"c": "compiler.cpu"}
+_MODULES = {"c": "compiler.cpu", "cuda": "compiler.cuda", "hip": "compiler.hip", "wgsl": "compiler.wgsl"}
 
 
 def source(target: str, translate: Callable[[Machine], Program]) -> str:

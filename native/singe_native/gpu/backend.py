@@ -7,23 +7,59 @@ from typing import TYPE_CHECKING
 
 from singe.core.backend import CPU, Backend, Device
 from singe.core.storage import Storage
+from singe.kernel.definition import launch_for
 
+from . import copies
+from .launches import Launcher
 from .pool import DeviceStorage, Usage
 from .runtime import Runtime
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Call, Kernel
+    from singe.core.dispatch import Call, Kernel, Tensors
 
 
 class GpuBackend(Backend):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.description = runtime.description
+        self._launcher = Launcher(runtime)
 
     def kernel(self, call: Call) -> Kernel | None:
         for layout in call.inputs + call.outputs:
             if layout.dtype not in self.runtime.dtypes:
                 raise TypeError(f"{call.op.name}: device {self.runtime.name} cannot hold {layout.dtype}")
-        return None
+        if call.op.family == "kernel":
+            return self._authored(call)
+        machine, out, launch = self.runtime.machine, call.outputs[0], None
+        if call.op.name == "cast":
+            launch = copies.cast(machine, call.inputs[0], out)
+        elif call.op.name == "iota":
+            launch = copies.count(machine, out)
+        if launch is None:
+            return None
+        run = self._launcher.prepare(launch)
+        return lambda inputs, outputs: run(inputs + outputs)
+
+    def _authored(self, call: Call) -> Kernel:
+        """The first launch on these layouts is waited for, so that a fault that the shapes cause is raised at once."""
+        runtime, kernel = self.runtime, call.attrs[0].kernel
+        if kernel.options.interpret:
+            raise ValueError(f"{kernel.name}: the interpreter runs on the CPU, but the tensors are on {runtime.name}")
+        launch = launch_for(call, runtime.machine)
+        start, skip, unproven = self._launcher.prepare(launch), launch.skip, bool(launch.program.faults)
+        cleared = [place for place in launch.cleared if call.outputs[place].size]
+        clears = [(at, self._launcher.prepare(copies.count(runtime.machine, call.outputs[at], 0))) for at in cleared]
+
+        def run(inputs: Tensors, outputs: Tensors) -> None:
+            nonlocal unproven
+            for place, clear in clears:
+                clear((outputs[place],))
+            start(inputs[skip:] + outputs)
+            if unproven and runtime.recorded is None:
+                runtime.synchronize()
+                unproven = False
+
+        return run
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return self.runtime.pool.allocator(nbytes)

@@ -5,34 +5,30 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from .pool import Pool
 
 if TYPE_CHECKING:
     from singe.core.dtypes import DType
     from singe.core.tensor import Tensor
+    from singe.kernel.ir import Program
+    from singe.kernel.launches import Machine
 
-    Extents = tuple[int, int, int]
-    Launch = Callable[[Sequence[Tensor], Sequence[Any]], None]  # (tensors, numbers)
+    Launch = Callable[[Sequence[Tensor]], None]
 
 
 class Limits(NamedTuple):
     tensor_bytes: int
-    shared_bytes: int  # of a block
-    threads: int  # of a block
-    processors: int  # how many blocks it takes to occupy the device
+    threads: int  # how many it takes to occupy the device
 
 
-class Source(NamedTuple):
-    """A kernel's text, and how it is called: with `tensors` tensors, then numbers of the `struct` codes `numbers`."""
-
-    text: str
-    entry: str
-    block: Extents
-    tensors: int
-    numbers: str
-    shared_bytes: int = 0
+@dataclass
+class Fault:
+    kind: type[Exception]
+    message: str
 
 
 class Runtime:
@@ -42,11 +38,12 @@ class Runtime:
     description: str  # names the card and its software
     dtypes: Sequence[DType]
     limits: Limits
+    machine: Machine
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.pool = Pool(self)
-        self.faults: dict[int, str] = {}  # what each number that a kernel may leave behind means
+        self.faults: WeakValueDictionary[int, Fault] = WeakValueDictionary()  # by the number that a kernel leaves
         self.recorded: list[Any] | None = None  # while recording: all that a replay needs kept alive
 
     def reserve(self, nbytes: int) -> Any:
@@ -69,12 +66,12 @@ class Runtime:
         """Waits for all queued work. Returns and clears the fault that a kernel has left, or 0."""
         raise NotImplementedError
 
-    def load(self, source: Source) -> Any:
-        """The compiled kernel."""
+    def load(self, program: Program) -> Any:
+        """The compiled kernel. It must not refer to the program, which is the weak key of a cache."""
         raise NotImplementedError
 
-    def launcher(self, program: Any, grid: Extents) -> Launch:
-        """A function that queues one run of a loaded kernel."""
+    def launcher(self, kernel: Any, blocks: int, integers: Sequence[int]) -> Launch:
+        """A function that queues one run of a kernel. The integers are its first fault's number, then its sizes."""
         raise NotImplementedError
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
@@ -93,7 +90,8 @@ class Runtime:
 
     def report(self, fault: int) -> None:
         if fault:
-            raise IndexError(self.faults.get(fault, f"a kernel on {self.name} went out of bounds"))
+            meaning = self.faults.get(fault, Fault(IndexError, f"a kernel on {self.name} has failed"))
+            raise meaning.kind(meaning.message)
 
     @contextmanager
     def direct(self) -> Iterator[None]:

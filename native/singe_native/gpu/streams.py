@@ -5,35 +5,35 @@ from __future__ import annotations
 import struct
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dtypes import DTYPES
 
+from ..compiler import cuda
+from ..compiler.renderer import Renderer
 from ..tuning import STAGING_BYTES
 from . import vendors
-from .compiler import Compiler
-from .runtime import Limits, Runtime, Source
+from .runtime import Limits, Runtime
+from .toolchain import Compiler
 from .vendors import Vendor, ffi
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor
+    from singe.kernel.ir import Program
 
-    from .runtime import Extents, Launch
+    from .runtime import Launch
 
-_MAX_GRID = (2**31 - 1, 65535, 65535)
 _ALWAYS_SHARED_BYTES = 48 * 1024
 
 
-class Program:
-    """A kernel in the device's memory. It takes one struct: the fault's address, each tensor's, then the numbers."""
-
-    def __init__(self, source: Source, function: int) -> None:
-        self.source = source
-        self.function = function
-        self.pack = struct.Struct(f"{source.tensors}Q{source.numbers}0Q").pack_into
-        self.block = ffi.new("uint64_t[]", 1 + source.tensors + len(source.numbers))
-        self.parameters = ffi.new("void *[]", [self.block])
+@dataclass
+class Kernel:
+    function: int
+    threads: int
+    shared_bytes: int
+    buffers: int
 
 
 class StreamRuntime(Runtime):
@@ -45,12 +45,13 @@ class StreamRuntime(Runtime):
         if status := self.driver.init(0):
             raise RuntimeError(f"device {self.name!r} is not available: {self._describe(status)}")
         self.context = _made(self._check, self.driver.retain_context, 0)
-        self.properties = {name: self._attribute(number) for name, number in vendor.attributes.items()}
+        properties = {name: self._attribute(number) for name, number in vendor.attributes.items()}
         card = ffi.new("char[256]")
         self._check(self.driver.device_name(card, len(card), 0))
         self.description = ffi.buffer(card)[:].split(b"\0")[0].decode(errors="replace")
-        sizes = [self.properties[name] for name in ("shared_bytes", "threads", "processors")]
-        self.limits = Limits(self.make("total_memory", 0), *sizes)
+        self.limits = Limits(self.make("total_memory", 0), properties["processors"] * properties["resident_threads"])
+        self.machine = cuda.machine(self.name, properties["shared_bytes"])
+        self.capability = 10 * properties.get("major", 0) + properties.get("minor", 0)
         self.stream = self.make("new_stream", vendors.NON_BLOCKING)
 
         # Kernels report a fault straight into the host's memory, where it costs nothing to look for.
@@ -66,7 +67,7 @@ class StreamRuntime(Runtime):
 
     @cached_property
     def compiler(self) -> Compiler:
-        return Compiler(self.vendor, self.vendor.architecture(self.properties))
+        return Compiler(self.vendor, self.vendor.architecture(self.capability))
 
     def call(self, name: str, *arguments: Any) -> None:
         self._check(self._in_context(getattr(self.driver, name), *arguments))
@@ -161,29 +162,31 @@ class StreamRuntime(Runtime):
     def _destroy_with(self, owner: object, destroy: str, handle: int) -> None:
         weakref.finalize(owner, self._dead.append, (destroy, handle))
 
-    def load(self, source: Source) -> Program:
-        module = self.make("load_module", self.compiler.cached(source.text, self.description))
-        program = Program(source, self.make("function", module, source.entry.encode()))
-        program.block[0] = self._fault_address
-        self._destroy_with(program, "unload_module", module)
-        if source.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
-            self.call("set_function_attribute", program.function, vendors.DYNAMIC_SHARED_BYTES, source.shared_bytes)
-        return program
+    def load(self, program: Program) -> Kernel:
+        dialect = self.vendor.dialect(program, self.capability)
+        module = self.make("load_module", self.compiler.cached(Renderer(dialect).render(), self.description))
+        function = self.make("function", module, program.name.encode())
+        kernel = Kernel(function, program.threads, dialect.shared_bytes, len(program.buffers))
+        self._destroy_with(kernel, "unload_module", module)
+        if kernel.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
+            self.call("set_function_attribute", function, vendors.DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
+        return kernel
 
-    def launcher(self, program: Program, grid: Extents) -> Launch:
-        if any(extent > most for extent, most in zip(grid, _MAX_GRID)):
-            raise ValueError(f"{program.source.entry}: a grid on {self.name} is at most {_MAX_GRID}, not {grid}")
-        shape = (*grid, *program.source.block, program.source.shared_bytes)
-        start = partial(self.driver.launch, program.function, *shape, self.stream, program.parameters, ffi.NULL)
-        pack, block, lock = program.pack, memoryview(ffi.buffer(program.block)), self.lock
+    def launcher(self, kernel: Kernel, blocks: int, integers: Sequence[int]) -> Launch:
+        # Each parameter has a slot of eight bytes, and a launch changes only the buffers' addresses.
+        slots = ffi.new("int64_t[]", [0] * kernel.buffers + [self._fault_address, *integers])
+        parameters = ffi.new("void *[]", [slots + at for at in range(len(slots))])
+        shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes)
+        start = partial(self.driver.launch, kernel.function, *shape, self.stream, parameters, ffi.NULL)
+        pack, addresses, lock = struct.Struct(f"{kernel.buffers}Q").pack_into, memoryview(ffi.buffer(slots)), self.lock
 
-        def launch(tensors: Sequence[Tensor], numbers: Sequence[Any]) -> None:
+        def launch(tensors: Sequence[Tensor]) -> None:
             with lock:
-                pack(block, 8, *[x.storage.pointer + x.offset for x in tensors], *numbers)
+                pack(addresses, 0, *[x.storage.pointer + x.offset for x in tensors])
                 if start():  # most likely this thread has yet to be given the context
                     self._check(self._in_context(start))
                 if self.recorded is not None:
-                    self.recorded.append((program, [x.storage for x in tensors]))
+                    self.recorded.append((kernel, [x.storage for x in tensors]))
 
         return launch
 

@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 
 from cffi import FFI
 
+from ..compiler.cuda import Cuda
+from ..compiler.hip import Hip
 from .runtime import needs_extra
 
 ffi = FFI()
@@ -88,6 +90,7 @@ class Vendor:
     """All that differs between CUDA and HIP at run time."""
 
     name: ClassVar[str]
+    dialect: ClassVar[type[Cuda]]
     attributes: ClassVar[dict[str, int]]  # the numbers by which a device's properties are asked for
     raises_shared_limit: ClassVar[bool]  # whether a function must ask for all of the shared memory
 
@@ -97,8 +100,8 @@ class Vendor:
     def compiler(self) -> Library:
         raise NotImplementedError
 
-    def architecture(self, properties: dict[str, int]) -> str | None:
-        """What the compiler calls a device with these properties, unless it can tell by itself."""
+    def architecture(self, capability: int) -> str | None:
+        """What the compiler calls a device of this compute capability, unless it can tell by itself."""
         return None
 
     def options(self, architecture: str | None) -> list[str]:
@@ -107,7 +110,8 @@ class Vendor:
 
 class Nvidia(Vendor):
     name = "cuda"
-    attributes: ClassVar = {"threads": 1, "shared_bytes": 97, "lanes": 10, "processors": 16, "major": 75, "minor": 76}
+    dialect = Cuda
+    attributes: ClassVar = {"resident_threads": 39, "shared_bytes": 97, "processors": 16, "major": 75, "minor": 76}
     raises_shared_limit = True
 
     def driver(self) -> Library:
@@ -119,8 +123,8 @@ class Nvidia(Vendor):
     def compiler(self) -> Library:
         return Library(nvidia_library("nvrtc"), _COMPILER, 0)
 
-    def architecture(self, properties: dict[str, int]) -> str:
-        return "sm_{major}{minor}".format_map(properties)
+    def architecture(self, capability: int) -> str:
+        return f"sm_{capability}"
 
     def options(self, architecture: str | None) -> list[str]:
         return [f"--gpu-architecture={architecture}", "--std=c++17"]
@@ -128,7 +132,8 @@ class Nvidia(Vendor):
 
 class Amd(Vendor):
     name = "hip"
-    attributes: ClassVar = {"threads": 56, "shared_bytes": 74, "lanes": 87, "processors": 63}
+    dialect = Hip
+    attributes: ClassVar = {"resident_threads": 57, "shared_bytes": 74, "processors": 63}
     raises_shared_limit = False
 
     def driver(self) -> Library:

@@ -5,19 +5,22 @@ from __future__ import annotations
 import os
 import struct
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.cache import remember
 from singe.core.dtypes import DTYPES, complex128, float64
 
-from ..tuning import DISPATCHES_PER_SUBMIT, UNFINISHED_BYTES
-from .runtime import Limits, Runtime, Source, needs_extra
+from ..compiler import wgsl
+from ..compiler.renderer import Renderer
+from ..tuning import DISPATCHES_PER_SUBMIT, UNFINISHED_BYTES, WEBGPU_THREADS
+from .runtime import Limits, Runtime, needs_extra
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor
+    from singe.kernel.ir import Program
 
-    from .runtime import Extents, Launch
+    from .runtime import Launch
 
 try:
     import wgpu
@@ -26,43 +29,45 @@ except ImportError:
 
 _PARAMETER_BYTES = 2048  # of one launch
 _MAX_TENSOR_BYTES = 2**31 - 512  # positions are 32-bit
+_LONG_ATOMICS = {"shader-int64", "shader-int64-atomic-all-ops"}
+_FEATURES = ("subgroup", *_LONG_ATOMICS)
 _USAGE = wgpu.BufferUsage
 _BLOCK_USAGE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
 
 
-class Program:
-    """A pipeline. Group 0 has the parameters and the fault, and group 1 the tensors' buffers.
+class Kernel(NamedTuple):
+    """Group 0 has the parameters and the fault, and group 1 the buffers."""
 
-    The parameters are the grid, each tensor's offset in bytes, then the numbers.
-    """
-
-    def __init__(self, source: Source, pipeline: Any, buffers_layout: Any) -> None:
-        self.source = source
-        self.pipeline = pipeline
-        self.buffers_layout = buffers_layout
-        self.parameters = struct.Struct(f"{3 + source.tensors}I{source.numbers}")
+    pipeline: Any
+    buffers_layout: Any
+    parameters: struct.Struct
 
 
 class WebGpuRuntime(Runtime):
     name = "wgpu"
     dtypes = tuple(dtype for dtype in DTYPES if dtype not in (float64, complex128))
 
-    def __init__(self) -> None:
+    def __init__(self, features: Collection[str] = _FEATURES) -> None:
+        """Those of the optional `features` that the adapter has are used."""
         super().__init__()
         try:
             adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
         except RuntimeError as error:
             advice = "install a Vulkan, Metal or DirectX driver, such as Debian's mesa-vulkan-drivers"
             raise RuntimeError(f"device 'wgpu' has no adapter: {advice} ({error})") from None
-        self.device = device = adapter.request_device_sync()
+        self.device = device = adapter.request_device_sync(required_features=[*adapter.features & {*features}])
         self.description = "{device}, {backend_type}, {description}".format_map(adapter.info)
         limits = device.limits
-        self.limits = Limits(
-            min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_TENSOR_BYTES) // 4 * 4,
+        most = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_TENSOR_BYTES)
+        self.limits = Limits(most // 4 * 4, WEBGPU_THREADS)
+        # Only the least size of a subgroup is certain, so longer ones are treated as several.
+        lanes = next(size for name, size in adapter.info.items() if name.endswith("group_min_size"))
+        self.machine = wgsl.machine(
+            lanes if "subgroup" in device.features else 1,
+            min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"]),
             limits["max-compute-workgroup-storage-size"],
-            limits["max-compute-invocations-per-workgroup"],
-            32,  # WebGPU does not tell
         )
+        self._has_long_atomics = device.features >= _LONG_ATOMICS
         self._process = os.getpid()
         self._fault = device.create_buffer(size=4, usage=_BLOCK_USAGE)
         uniform = {"type": "uniform", "has_dynamic_offset": True}
@@ -142,38 +147,38 @@ class WebGpuRuntime(Runtime):
         self.device.queue.read_buffer(self._fault)
         self._unfinished = 0
 
-    def load(self, source: Source) -> Program:
+    def load(self, program: Program) -> Kernel:
+        dialect, count = wgsl.Wgsl(program, self._has_long_atomics), len(program.buffers)
+        text, parameters = Renderer(dialect).render(), struct.Struct(dialect.parameter_codes())
         most = self.device.limits["max-storage-buffers-per-shader-stage"] - 1
-        if source.tensors > most:
-            raise ValueError(f"{source.entry}: a kernel on wgpu takes at most {most} tensors, not {source.tensors}")
+        if count > most or parameters.size > _PARAMETER_BYTES:
+            raise ValueError(f"a kernel on wgpu takes at most {most} tensors, and {_PARAMETER_BYTES} bytes of sizes")
+        if dialect.shared_bytes > self.machine.max_shared_bytes:
+            room = f"the {self.machine.max_shared_bytes} of wgpu, where an element takes at least 4"
+            raise MemoryError(f"{dialect.shared_bytes} bytes of shared arrays are more than {room}")
         with self.lock:
-            if source.tensors not in self._layouts:
-                self._layouts[source.tensors] = self._group_layout([{"type": "storage"}] * source.tensors)
-        layouts = [self._common_layout, self._layouts[source.tensors]]
+            if count not in self._layouts:
+                self._layouts[count] = self._group_layout([{"type": "storage"}] * count)
+        layout = self.device.create_pipeline_layout(bind_group_layouts=[self._common_layout, self._layouts[count]])
         try:
-            stage = {"module": self.device.create_shader_module(code=source.text), "entry_point": source.entry}
-            layout = self.device.create_pipeline_layout(bind_group_layouts=layouts)
-            return Program(source, self.device.create_compute_pipeline(layout=layout, compute=stage), layouts[1])
+            stage = {"module": self.device.create_shader_module(code=text), "entry_point": program.name}
+            return Kernel(
+                self.device.create_compute_pipeline(layout=layout, compute=stage), self._layouts[count], parameters
+            )
         except wgpu.GPUError as error:
             raise RuntimeError(f"wgpu: the kernel does not compile:\n{error}") from None
 
-    def launcher(self, program: Program, grid: Extents) -> Launch:
-        if program.parameters.size > _PARAMETER_BYTES:
-            raise ValueError(f"{program.source.entry}: parameters on wgpu take at most {_PARAMETER_BYTES} bytes")
-        # No axis of a dispatch may be long, so the blocks are numbered and dealt out in rows.
-        blocks, most = grid[0] * grid[1] * grid[2], self.device.limits["max-compute-workgroups-per-dimension"]
-        if blocks >= 2**31:
-            raise ValueError(f"{program.source.entry}: a grid on wgpu has fewer than 2**31 blocks, not {grid}")
-        rows = -(-blocks // most)
-        dispatch, pack = (-(-blocks // rows), rows), program.parameters.pack
+    def launcher(self, kernel: Kernel, blocks: int, integers: Sequence[int]) -> Launch:
+        rows = -(-blocks // self.device.limits["max-compute-workgroups-per-dimension"])
+        dispatch, pack = (-(-blocks // rows), rows), kernel.parameters.pack
 
-        def launch(tensors: Sequence[Tensor], numbers: Sequence[Any]) -> None:
-            parameters = pack(*grid, *[x.offset for x in tensors], *numbers)
+        def launch(tensors: Sequence[Tensor]) -> None:
+            parameters = pack(blocks, *integers, *[x.offset for x in tensors])
             buffers = tuple([x.storage.pointer for x in tensors])
             with self.lock:
                 group = self._groups.get(buffers)
-                group = group or remember(self._groups, buffers, self._group(program.buffers_layout, buffers))
-                self._batch.append((program.pipeline, group, dispatch, parameters))
+                group = group or remember(self._groups, buffers, self._group(kernel.buffers_layout, buffers))
+                self._batch.append((kernel.pipeline, group, dispatch, parameters))
                 if self.recorded is not None:
                     self.recorded.append([x.storage for x in tensors])
                 elif len(self._batch) >= DISPATCHES_PER_SUBMIT:

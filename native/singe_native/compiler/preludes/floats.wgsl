@@ -5,8 +5,8 @@ fn bits_of(x: f32) -> u32 { return bitcast<u32>(x); }
 fn float_of(word: u32) -> f32 { return bitcast<f32>(word); }
 fn size_bits(x: f32) -> u32 { return bits_of(x) & 0x7FFFFFFFu; }
 
-// A value that the compiler cannot see through, and so cannot regroup the arithmetic around. The grid is below 2**31.
-fn opaque_bits(word: u32) -> f32 { return float_of(word | (parameters.grid_x >> 31u)); }
+// A value that the compiler cannot see through, and so cannot regroup the arithmetic around. Blocks are below 2**31.
+fn opaque_bits(word: u32) -> f32 { return float_of(word | (parameters.blocks >> 31u)); }
 fn opaque(x: f32) -> f32 { return opaque_bits(bits_of(x)); }
 fn infinity() -> f32 { return opaque_bits(0x7F800000u); }
 fn not_a_number() -> f32 { return opaque_bits(0x7FC00000u); }
@@ -17,9 +17,6 @@ fn isfinite_f32(x: f32) -> bool { return size_bits(x) < 0x7F800000u; }
 fn signbit_f32(x: f32) -> bool { return i32(bits_of(x)) < 0; }
 fn negative_f32(x: f32) -> f32 { return float_of(bits_of(x) ^ 0x80000000u); }
 fn copysign_f32(a: f32, b: f32) -> f32 { return float_of(size_bits(a) | (bits_of(b) & 0x80000000u)); }
-fn maximum_f32(a: f32, b: f32) -> f32 { return select(b, a, a > b || isnan_f32(a)); }
-fn minimum_f32(a: f32, b: f32) -> f32 { return select(b, a, a < b || isnan_f32(a)); }
-fn sign_f32(x: f32) -> f32 { return select(f32(x > 0.0) - f32(x < 0.0), x, isnan_f32(x)); }
 fn unless_nan(x: f32, result: f32) -> f32 { return select(result, x, isnan_f32(x)); }
 fn ceil_f32(x: f32) -> f32 { return copysign_f32(ceil(x), x); }
 fn floor_f32(x: f32) -> f32 { return copysign_f32(floor(x), x); }
@@ -79,19 +76,6 @@ fn fmod_f32(a: f32, b: f32) -> f32 {
     return copysign_f32(times_power_of_two(f32(left), i32(divisor.y) - 150), a);
 }
 
-fn remainder_f32(a: f32, b: f32) -> f32 {
-    let left = fmod_f32(a, b);
-    if size_bits(left) == 0u { return copysign_f32(0.0, b); }
-    return select(left + b, left, signbit_f32(left) == signbit_f32(b));
-}
-
-fn floor_divide_f32(a: f32, b: f32) -> f32 {
-    if !isfinite_f32(a) || !isfinite_f32(b) || size_bits(b) == 0u { return a / b; }
-    let left = fmod_f32(a, b);
-    let quotient = round((a - left) / b) - f32(size_bits(left) != 0u && signbit_f32(left) != signbit_f32(b));
-    return copysign_f32(quotient, float_of(bits_of(a) ^ bits_of(b)));
-}
-
 // exp(high + low) = (1 + the result's x) * 2 ** its y. The first part of log(2) is short, so its multiples are exact.
 fn exp_parts(high: f32, low: f32) -> vec2<f32> {
     let exponent = round((high + low) * 1.44269504);
@@ -115,11 +99,6 @@ fn expm1_f32(x: f32) -> f32 {
     let parts = exp_parts(max(x, -23.0), 0.0);
     let power = times_power_of_two(1.0, i32(parts.y));
     return parts.x * power + opaque(power - 1.0);
-}
-
-fn sigmoid_f32(x: f32) -> f32 {
-    let small = exp_f32(-abs(x));
-    return select(1.0, small, x < 0.0) / (1.0 + small);
 }
 
 fn tanh_f32(x: f32) -> f32 {
@@ -172,10 +151,6 @@ fn log1p_f32(x: f32) -> f32 {
     let grown = opaque(1.0 + x);
     let result = log_f32(grown);
     return select(result, result + (x - opaque(grown - 1.0)) / grown, isfinite_f32(result));
-}
-
-fn logaddexp_f32(a: f32, b: f32) -> f32 {
-    return select(maximum_f32(a, b) + log1p_f32(exp_f32(-abs(a - b))), a + 0.693147181, a == b);
 }
 
 // The leading twelve bits. The product of two such numbers is exact.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+from ..compiler.binaries import cached
 from .vendors import Vendor, ffi
 
 
@@ -19,6 +20,9 @@ class Compiler:
         parts = ffi.new("int[2]")
         self._library.version(parts, parts + 1)
         return parts[0], parts[1]
+
+    def cached(self, text: str, card: str) -> bytes:
+        return cached(f"{self._vendor.name} {self.version} {self.options} {card}", text, lambda: self.compile(text))
 
     def compile(self, text: str) -> bytes:
         library, program = self._library, ffi.new("size_t *")

@@ -1,0 +1,58 @@
+"""From the kernel language's launches to functions that queue them."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from ..tuning import COARSENING
+from .coarsening import can_coarsen, coarsened
+from .runtime import Fault, Runtime
+
+if TYPE_CHECKING:
+    from singe.kernel import launches
+    from singe.kernel.ir import Program
+
+    from .runtime import Launch
+
+
+class _Compiled(NamedTuple):
+    forms: dict[bool, Any]  # the runtime's kernels, by whether they are coarsened
+    can_coarsen: bool
+    first_fault: int
+    faults: list[Fault]  # the runtime knows them for as long as they are kept
+
+
+class Launcher:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._compiled: WeakKeyDictionary[Program, _Compiled] = WeakKeyDictionary()
+        self._fault_numbers = count(1)
+
+    def prepare(self, launch: launches.Launch) -> Launch:
+        """A function of the program's buffers."""
+        runtime, program, blocks, sizes = self._runtime, launch.program, launch.blocks, launch.sizes
+        if not blocks:
+            return lambda tensors: None
+        if blocks >= 2**31:
+            raise ValueError(f"a launch on {runtime.name} has fewer than 2**31 blocks, not {blocks}")
+        compiled = self._known(program)
+        coarse = compiled.can_coarsen and blocks * program.threads >= COARSENING * runtime.limits.threads
+        if coarse not in compiled.forms:
+            compiled.forms[coarse] = runtime.load(coarsened(program) if coarse else program)
+        if coarse:
+            blocks, sizes = -(-blocks // COARSENING), (*sizes, blocks)
+        run: Any = runtime.launcher(compiled.forms[coarse], blocks, (compiled.first_fault, *sizes))
+        run.faults = compiled.faults
+        return run  # type: ignore[no-any-return]
+
+    def _known(self, program: Program) -> _Compiled:
+        with self._runtime.lock:
+            if program not in self._compiled:
+                faults = {next(self._fault_numbers): Fault(*fault) for fault in program.faults}
+                self._runtime.faults.update(faults)
+                self._compiled[program] = _Compiled(
+                    {}, can_coarsen(program), min(faults, default=0), [*faults.values()]
+                )
+            return self._compiled[program]
