@@ -11,16 +11,16 @@ from singe import kernel as k
 from singe.nn import functional as F
 
 
-def normal_cdf(x):
-    return 0.5 + 0.5 * k.erf(x * math.sqrt(0.5))
+def normal_density(x):
+    """A plain function, which is written out wherever a kernel calls it."""
+    return k.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
 
 
 @sg.kernel
 def gelu_backward(grad, x, out: k.Output):
     i = k.position()
     value = x.flat[i]
-    density = k.exp(-0.5 * value * value) / math.sqrt(2 * math.pi)
-    out.flat[i] = grad.flat[i] * (normal_cdf(value) + value * density)
+    out.flat[i] = grad.flat[i] * (k.normal_cdf(value) + value * normal_density(value))
 
 
 @sg.kernel(gradient=lambda grad, x: gelu_backward(grad, x))
@@ -28,7 +28,7 @@ def gelu(x, out: k.Output):
     """By default there is a thread for each element of the result, which is like the first tensor."""
     i = k.position()
     value = x.flat[i]
-    out.flat[i] = value * normal_cdf(value)
+    out.flat[i] = value * k.normal_cdf(value)
 
 
 @sg.kernel(

@@ -67,6 +67,10 @@ class BuildKernels(build_ext):
             jobs = [pool.submit(self.compile_unit, *unit) for unit in units]
             extension.extra_objects = [self.compile_bindings(), *(job.result() for job in jobs)]
         super().build_extension(extension)
+        for header in SOURCES.rglob("*.h"):  # users' kernels are compiled against these
+            copy = Path(self.build_lib, "singe_native", header)
+            self.mkpath(str(copy.parent))
+            self.copy_file(str(header), str(copy))
 
     def compiler_is_clang(self):
         """Its name does not tell: `cc` may be either, and on macOS `gcc` is clang."""

@@ -75,6 +75,9 @@ class C(Dialect):
     def narrow(self, x: str, half: DType) -> str:
         return self.through(f"to_{half}", uint16, x)
 
+    def function(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
+        return f"{op}(splat({operands[0]}))[0]" if op == "normal_cdf" else super().function(op, dtype, operands)
+
     def fail(self, fault: int) -> list[str]:
         return [f"return SG_FIRST_FAULT + {fault};"]
 
@@ -154,6 +157,8 @@ class Vectors(C):
         )
 
     def function(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
+        if op == "normal_cdf":
+            return f"{op}({operands[0]})"
         if op in _INLINED and dtype is float32:
             return f"vector_{op}({operands[0]})"
         if op in _SIMPLE:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from singe.core.dtypes import float32
 from singe.kernel import ir
 from singe.kernel.definition import launch_for
+from singe.kernel.expansions import FLOATS
 from singe.kernel.launches import Launch, Machine
 from singe.settings import features
 
@@ -21,9 +23,13 @@ from .toolchain import library
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel
 
+_FLOATS = {**FLOATS, "normal_cdf": lambda x: None if x.dtype is float32 else FLOATS["normal_cdf"](x)}
+
 # By default a block is one subgroup, whose barriers cost nothing.
 MACHINES = {
-    isa: Machine("c", subgroup_size=lanes, block=lanes, max_shared_bytes=1 << 24, max_local_bytes=1 << 24)
+    isa: Machine(
+        "c", subgroup_size=lanes, block=lanes, max_shared_bytes=1 << 24, max_local_bytes=1 << 24, floats=_FLOATS
+    )
     for isa, lanes in {"avx512": 16, "avx2": 8, "neon": 4, "plain": 4}.items()
 }
 

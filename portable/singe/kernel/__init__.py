@@ -35,6 +35,7 @@ from .language import (
     index_dtype,
     lane_id,
     local,
+    normal_cdf,
     plain,
     position,
     shared,

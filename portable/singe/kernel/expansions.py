@@ -130,6 +130,7 @@ FLOATS: Expansions = {
     "signbit": lambda x: bitcast(x, dtype_named(f"int{8 * x.dtype.itemsize}")) < 0,
     "pow": lambda a, b: a * a if _constant(b) == 2 else a * a * a if _constant(b) == 3 else None,
     "rsqrt": lambda x: 1 / compute("sqrt", x),
+    "normal_cdf": lambda x: 0.5 + 0.5 * compute("erf", x * math.sqrt(0.5)),
     "sigmoid": _sigmoid,
     "logaddexp": _logaddexp,
     "remainder": _float_remainder,

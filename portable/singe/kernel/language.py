@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
-from ..core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, float32, int32
+from ..core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, float32, inexact_of, int32
 from ..core.strides import dense_strides
 from .arrays import Array, unravel
 from .values import Number, Vector, cast, check_dtype, common_dtype, compute, context, dtype_of, each_of
@@ -43,6 +43,14 @@ def _scalar_op(name: str, count: int) -> Callable[..., Any]:
 SCALAR_OPS = {
     name: _scalar_op(name, count) for count, names in enumerate((UNARY, BINARY, "where"), 1) for name in names.split()
 }
+
+
+def normal_cdf(x: Any) -> Any:
+    """(1 + erf(x / sqrt(2))) / 2, to within a rounding of 1. It can be quicker than that formula."""
+    if isinstance(x, Vector):
+        return Vector(map(normal_cdf, x))
+    dtype = inexact_of(dtype_of(x))
+    return context().compute("normal_cdf", [cast(x, dtype)], dtype)
 
 
 def bitcast(value: Any, dtype: DType) -> Any:

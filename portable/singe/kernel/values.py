@@ -6,6 +6,7 @@ instructions, and the other computes. Python's own numbers are compile-time valu
 
 from __future__ import annotations
 
+import math
 import operator
 import threading
 from array import array
@@ -221,6 +222,8 @@ def evaluate(name: str, values: Sequence[Any], source: DType, result: DType) -> 
     """An op on Python numbers of the dtype `source`, as the reference backend computes it."""
     if name == "bitcast":
         return _reinterpreted(values[0], source, result)
+    if name == "normal_cdf":
+        return rounded(math.erfc(-values[0] * math.sqrt(0.5)) / 2, result)
     if name.startswith("to_"):
         return rounded(values[0], HALVES[name == "to_bfloat16"])
     function = conversion(source, result) if name == "cast" else scalar_op(name, source)[1]
