@@ -16,6 +16,7 @@ PORTABLE = ROOT / "portable"
 
 FULL_PYTHON_ONLY = {
     *["reference.kernels", *(f"kernel.{path.stem}" for path in (PORTABLE / "singe" / "kernel").glob("*.py"))],
+    *(f"graph.{path.stem}" for path in (PORTABLE / "singe" / "graph").glob("[!_]*.py") if path.stem != "compiling"),
     *["__main__", "cli.__init__", "cli.arguments", "cli.converting", "cli.describing", "cli.feeds", "cli.files"],
     *["cli.output", "cli.running"],
     *["tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],

@@ -19,6 +19,9 @@ from .steps import Target
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
+    from singe.graph.compiling import Options
+    from singe.graph.ir import Graph
+    from singe.graph.programs import Program
 
 # The module for each primitive family or named composite. It has `kernel(target, call)` and
 # `rewrite(target, call)`, and either may answer None.
@@ -60,6 +63,12 @@ class NativeCPU(Reference):
 
     def __init__(self, isa: str, threads: int) -> None:
         self.target = Target(isa, threads)
+        self.noted_plans: dict[int, dict[Any, Any]] = {}  # for compiled graphs, by thread count
+
+    def program(self, graph: Graph, options: Options) -> Program:
+        from .replay.program import program_for
+
+        return program_for(graph, self, options)
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return memory.allocator(nbytes)

@@ -16,6 +16,10 @@ from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 _COUNTS_REFERENCES = sys.implementation.name == "cpython"
 
 
+class NoData(Exception):
+    """The memory does not exist yet, because a graph is being turned into steps."""
+
+
 class NativeStorage(Storage):
     """`pointer` owns the memory. Most results are never looked at from Python, so the buffer is made on demand."""
 
@@ -91,8 +95,18 @@ def allocator(nbytes: int) -> Callable[[], Storage]:
     return direct
 
 
+def is_aligned(x: Tensor, nbytes: int) -> bool:
+    try:
+        return (int(ffi.cast("size_t", x.storage.pointer or pin(x))) + x.offset) % nbytes == 0
+    except NoData:
+        return x.offset % nbytes == 0
+
+
 def pin(x: Tensor) -> Any:
     """The address of storage that was made elsewhere. Use it as `x.storage.pointer or pin(x)`."""
-    storage = x.storage
+    return pin_storage(x.storage)
+
+
+def pin_storage(storage: Storage) -> Any:
     storage.pointer = pointer = ffi.from_buffer(storage.buffer)
     return pointer

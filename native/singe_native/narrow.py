@@ -17,7 +17,7 @@ from singe.ops.padding import pad
 from singe.ops.views import bitcast
 
 from ._kernels import ffi
-from .memory import pin
+from .memory import is_aligned
 from .rewrites import private_map
 from .steps import Target
 
@@ -49,7 +49,7 @@ def as_words(x: Tensor) -> Tensor:
     if inner != 1:
         bits = bitcast(x, uint16 if size == 2 else uint8)
         return bitcast(apply(_INTERLEAVE, tuple([bits[..., first::group] for first in range(group)])), word)
-    if any(stride % group for stride in outer) or (int(ffi.cast("size_t", x.storage.pointer or pin(x))) + x.offset) % 4:
+    if any(stride % group for stride in outer) or not is_aligned(x, 4):
         return as_words(dense_copy(x))
     layout = layout_of((*x.shape[:-1], x.shape[-1] // group), (*[each // group for each in outer], 1), word, x.device)
     return wrap(x.storage, layout, x.offset)

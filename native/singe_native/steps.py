@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dtypes import BOOL, DType
+from singe.core.interception import current
 from singe.core.strides import coalesce
 
 from ._kernels import ffi, lib
-from .memory import pin
+from .memory import NoData, pin
 from .tuning import WORK_PER_THREAD
 
 if TYPE_CHECKING:
@@ -112,28 +113,46 @@ class Step:
         step, fail = self.address, self.fail
         run: Any = {2: lib.sg_run2, 3: lib.sg_run3, 4: lib.sg_run4}.get(count, lib.sg_run)
 
+        def note(inputs: Tensors, outputs: Tensors) -> None:
+            tape: Any = current()
+            tape.note(self, inputs, outputs)
+
         # The common counts are spelled out, since for a small op this call is most of the cost.
         def two(inputs: Tensors, outputs: Tensors) -> None:
             a, b = inputs + outputs
-            if status := run(step, a.storage.pointer or pin(a), a.offset, b.storage.pointer or pin(b), b.offset):
+            try:
+                p, q = a.storage.pointer or pin(a), b.storage.pointer or pin(b)
+            except NoData:
+                return note(inputs, outputs)
+            if status := run(step, p, a.offset, q, b.offset):
                 fail(status)
 
         def three(inputs: Tensors, outputs: Tensors) -> None:
             a, b, c = inputs + outputs
-            p, q, r = a.storage.pointer or pin(a), b.storage.pointer or pin(b), c.storage.pointer or pin(c)
+            try:
+                p, q, r = a.storage.pointer or pin(a), b.storage.pointer or pin(b), c.storage.pointer or pin(c)
+            except NoData:
+                return note(inputs, outputs)
             if status := run(step, p, a.offset, q, b.offset, r, c.offset):
                 fail(status)
 
         def four(inputs: Tensors, outputs: Tensors) -> None:
             a, b, c, d = inputs + outputs
-            p, q = a.storage.pointer or pin(a), b.storage.pointer or pin(b)
-            r, s = c.storage.pointer or pin(c), d.storage.pointer or pin(d)
+            try:
+                p, q = a.storage.pointer or pin(a), b.storage.pointer or pin(b)
+                r, s = c.storage.pointer or pin(c), d.storage.pointer or pin(d)
+            except NoData:
+                return note(inputs, outputs)
             if status := run(step, p, a.offset, q, b.offset, r, c.offset, s, d.offset):
                 fail(status)
 
         def any_number(inputs: Tensors, outputs: Tensors) -> None:
             tensors = inputs + outputs
-            if status := run(step, count, [x.storage.pointer or pin(x) for x in tensors], [x.offset for x in tensors]):
+            try:
+                pointers = [x.storage.pointer or pin(x) for x in tensors]
+            except NoData:
+                return note(inputs, outputs)
+            if status := run(step, count, pointers, [x.offset for x in tensors]):
                 fail(status)
 
         kernel = {2: two, 3: three, 4: four}.get(count, any_number)

@@ -72,5 +72,11 @@ BYTE_MULTIPLY_ADDS_PER_WORK = 32
 # The kernel language.
 KEPT_BINARIES = 4096  # files in the disk cache
 STACK_ARRAY_BYTES = 2048  # a larger shared or local array lies in the thread's working memory
+UNROLLED_ROUNDS = 8  # of a loop with a known end, and half as many otherwise
+UNROLLED_INSTRUCTIONS = 24  # a longer body gains little, and takes long to compile
 INSTRUCTIONS_PER_WORK = 4
 UNKNOWN_ROUNDS = 64  # how often a loop of unknown length is taken to run, in counting a kernel's work
+
+# Blocks of rows in compiled graphs.
+BLOCK_BYTES = 256 * 1024  # of a block's largest result, several of which should fit the second cache
+LEAST_BYTES_IN_BLOCKS = 128 * 1024  # of all that a run's nodes make

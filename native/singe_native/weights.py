@@ -7,7 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
+from singe.core.interception import current, intercepted
 from singe.core.tensor import Tensor
+
+
+def _is_graph_constant(x: Tensor) -> bool:
+    """While a graph's steps are noted, its constants are the only storage that keeps forms."""
+    tape = current()
+    return tape is not None and not tape.has_values and x.storage.derived is not None
 
 
 def kept(derive: Callable[[Tensor], Tensor], identity: Hashable) -> Callable[[Tensor], Tensor]:
@@ -17,7 +24,9 @@ def kept(derive: Callable[[Tensor], Tensor], identity: Hashable) -> Callable[[Te
         key, forms = (identity, x.layout.dtype, x.offset), x.storage.derived or x.storage.forms()
         result: Tensor | None = forms.entries.get(key)
         if not isinstance(result, Tensor):
-            forms.keep(key, result := derive(x), result.layout.nbytes)
+            with intercepted(None if _is_graph_constant(x) else current()):
+                result = derive(x)
+            forms.keep(key, result, result.layout.nbytes)
         return result
 
     return cached
@@ -30,8 +39,9 @@ def kept_if_reused(derive: Callable[[Tensor], Tensor], identity: Hashable) -> Ca
     def cached(x: Tensor) -> Tensor | None:
         key, forms = (identity, x.layout.dtype, x.offset), x.storage.derived or x.storage.forms()
         result = forms.entries.get(key)
-        if result is None:
+        if result is None and not _is_graph_constant(x):
             forms.keep(key, False, 0)
-        return derived(x) if result is False else result
+            return None
+        return result if isinstance(result, Tensor) else derived(x)
 
     return cached

@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from . import fft as fft
     from . import formats as formats
     from . import kernel as kernel
+    from . import graph as graph
     from . import linalg as linalg
     from . import nn as nn
     from . import onnx as onnx
@@ -27,6 +28,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .exchange.dlpack import from_dlpack as from_dlpack
     from .exchange.ndarrays import from_numpy as from_numpy
     from .formats import *
+    from .graph.compiling import compile as compile
     from .linalg.products import *
     from .nn.functional.softmaxes import *
     from .ops.assembly import *
@@ -113,6 +115,7 @@ __all__, __getattr__ = exports(
         "fft": ".",
         "formats": ". load save",
         "kernel": ".",
+        "graph": ". compile",
         "linalg": ".",
         "linalg.products": "cross outer trace",
         "nn": ".",

@@ -1,7 +1,8 @@
 """The tensor's own autograd methods."""
 
 from ..core.arguments import tensor_of
-from ..core.compat import load
+from ..core.compat import load, thread_id
+from ..core.storage import changes, interceptors
 from .graph import FROZEN, LEAF, Edge, leaf
 from .tape import TRACKED, attach, detached, edge_of, untracked
 
@@ -21,6 +22,7 @@ def is_leaf(x: "Tensor") -> bool:
 
 def requires_grad_(x: "Tensor", requires_grad: bool = True) -> "Tensor":
     """Start or stop recording the ops on this tensor, and return it."""
+    changes[0] += 1
     if not requires_grad:
         if not is_leaf(x):
             raise RuntimeError("requires_grad_: only a leaf can stop requiring gradients; use detach")
@@ -58,6 +60,7 @@ def backward(
     x: "Tensor", gradient: "Tensor | None" = None, retain_graph: "bool | None" = None, create_graph: bool = False
 ) -> None:
     """Add the gradient of this tensor to the `grad` of every leaf that it depends on."""
+    note_gradients()
     load("autograd.walk").backward(x, gradient, retain_graph, create_graph)
 
 
@@ -70,7 +73,14 @@ def retain_grad(x: "Tensor") -> None:
     edge.node.kept.setdefault(edge.index, None)
 
 
+def note_gradients() -> None:
+    if thread_id() in interceptors:
+        interceptors[thread_id()].note_gradients()
+
+
 def get_grad(x: "Tensor") -> "Tensor | None":
+    if interceptors:
+        note_gradients()
     edge = x.context if x.layout.mode is TRACKED else _frozen_edge(x)
     return edge.node.kept.get(edge.index) if edge and edge.node.kept else None
 
@@ -80,6 +90,7 @@ def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
         if get_grad(x) is not None:
             x.context.node.kept[x.context.index] = None
         return
+    note_gradients()
     if tensor_of("grad", grad).shape != x.shape or grad.dtype is not x.dtype:
         raise ValueError(f"grad: expected {x.dtype} of shape {x.shape}, not {grad.dtype} of shape {grad.shape}")
     if edge_of(x) is not None:
@@ -92,6 +103,7 @@ def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
 def stand_for(x: "Tensor", data: "Tensor") -> None:
     """Make `x` an alias of `data`, with no history."""
     data = detached(data)
+    changes[0] += 1
     x.storage, x.layout, x.offset, x.base = data.storage, data.layout, data.offset, None
     x.context = data.context if data.layout.mode else None
 

@@ -5,6 +5,7 @@ ticket in place of each saved tensor. The first ticket to be presented runs the 
 """
 
 from ..core.dtypes import bool_, dtype_named
+from ..core.interception import current
 from ..core.tensor import Tensor
 from ..ops.views import bitcast
 from .keeper import Keeper, guard
@@ -24,7 +25,8 @@ def checkpoint(function: "Callable[..., Any]", *args: "Any", use_reentrant: "Any
 
     `use_reentrant` is accepted for PyTorch's sake, and changes nothing.
     """
-    if not is_grad_enabled():
+    outer = current()
+    if not is_grad_enabled() or (outer and not outer.has_values):  # a compiled graph plans its own memory
         return function(*args, **kwargs)
     run = _FirstRun(function, (args, kwargs))
     with run:

@@ -159,6 +159,15 @@ def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_
         switch(was_recording)
 
 
+def gradients_at(
+    leaves: "Sequence[Node]", ys: "Sequence[Tensor]", gs: "Sequence[Tensor]", create_graph: bool
+) -> "list[Tensor | None]":
+    """The gradients that reach leaves whose tensors are not at hand."""
+    seeds = [_seed("backward", y, g) for y, g in zip(ys, gs)]
+    found = {node: total for node, _, total in _walk(seeds, set(leaves), create_graph, create_graph)}
+    return [found.get(node) for node in leaves]
+
+
 def gradients(
     outputs: "Tensor | Sequence[Tensor]",
     inputs: "Tensor | Sequence[Tensor]",

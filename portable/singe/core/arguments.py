@@ -34,8 +34,11 @@ def check_kind(name: str, dtype: DType, kinds: int) -> None:
 
 
 def scalar_of(value: "Any") -> "Scalar | None":
-    """The built-in number that `value` is, or stands for as NumPy's scalars do; otherwise None."""
-    if type(value) in DEFAULTS:
+    """The built-in number that `value` is, or stands for as NumPy's scalars do; otherwise None.
+
+    While a function is captured, a number may be symbolic. Then `__class__` is still int or float, but not `type`.
+    """
+    if value.__class__ in DEFAULTS:
         return value  # type: ignore[no-any-return]
     if getattr(value, "ndim", None) == 0 and type(value.item()) in DEFAULTS:
         return value.item()  # type: ignore[no-any-return]
@@ -49,7 +52,7 @@ def integer(name: str, what: str, value: "Any") -> int:
     if type(value) is int:
         return value
     number = scalar_of(value)
-    if type(number) is not int:
+    if not isinstance(number, int) or isinstance(number, bool):
         raise TypeError(f"{name}: {what} must be an integer, not {value!r}")
     return number
 

@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..graph.compiling import Options
     from ..graph.ir import Graph
-    from ..graph.programs import Program, Tuning
+    from ..graph.programs import Program
     from .dispatch import Call, Kernel, Plan
 
 
@@ -33,7 +34,7 @@ class Backend:
         """Optionally, a function that allocates the call's results and runs its kernel with less overhead."""
         return None
 
-    def program(self, graph: "Graph", tuning: "Tuning") -> "Program | None":
+    def program(self, graph: "Graph", options: "Options") -> "Program | None":
         """Optionally, a quicker way to run a whole graph than one op at a time."""
         return None
 

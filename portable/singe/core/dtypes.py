@@ -125,5 +125,5 @@ def promote(first: DType, second: DType) -> DType:
 
 def promote_scalar(dtype: DType, value: "Scalar") -> DType:
     """The dtype of a tensor combined with a Python scalar, which counts for its kind alone."""
-    default = DEFAULTS[type(value)]
+    default = DEFAULTS[value.__class__]
     return dtype if default.level <= dtype.level else promote(dtype, default)

@@ -24,6 +24,8 @@ _switching = new_lock()
 class Interceptor:
     """Does what would have been done anyway. Its plans are kept apart in `plans`, or not at all if that is None."""
 
+    has_values = True  # whether ops are really run
+
     def __init__(self) -> None:
         self.plans: "dict[Any, Any] | None" = {}
 

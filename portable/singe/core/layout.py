@@ -2,6 +2,7 @@
 
 from .cache import remember
 from .compat import product
+from .storage import interceptors
 from .strides import dense_strides, memory_order
 
 TYPE_CHECKING = False
@@ -93,7 +94,9 @@ class Layout:
 
 
 def layout_of(shape: "Shape", strides: "Shape", dtype: "DType", device: "Device", mode: "Mode | None" = None) -> Layout:
-    key = (shape, strides, dtype, device, mode)
+    key: "Any" = (shape, strides, dtype, device, mode)
+    if interceptors:  # a size may be symbolic, and hashing it would fix its value
+        key = tuple([tuple([n if type(n) is int else (id(n),) for n in each]) for each in key[:2]]) + key[2:]
     return _interned.get(key) or remember(_interned, key, Layout(shape, strides, dtype, device, mode))
 
 

@@ -1,6 +1,7 @@
 """Deciding what to hand to another library: a tensor's own memory, or a copy."""
 
 from ..core.backend import CPU
+from ..core.interception import current
 from ..core.tensor import plain
 
 TYPE_CHECKING = False
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
 
 def lendable(name: str, x: "Tensor", copy: "bool | None", refusal: "type[Exception]", obstacle: str = "") -> "Tensor":
     """`x` itself if its memory can be lent, and otherwise a copy on the host. `obstacle` is a reason why it cannot."""
+    interceptor = current()
+    x = interceptor.readable(x) if interceptor else x
     if x.requires_grad:
         error = BufferError if refusal is BufferError else RuntimeError
         raise error(f"{name}: the tensor requires gradients, which would be lost; use detach() first")

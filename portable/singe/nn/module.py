@@ -8,6 +8,7 @@ from ..core import dtypes
 from ..core.arguments import dtype_of
 from ..core.backend import device_of
 from ..core.compat import load
+from ..core.storage import changes
 from ..core.tensor import Tensor
 from .deferred import converted
 from .parameter import Parameter
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 
 PARAMETER, BUFFER, CHILD = "parameter", "buffer", "module"
 
-_set = object.__setattr__
+
+def _set(module: "Module", name: str, value: "Any") -> None:
+    object.__setattr__(module, name, value)
+    changes[0] += 1
 
 
 class Hook:
@@ -40,6 +44,7 @@ class Hook:
     def remove(self) -> None:
         if self in self.hooks:
             self.hooks.remove(self)
+            changes[0] += 1
 
     def __enter__(self) -> "Hook":
         return self
@@ -87,6 +92,7 @@ class Module:
 
     def __delattr__(self, name: str) -> None:
         object.__delattr__(self, name)
+        changes[0] += 1
         self._forget(name)
 
     def _assign(self, role: str, name: str, value: "Any") -> None:
@@ -256,6 +262,7 @@ class Module:
     def _add_hook(self, function: "Callable[..., Any]", before: bool, prepend: bool, with_kwargs: bool) -> Hook:
         hook = Hook(self._forward_hooks, function, before, with_kwargs)
         self._forward_hooks.insert(0 if prepend else len(self._forward_hooks), hook)
+        changes[0] += 1
         return hook
 
     def register_forward_pre_hook(

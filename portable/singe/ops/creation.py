@@ -46,7 +46,7 @@ def asarray(obj: "Any", *, dtype: "DType | None" = None, device: "Where" = None,
     Memory is shared where it can be. `copy=True` always copies, and `copy=False` refuses to.
     """
     dtype = None if dtype is None else dtype_of("asarray", dtype)
-    if type(obj) in DEFAULTS or isinstance(obj, _SEQUENCES):
+    if obj.__class__ in DEFAULTS or isinstance(obj, _SEQUENCES):
         if copy is False:
             raise ValueError(f"asarray: a {type(obj).__name__} cannot become a tensor without a copy")
         return _from_python(obj, dtype).to_device(device_of("asarray", device))
@@ -99,7 +99,7 @@ def _from_python(data: "Any", dtype: "DType | None") -> Tensor:
 
 def _from_mixed(items: "list[Any]", outer: "tuple[int, ...]", dtype: "DType | None") -> Tensor:
     """Stack items of which some are arrays. Python numbers beside them count for their kind alone."""
-    parts = [item if type(item) in DEFAULTS else asarray(item, dtype=dtype) for item in items]
+    parts = [item if item.__class__ in DEFAULTS else asarray(item, dtype=dtype) for item in items]
     shapes = [getattr(part, "shape", ()) for part in parts]
     for shape in shapes:
         if shape != shapes[0]:
@@ -108,7 +108,11 @@ def _from_mixed(items: "list[Any]", outer: "tuple[int, ...]", dtype: "DType | No
         dtype = DEFAULTS[bool]
         for part in sorted(parts, key=lambda part: not isinstance(part, Tensor)):
             dtype = promote(dtype, part.dtype) if isinstance(part, Tensor) else promote_scalar(dtype, part)
-    stacked: Tensor = load("ops.assembly").stack([asarray(part, dtype=dtype, device=CPU) for part in parts])
+    tensors = [
+        asarray(part, dtype=dtype, device=CPU) if isinstance(part, Tensor) else constant("asarray", part, dtype, CPU)
+        for part in parts
+    ]
+    stacked: Tensor = load("ops.assembly").stack(tensors)
     return stacked.reshape(outer + shapes[0])
 
 
@@ -120,7 +124,7 @@ def _filled(name: str, shape: "Ints", value: "Any", dtype: "DType | None", devic
     number = scalar_of(value)
     if number is None:
         raise TypeError(f"{name}: the fill value must be a number, not {type(value).__name__}")
-    dtype = dtype_of(name, dtype, DEFAULTS[type(number)])
+    dtype = dtype_of(name, dtype, DEFAULTS[number.__class__])
     return apply(CAST, (constant(name, number, dtype, device_of(name, device)),), (dtype, shape_of(name, shape)))
 
 

@@ -273,7 +273,7 @@ def clip(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) 
             outside = beyond(clipped, bound)
             if isinstance(bound, Tensor) or bound != bound:
                 outside = outside | not_equal(bound, bound)
-            elif x.dtype.kind & INTEGER and type(bound) is int:
+            elif x.dtype.kind & INTEGER and bound.__class__ is int:
                 low, high = integer_range(x.dtype)
                 bound = sorted([low, bound, high])[1]
             clipped = where(outside, bound, clipped)

@@ -45,7 +45,8 @@ def _unfinished(
     inputs: "Tensors", op: Op, attrs: "Attrs", count: int, epilogue: "Formula", rounding: "DType | None"
 ) -> "Tensor":
     factors = [x.astype(rounding).astype(x.dtype) if rounding else x for x in inputs[:2]]
-    return evaluate(epilogue, (apply(op, tuple(factors) + inputs[2:count], attrs),) + inputs[count:])[0]
+    product = apply(op, tuple(factors) + inputs[2:count], attrs)
+    return apply(FUSED, (product,) + inputs[count:], (epilogue,)) if epilogue[0] else product
 
 
 # Every result is a step, and has the shape of all the inputs broadcast together.

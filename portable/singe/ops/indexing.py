@@ -5,6 +5,7 @@ from ..core.cache import remember
 from ..core.compat import load
 from ..core.dtypes import BOOL, INTEGER, int64
 from ..core.mutation import write
+from ..core.storage import interceptors
 from ..core.tensor import Tensor, view_of
 from .views import sliced
 
@@ -86,7 +87,7 @@ def _assign(x: Tensor, key: "Any", value: "Any") -> None:
 
 def _term(x: Tensor, term: "Any") -> "Any":
     """A part of a key as None, Ellipsis, a slice, an int or a tensor."""
-    if type(term) is int or term is None or term is Ellipsis or isinstance(term, slice):
+    if term.__class__ is int or term is None or term is Ellipsis or isinstance(term, slice):
         return term
     if not isinstance(term, (Tensor, list, tuple, range, bool)) and not getattr(term, "ndim", 0):
         number = scalar_of(term)
@@ -109,7 +110,7 @@ def _axes_taken(term: "Any") -> int:
 
 def _cut(term: slice, extent: int) -> "tuple[int, int, int]":
     try:
-        start, stop, step = term.indices(extent)
+        start, stop, step = load("graph.symbols").indices(term, extent) if interceptors else term.indices(extent)
     except TypeError:
         raise TypeError(f"index: a slice takes integers or None, not {term}")
     except ValueError:
@@ -131,7 +132,7 @@ def _locate(x: Tensor, key: "Any") -> "tuple[Tensor, Tensors, Pattern | None]":
     indexed: "list[tuple[int, Tensor]]" = []  # an axis of the view, and its indices
     axis = dropped = 0
     for term in terms:
-        if type(term) is int:
+        if term.__class__ is int:
             if not -shape[axis] <= term < shape[axis]:
                 raise IndexError(f"index: index {term} is out of range for axis {axis} of size {shape[axis]}")
             cuts.append(term % shape[axis])
@@ -164,7 +165,7 @@ def _indices(term: Tensor, covered: "tuple[int, ...]", axis: int) -> "Any":
 
 def _pattern(terms: "list[Any]", indexed: "list[tuple[int, Tensor]]", rank: int) -> "Pattern":
     """The indices' axes take the place of the axes they index, or go first if other terms come between."""
-    places = [place for place, term in enumerate(terms) if type(term) is int or isinstance(term, Tensor)]
+    places = [place for place, term in enumerate(terms) if term.__class__ is int or isinstance(term, Tensor)]
     axes = [axis for axis, _ in indexed]
     leading = axes[0] if places[-1] - places[0] < len(places) else 0
     block = max([index.ndim for _, index in indexed])

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
-_constants: "dict[tuple[Any, ...], Tensor]" = {}
+_constants: "dict[Any, Tensor]" = {}
 
 
 def common(dtypes: "Sequence[DType]") -> "list[DType]":
@@ -94,6 +94,8 @@ def fitted(name: str, value: "Scalar", dtype: "DType") -> "Scalar":
 
 def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Tensor:
     """A Python number as a shared, read-only tensor with no axes."""
+    if type(value) is not value.__class__:
+        return value.as_tensor(name, dtype, device)  # type: ignore[attr-defined, no-any-return, union-attr]
     # Equality would confuse the two zeros, also inside a complex number, and never find a NaN.
     key = (value if value and value == value and type(value) is not complex else repr(value), dtype, id(device))
     x = _constants.get(key)
@@ -101,13 +103,16 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
         buffer = bytearray(dtype.itemsize)
         elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
         x = wrap(ReadOnlyStorage(buffer), dense((), dtype, CPU))
-        x = remember(_constants, key, x if device is CPU else x.to_device(device))
+        if device is not CPU:
+            with load("core.interception").intercepted(None):  # it outlives any capture
+                x = x.to_device(device)
+        remember(_constants, key, x)
     return x
 
 
 def operand_of(value: "Any") -> "Operand | None":
     """A tensor or a Python number for anything that can stand as one; otherwise None."""
-    if type(value) in DEFAULTS or isinstance(value, Tensor):
+    if value.__class__ in DEFAULTS or isinstance(value, Tensor):
         return value  # type: ignore[no-any-return]
     if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0:
         return load("ops.creation").asarray(value)  # type: ignore[no-any-return]
@@ -123,7 +128,7 @@ def checked_operand(name: str, value: "Any") -> "Operand":
 
 def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     """A Python number as a constant of the dtype in which `op` combines it with `x`."""
-    key = (op, x.layout, type(value), value or repr(value))
+    key = (op, x.layout, type(value), value or repr(value)) if type(value) is value.__class__ else None
     known = _constants.get(key)
     if known is not None:
         return known
@@ -135,7 +140,7 @@ def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
             if not low <= value <= high:  # type: ignore[operator]
                 value, dtype = math.inf if value > high else -math.inf, DEFAULTS[float]  # type: ignore[operator]
     known = constant(op.name, value, dtype, x.layout.device)
-    return known if type(value) is complex or value != value else remember(_constants, key, known)
+    return known if key is None or type(value) is complex or value != value else remember(_constants, key, known)
 
 
 def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":
@@ -147,5 +152,5 @@ def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[
     if isinstance(first, Tensor):
         return first, second if isinstance(second, Tensor) else beside(op, second, first)
     if not isinstance(second, Tensor):
-        second = constant(op.name, second, DEFAULTS[type(second)], device)
+        second = constant(op.name, second, DEFAULTS[second.__class__], device)
     return beside(op, first, second), second

@@ -45,7 +45,7 @@ def _plain(op: "Op") -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
         if isinstance(other, Tensor):
             return apply(op, (x, other))
-        if type(other) in DEFAULTS:
+        if other.__class__ in DEFAULTS:
             return apply(op, (x, beside(op, other, x)))
         other = operand_of(other)
         return _DECLINED if other is None else operator(x, other)

@@ -9,8 +9,9 @@ from ..core.backend import CPU
 from ..core.dtypes import float32, widened
 from ..core.layout import dense
 from ..core.mutation import update
-from ..core.storage import ReadOnlyStorage
+from ..core.storage import ReadOnlyStorage, interceptors
 from ..core.tensor import Tensor, wrap
+from ..ops.maps import constant
 from .optimizer import Optimizer
 
 TYPE_CHECKING = False
@@ -122,6 +123,8 @@ def _fits(buffer: "Any", parameter: Tensor) -> bool:
 
 def _as_tensors(numbers: "tuple[Any, ...]", dtype: "DType", device: "Device") -> "Tensors":
     """Tensors with no axes, in one block. They change at each step, so they would only crowd out shared constants."""
+    if interceptors and any(type(x) is not x.__class__ for x in numbers):  # symbolic, in a step that is being compiled
+        return tuple([constant("step", x if x.__class__ is float else real_number("step", "a setting", x), dtype, device) for x in numbers])
     floats = [x if type(x) is float else real_number("step", "a setting", x) for x in numbers]
     storage = ReadOnlyStorage(bytearray(array("f" if dtype is float32 else "d", floats)))
     layout = dense((), dtype, CPU)

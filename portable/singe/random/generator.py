@@ -37,7 +37,7 @@ class Generator:
         number = integer("manual_seed", "the seed", seed)
         if not -(2**63) <= number < 2**64:
             raise ValueError(f"manual_seed: the seed must fit in 64 bits, but is {number}")
-        return self._move_to(number % 2**64, 0)
+        return self._restart(number % 2**64, 0)
 
     def seed(self) -> int:
         """Take a seed from the runtime's entropy, and return it."""
@@ -56,7 +56,7 @@ class Generator:
         if tensor_of("set_state", state).dtype is not uint8 or state.shape != (_STATE_BYTES,):
             raise ValueError(f"set_state: expected {_STATE_BYTES} uint8 values, not {state.dtype} of {state.shape}")
         position, seed = divmod(int.from_bytes(bytes(state.tolist()), "little"), 2**64)
-        return self._move_to(seed, position)
+        return self._restart(seed, position)
 
     def clone_state(self) -> "Generator":
         """Another generator, which will draw what this one will."""
@@ -73,8 +73,8 @@ class Generator:
 
     def advance(self, draws: int) -> "tuple[int, int]":
         """Move on, and return the seed and the position of the first draw passed."""
-        # A checkpoint that recomputes its function must make the same draws again.
-        place: "tuple[int, int]" = repeatable(self, lambda: self._advance(draws)) if draws else self._advance(0)
+        # A checkpoint that recomputes its function must make the same draws again, and a compiled one new draws.
+        place: "tuple[int, int]" = repeatable(self, lambda: self._advance(draws))
         return place
 
     def _advance(self, draws: int) -> "tuple[int, int]":
@@ -87,6 +87,10 @@ class Generator:
             self._position = first + draws
             return self._seed, first % 2**64
 
+    def _restart(self, seed: int, position: int) -> "Generator":
+        repeatable(self, lambda: self._move_to(seed, position)._advance(0))
+        return self
+
     def _move_to(self, seed: int, position: int, end: "int | None" = None) -> "Generator":
         with self._lock:
             self._seed, self._position, self._end, self._process = seed, position, end, None
@@ -97,7 +101,7 @@ class Generator:
 
 
 def _placed(device: "Where", seed: int, position: int, end: "int | None") -> Generator:
-    return Generator(device)._move_to(seed, position, end)
+    return Generator(device)._move_to(int(seed), int(position), end)
 
 
 default_generator = Generator()

@@ -1,0 +1,151 @@
+"""Trying the planners' choices on each stage of a graph. The tuner times them and remembers the winners."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from singe.core.backend import Backend, Device
+from singe.core.dtypes import FLOAT
+from singe.core.interception import Interceptor, intercepted
+from singe.core.storage import Storage
+from singe.core.tensor import Tensor, wrap
+from singe.graph.ir import Buffer, Graph, Node, is_constant
+from singe.graph.programs import interpret
+from singe.ops.creation import zeros
+from singe.random import Generator, rand
+from singe.reference import Reference
+from singe.tuning import Tuner
+
+from .program import CpuProgram
+from .stages import Choose
+
+if TYPE_CHECKING:
+    from singe.graph.compiling import Options
+
+    from ..cpu import NativeCPU
+
+Choices = dict[str, Any]  # by decision, which is a key and its candidates as text
+
+_SECONDS_EACH = 0.25
+
+
+class _OnReference(Interceptor):
+    def backend(self, device: Device) -> Backend:
+        return Reference()
+
+
+class _Trial:
+    """Some nodes as a graph of their own, with made-up inputs."""
+
+    def __init__(self, nodes: list[Node], backend: NativeCPU) -> None:
+        self.backend, self.nodes = backend, nodes
+        made: set[Storage] = {x.storage for node in nodes for x in node.outputs}
+        inputs: list[Tensor] = []
+
+        def own(x: Tensor) -> Tensor:
+            if is_constant(x) or x.storage in made:
+                return x
+            inputs.append(wrap(Buffer(0), x.layout))
+            return inputs[-1]
+
+        copies = [Node(node.op, tuple(map(own, node.inputs)), node.attrs, node.outputs) for node in nodes]
+        read = {x.storage for node in nodes for x in node.inputs}
+        self.graph = Graph(inputs, copies, [x for node in nodes for x in node.outputs if x.storage not in read], {})
+        self.inputs = cache(lambda: [_made_up(x) for x in inputs])
+        self.expected = cache(self._on_reference)
+
+    def _on_reference(self) -> Sequence[Tensor]:
+        inputs = self.inputs()
+        with intercepted(_OnReference()):
+            return interpret(self.graph, inputs)
+
+    def program(self, choose: Choose) -> CpuProgram:
+        return CpuProgram(self.graph, self.backend, lambda nodes: choose if len(nodes) == len(self.nodes) else None)
+
+    def decisions(self, choices: Choices) -> list[tuple[str, Sequence[Any], bool]]:
+        """Those that come up, given the ones already taken."""
+        met = []
+
+        def choose(key: str, candidates: Sequence[Any], rounds: bool) -> Any:
+            met.append((_decision(key, candidates), candidates, rounds))
+            return choices.get(met[-1][0], candidates[0])
+
+        self.program(choose)
+        return met
+
+
+def _made_up(like: Tensor) -> Tensor:
+    layout = like.layout
+    count = (layout.high - layout.low) // layout.dtype.itemsize
+    values = rand(count, generator=Generator().manual_seed(0)) - 0.5 if layout.dtype.kind == FLOAT else zeros(count)
+    return wrap(values.astype(layout.dtype).storage, layout, -layout.low)
+
+
+def _decision(key: str, candidates: Sequence[Any]) -> str:
+    return json.dumps([key, candidates])
+
+
+def _following(choices: Choices) -> Choose:
+    return lambda key, candidates, rounds: choices.get(_decision(key, candidates), candidates[0])
+
+
+def _description(nodes: list[Node]) -> str:
+    return repr([(node.op, node.attrs, [(x.layout, is_constant(x)) for x in node.inputs]) for node in nodes])
+
+
+class Search:
+    def __init__(self, backend: NativeCPU, options: Options) -> None:
+        self.backend, self.options = backend, options
+        self.tuner = Tuner()
+        self.deadline = time.perf_counter() + (options.tuning_seconds or 0)
+        self.found: dict[str, Choices] = {}
+
+    def choices(self, nodes: list[Node]) -> Choose | None:
+        if nodes[0].writes:
+            return None
+        description = _description(nodes)
+        if description not in self.found:
+            self.found[description] = self._search(_Trial(nodes, self.backend), description)
+        return _following(self.found[description]) if self.found[description] else None
+
+    def _search(self, trial: _Trial, description: str) -> Choices:
+        """One decision at a time, since an earlier one settles which come up later."""
+        choices: Choices = {}
+        while True:
+            open_decisions = [
+                (decision, candidates)
+                for decision, candidates, rounds in trial.decisions(choices)
+                if decision not in choices and candidates[1:] and (self.options.tune_rounding or not rounds)
+            ]
+            if not open_decisions:
+                return choices
+            decision, candidates = open_decisions[0]
+            choices[decision] = self._best(trial, [description, choices, decision], candidates, choices, decision)
+
+    def _best(self, trial: _Trial, key: Any, candidates: Sequence[Any], choices: Choices, decision: str) -> Any:
+        programs: dict[str, CpuProgram] = {}
+
+        def run(candidate: Any) -> Sequence[Tensor]:
+            if repr(candidate) not in programs:
+                programs[repr(candidate)] = trial.program(_following({**choices, decision: candidate}))
+            return programs[repr(candidate)].run(trial.inputs())
+
+        def measure(candidate: Any) -> float:
+            if repr(candidate) not in programs:
+                run(candidate)
+            start = time.perf_counter()
+            run(candidate)
+            return time.perf_counter() - start
+
+        check: Callable[[Any], Any] | None = None
+        if self.options.check:
+            check = lambda candidate: (tuple(run(candidate)), tuple(trial.expected()))  # noqa: E731
+        self.tuner.budget_seconds = min(_SECONDS_EACH, self.deadline - time.perf_counter())
+        if self.tuner.budget_seconds > 0 or check:
+            return self.tuner.best(key, candidates, measure, check)
+        known = self.tuner.known(key, candidates)
+        return candidates[0] if known is None else known

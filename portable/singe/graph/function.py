@@ -1,0 +1,170 @@
+"""A compiled function: finding the capture that serves a call, or making one."""
+
+from ..autograd.switch import paused
+from ..core.compat import optional, thread_id
+from ..core.host import new_lock
+from ..core.interception import current
+from ..core.storage import interceptors
+from ..core.tensor import Tensor
+from .arguments import Arguments, members, rebuilt
+from .capture import Capture, History
+from .replay import Replay
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .compiling import Options
+    from .ir import Graph
+    from .replay import Executable, Rerun
+
+    Found = tuple[Replay, Executable, Arguments, list[Any]]
+
+_MOST_SIGNATURES = 256
+_MOST_VARIANTS = 8  # of one signature. After that many captures in a row, it runs eagerly for a while.
+
+
+class _Variants:
+    """The captures for one description of the arguments, the last one made first."""
+
+    def __init__(self) -> None:
+        self.replays: "list[Replay]" = []
+        self.misses = 0
+        self.eager_calls = 0
+
+
+class Compiled:
+    """What `compile` returns. Attributes that it lacks are those of the function or module."""
+
+    __slots__ = ("__weakref__", "__wrapped__", "_history", "_lock", "_options", "_shortcuts", "_variants", "captures")
+
+    def __init__(self, function: "Callable[..., Any]", options: "Options") -> None:
+        self.__wrapped__ = function
+        self.captures = 0  # how many have been made
+        self._options = options
+        self._history = History()
+        self._lock = new_lock()
+        self._variants: "dict[Any, _Variants]" = {}
+        self._shortcuts: "tuple[dict[Any, Any], dict[Any, Any]]" = {}, {}  # with gradients, and without
+
+    def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
+        if not kwargs and not interceptors:
+            try:
+                key = args[0].layout if len(args) == 1 else tuple([x.layout for x in args])
+                shortcut = self._shortcuts[thread_id() in paused][key]
+            except (AttributeError, KeyError, TypeError):
+                pass
+            else:
+                result = shortcut(args)
+                if result is not None:
+                    return result
+        return self._call(args, kwargs)
+
+    def graph(self, *args: "Any", **kwargs: "Any") -> "Graph":
+        """The optimized graph that would serve this call."""
+        found = self._find(args, kwargs)
+        if found is None:
+            raise RuntimeError("graph: this call runs eagerly")
+        return found[1].program.graph
+
+    def _call(self, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> "Any":
+        outer = current()
+        found = self._find(args, kwargs) if outer is None or outer.has_values else None
+        if found is None or found[0].is_tangled(found[2].tensors):
+            return self.__wrapped__(*args, **kwargs)
+        replay, executable, arguments, values = found
+        if len(args) == len(arguments.tensors) and not kwargs and all(type(x) is Tensor for x in args):
+            shortcuts = self._shortcuts[thread_id() in paused]
+            shortcut = replay.shortcut(executable, lambda tensors: self._rerun(tensors, {}))
+            if shortcut:
+                _make_room(shortcuts, _MOST_SIGNATURES)
+                shortcuts[args[0].layout if len(args) == 1 else tuple([x.layout for x in args])] = shortcut
+        return replay.run(executable, arguments, values, lambda: self._rerun(args, kwargs))
+
+    def _rerun(self, args: "Any", kwargs: "dict[str, Any]") -> "Rerun":
+        args, kwargs = _as_it_is(args), kwargs and _as_it_is(kwargs)
+        return lambda: (self.__wrapped__(*args, **kwargs), self._arguments(args, kwargs)[1])
+
+    def _arguments(self, args: "Any", kwargs: "dict[str, Any]") -> "tuple[Any, Arguments]":
+        arguments = Arguments(self._options.dynamic)
+        return (arguments.take(args), arguments.take(kwargs) if kwargs else None, thread_id() in paused), arguments
+
+    def _find(self, args: "Any", kwargs: "dict[str, Any]") -> "Found | None":
+        """None if the call is to run eagerly."""
+        signature, given = self._arguments(args, kwargs)
+        variants = self._variants.get(signature)
+        for replay in variants.replays if variants else ():
+            matched = replay.match(given)
+            if matched:
+                executable = None if replay.is_eager else replay.ready(matched[0])
+                if replay.is_eager or executable:
+                    variants.misses = 0  # type: ignore[union-attr]
+                    return executable and (replay, executable) + matched
+        with self._lock:
+            if signature not in self._variants:
+                _make_room(self._variants, _MOST_SIGNATURES)
+            return self._make(self._variants.setdefault(signature, _Variants()), (args, kwargs), given)
+
+    def _make(self, variants: _Variants, call: "Any", given: Arguments) -> "Found | None":
+        for replay in variants.replays:
+            matched = replay.match(given)
+            executable = matched and not replay.is_eager and (replay.ready(matched[0]) or replay.prepare(matched[0]))
+            if matched and executable:
+                return (replay, executable) + matched
+        if variants.eager_calls:
+            variants.eager_calls -= 1
+            return None
+        self._drop_stale(variants)
+        replay = Replay(Capture(self.__wrapped__, call, given, self._options.dynamic, self._history), self._options)
+        self.captures += 1
+        variants.replays = [replay] + variants.replays[: _MOST_VARIANTS - 1]
+        variants.misses += 1
+        if variants.misses >= _MOST_VARIANTS:
+            variants.eager_calls = variants.misses**2
+            self._warn("some Python value that steers it is different on every call")
+        if replay.capture.refusal:
+            self._warn(replay.capture.refusal)
+            return None
+        arguments = given.copy()
+        replay.capture.describe(arguments)
+        values, executable = replay.capture.recorder.algebra.values[:], replay.prepare(arguments)
+        return executable and (replay, executable, arguments, values)
+
+    def _drop_stale(self, missed: _Variants) -> None:
+        """Captures hold on to old weights, so those that can never serve again are let go."""
+        stale = [replay for replay in missed.replays if not replay.capture.guards.hold()]
+        if stale and not self._history.learn(stale[0].capture.guards):
+            self._shortcuts = {}, {}
+            for variants in self._variants.values():
+                variants.replays = [replay for replay in variants.replays if replay.capture.guards.hold()]
+
+    def _warn(self, reason: str) -> None:
+        name = getattr(self.__wrapped__, "__name__", type(self.__wrapped__).__name__)
+        optional("warnings", "warn", lambda *args: None)(f"compile: {name} runs eagerly: {reason}", RuntimeWarning, 6)
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self.__wrapped__, name)
+
+    def __get__(self, instance: "Any", owner: "Any" = None) -> "Any":
+        return self if instance is None else type(self.graph)(self, instance)
+
+    def __reduce__(self) -> "tuple[Any, ...]":
+        return Compiled, (self.__wrapped__, self._options)
+
+    def __repr__(self) -> str:
+        return f"compile({self.__wrapped__!r})"
+
+
+def _make_room(table: "dict[Any, Any]", most: int) -> None:
+    for key in list(table)[: max(0, len(table) + 1 - most)]:
+        table.pop(key, None)
+
+
+def _as_it_is(value: "Any") -> "Any":
+    """A copy of whatever could change without a trace: containers, and memory that outsiders share."""
+    if isinstance(value, Tensor):
+        return value.clone() if value.storage.shared else value
+    if isinstance(value, (list, tuple, dict)):
+        return rebuilt(value, [_as_it_is(each) for each in members(value)])
+    return value.copy() if hasattr(value, "__array_interface__") else value

@@ -1,0 +1,214 @@
+"""Answering a call from a capture."""
+
+from ..autograd.graph import Edge, Node
+from ..autograd.switch import enable_grad, is_grad_enabled
+from ..autograd.tape import attach
+from ..autograd.walk import gradients_at
+from ..core.backend import CPU
+from ..core.interception import current, intercepted
+from ..core.storage import changes, interceptors
+from ..ops.maps import constant
+from .passes import optimized
+from .programs import Program, interpret
+from .templates import Templates
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from ..core.storage import Storage
+    from ..core.tensor import Tensor
+    from .arguments import Arguments
+    from .capture import Capture
+    from .compiling import Options
+
+    Rerun = Callable[[], tuple[Any, Arguments]]  # an eager call's result and arguments
+
+_MOST_SIZES = 256
+# A weight is no longer taken for a constant once it has changed this many times, each within a few calls.
+_STRIKES, _FEW_CALLS = 3, 8
+
+
+class Executable:
+    """A capture's program for definite sizes. Weights are folded and packed, so it lasts until one is written to."""
+
+    def __init__(self, capture: "Capture", values: "list[Any]", restless: "set[Storage]", options: "Options") -> None:
+        self.checked, self.calls = changes[0], 0
+        self.variables = [
+            each for each in capture.lasting if each.shared or each in capture.written or each in restless
+        ]
+        self.versions = [(storage, storage.version) for storage in capture.lasting.difference(self.variables)]
+        for storage, _ in self.versions:
+            storage.watched = True
+        with intercepted(None):
+            variables = set(self.variables)
+            graph = optimized(capture.graph(values, lambda storage: storage not in variables), options.precision)
+            devices = {x.device for node in graph.nodes for x in node.inputs + node.outputs} or {CPU}
+            self.backends = [(device, device.backend()) for device in devices]
+            self.program = (not self.backends[1:] and self.backends[0][1].program(graph, options)) or Program(graph)
+
+    def changed(self) -> "list[Storage]":
+        return [storage for storage, version in self.versions if storage.version != version]
+
+    def is_current(self) -> bool:
+        count = changes[0]
+        if count != self.checked:
+            if self.changed() or any(device.own_backend() is not backend for device, backend in self.backends):
+                return False
+            self.checked = count
+        return True
+
+
+class Replay:
+    def __init__(self, capture: "Capture", options: "Options") -> None:
+        self.capture, self.options = capture, options
+        self.is_eager = capture.refusal is not None
+        self.executables: "dict[tuple[Any, ...], Executable | None]" = {}  # None where a guard fails
+        self.strikes: "dict[Storage, int]" = {}
+        algebra = capture.recorder.algebra
+        structural = 0 if self.is_eager else capture.structural
+        self.sizes = [position for position in range(capture.symbol_count) if structural >> position & 1]
+        scalar_guards = [index for index in algebra.guards if algebra.sources[index] & ~structural]
+        self.solve = algebra.solver([] if self.is_eager else capture.numbers, scalar_guards)
+        self.solve_all = algebra.solver(range(len(algebra.values)), algebra.guards)
+
+    def match(self, given: "Arguments") -> "tuple[Arguments, list[Any]] | None":
+        """A call's arguments with the state that varies, and the values of the algebra, if this can answer it."""
+        capture = self.capture
+        if not capture.guards.hold():
+            return None
+        arguments = given.copy() if capture.slots else given
+        if capture.slots and capture.describe(arguments) != capture.description:
+            return None
+        values = self.solve(arguments.numbers)
+        if values is None or (self.sizes and self.executables.get(self.key(arguments), True) is None):
+            return None
+        return arguments, values
+
+    def key(self, arguments: "Arguments") -> "tuple[Any, ...]":
+        return tuple([arguments.numbers[position] for position in self.sizes])
+
+    def ready(self, arguments: "Arguments") -> "Executable | None":
+        executable = self.executables.get(self.key(arguments))
+        return executable if executable and executable.is_current() else None
+
+    def prepare(self, arguments: "Arguments") -> "Executable | None":
+        """None if the sizes turn out to need a capture of their own."""
+        key = self.key(arguments)
+        stale = self.executables.get(key)
+        if stale:
+            for storage in stale.changed():
+                self.strikes[storage] = self.strikes.get(storage, 0) + 1 if stale.calls < _FEW_CALLS else 0
+            self.executables = {size: each for size, each in self.executables.items() if not each or each.is_current()}
+        if len(self.executables) >= _MOST_SIZES:
+            del self.executables[next(iter(self.executables))]
+        values, restless = (
+            self.solve_all(arguments.numbers),
+            {each for each, n in self.strikes.items() if n >= _STRIKES},
+        )
+        self.executables[key] = None if values is None else Executable(self.capture, values, restless, self.options)
+        return self.executables[key]
+
+    def is_tangled(self, tensors: "list[Tensor]") -> bool:
+        """Whether something that the graph writes to may be the same memory as something else that it uses."""
+        capture = self.capture
+        if not capture.written and not capture.written_inputs:
+            return False
+        given = [x.storage for x in tensors]
+        targets = [given[index] for index in capture.written_inputs]
+        if any(not each.writable or each in capture.lasting or given.count(each) > 1 for each in targets):
+            return True
+        if any(each.shared for each in targets + list(capture.written)):
+            return sum([each.shared for each in given + list(capture.lasting)]) > 1 or not capture.written.isdisjoint(
+                given
+            )
+        return not capture.written.isdisjoint(given)
+
+    def run(
+        self, executable: Executable, arguments: "Arguments", values: "list[Any]", rerun: "Callable[[], Rerun]"
+    ) -> "Any":
+        capture, program, inputs = self.capture, executable.program, arguments.tensors
+        recorder = capture.recorder
+        executable.calls += 1
+        for turn, advance in enumerate(recorder.draws):
+            for index, number in zip(recorder.algebra.symbols[capture.symbol_count + 2 * turn :], advance()):
+                values[index] = number
+        if recorder.numbers:
+            inputs = inputs + [
+                constant(name, values[number.index], x.layout.dtype, x.layout.device)
+                for name, number, x in recorder.numbers.values()
+            ]
+        outputs = interpret(program.graph, inputs) if interceptors and current() else program.run(inputs)
+        if capture.differentiable:
+            self.give_history(executable, [outputs[index] for index in capture.differentiable], inputs, rerun())
+        result = capture.result(arguments, outputs, values)
+        for holder, key, template in capture.effects:
+            holder.put(key, template(arguments, outputs, values))
+        for index, template in capture.refills:
+            container, contents = arguments.containers[index], template(arguments, outputs, values)
+            container.clear()
+            (container.update if isinstance(container, dict) else container.extend)(contents)
+        return result
+
+    def give_history(
+        self, executable: Executable, outputs: "list[Tensor]", inputs: "Sequence[Tensor]", rerun: "Rerun"
+    ) -> None:
+        """Most such results are only looked at. So nothing is saved, and `backward` runs the function again."""
+        capture = self.capture
+        storages = [x.storage for x in inputs] + executable.variables
+        versions = [storage.version for storage in storages]
+        state = [holder.get(key) for holder, key in capture.slots]
+
+        def backward(grads: "Any", saved: "Any") -> "list[Tensor | None]":
+            self.is_eager = True  # for a function that is being trained, that is quicker
+            is_unchanged = (
+                versions == [storage.version for storage in storages]
+                and all(holder.get(key) is value for (holder, key), value in zip(capture.slots, state))
+                and capture.guards.hold()
+                and not executable.changed()
+            )
+            if not is_unchanged:
+                raise RuntimeError("backward: something that a compiled function used has been changed since its call")
+            records = is_grad_enabled()
+            with enable_grad():
+                result, arguments = rerun()
+            again = Templates(arguments, dict(capture.snapshot.seen))
+            again.of(result)
+            results = [again.tensors[position] for position in capture.differentiable_tensors]
+            return gradients_at(capture.leaves, results, grads if outputs[1:] else (grads,), records)
+
+        node = Node("compile", backward, capture.edges, tuple([x.layout for x in outputs]))
+        for index, x in enumerate(outputs):
+            attach(x, Edge(node, index))
+
+    def shortcut(self, executable: Executable, rerun: "Callable[[Any], Rerun]") -> "Any":
+        """For a call on tensors alone: a function of such arguments that gives the result, or None to decline."""
+        capture, guards, run = self.capture, self.capture.guards, executable.program.shortcut
+        if (
+            not run
+            or capture.slots
+            or capture.recorder.numbers
+            or not (capture.returns_only_output and capture.is_pure())
+        ):
+            return None
+        checked, poll, differentiable = -1, guards.poll if guards.is_polled else None, capture.differentiable
+
+        def shortcut(tensors: "Sequence[Tensor]") -> "Tensor | None":
+            nonlocal checked
+            if changes[0] != checked:
+                count = changes[0]
+                if not (guards.hold() and executable.is_current()):
+                    return None
+                checked = count
+            if poll and not poll():
+                return None
+            executable.calls += 1
+            if not differentiable:
+                return run(tensors)
+            result = None if self.is_eager else run(tensors)
+            if result is not None:
+                self.give_history(executable, [result], tensors, rerun(tensors))
+            return result
+
+        return shortcut
