@@ -81,6 +81,15 @@ def test_fused_ops_count_each_step():
     assert [(record.op, record.flops) for record in profile.records] == [("fused", 12), ("matmul+fused", 48 + 16)]
 
 
+def test_a_compiled_function_gives_a_record_for_each_fused_op_and_none_for_its_capture(backend):
+    fast, x, weight = sg.compile(lambda x, weight: F.linear(x, weight).relu()), sg.ones((4, 8)), sg.ones((16, 8))
+    for _ in range(2):
+        with sg.profile() as profile:
+            y = fast(x, weight)
+        assert [(record.op, record.flops) for record in profile.records] == [("linear+fused", 1024 + 64)]
+        assert y.tolist() == fast(x, weight).tolist() == [[8.0] * 16] * 4
+
+
 def test_writes_and_optimizer_steps_are_counted_also_when_planned_before(backend):
     model, x = nn.Linear(4, 2), sg.ones((3, 4))
     optimizer = sg.optim.Adam(model.parameters())
