@@ -33,7 +33,7 @@ def gelu(x, out: k.Output):
 
 @sg.kernel(
     grid=lambda x: x.shape[0],
-    derive={"room": lambda x: 128 * k.ceil_div(x.shape[1], 128)},
+    derive={"room": lambda x: 32 * k.ceil_div(x.shape[1], 32)},
     gradient=lambda grad, out: out * (grad - (grad * out).sum(1, keepdims=True)),
 )
 def softmax(x, out: k.Output, room: k.Const):

@@ -34,11 +34,14 @@ MATRIX_ROW_WORK = 400  # what a small matrix costs is mostly waiting for divisio
 
 # Matrix products.
 DEPTH_BLOCK_BYTES = {"avx512": 6144, "avx2": 2048, "neon": 1536, "plain": 1536}
+NARROW_DEPTH_BLOCK_BYTES = 3072  # when the right operand has under half as many columns as terms
 ROW_BLOCK_BYTES = 6200 * 1024  # of the left operand, which streams: the taller, the less the right one is packed
 MAX_BLOCK_ROWS = 1024
+LEAST_BLOCK_ROWS = 96  # when tuning cuts blocks shorter than it must
 TASKS_PER_THREAD = 4
 TILES_TO_PAY_FOR_PACKING = 4
 KEEP_PACKED_FROM = 2048  # elements of a right operand
+FEW_PLANES = 4  # an image with up to this many channels is convolved without moving them last
 MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms
 SPLIT_DEPTH_UP_TO = 65_536  # results
 
@@ -46,7 +49,7 @@ SPLIT_DEPTH_UP_TO = 65_536  # results
 WINOGRAD_LEAST_CHANNELS = 16
 WINOGRAD_TRANSFORM_COST = 20  # for each transformed element
 WEIGHT_READ_COST = 20  # for each weight that comes from memory
-WINOGRAD_BYTES = 256 * 1024  # of a task's transformed tiles, if the filters fit in the cache beside them
+WINOGRAD_BYTES = 448 * 1024  # of a task's transformed tiles, if the filters fit in the cache beside them
 WINOGRAD_CACHED_FILTER_BYTES = 640 * 1024
 WINOGRAD_STREAMED_TILES = 32  # and otherwise a task has up to this many, to pay for reading the filters
 

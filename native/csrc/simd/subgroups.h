@@ -26,7 +26,7 @@
 #include "../kernels/casts.h"
 #include "functions.h"
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define EVERY_LANE (~(bits){0})
 #define FOR_LANES for (int lane = 0; lane < LANES; lane++)
 
@@ -125,6 +125,9 @@ INLINE vec vector_minimum(vec a, vec b) { return _mm512_mask_min_ps(b, _mm512_cm
 INLINE vec vector_maximum(vec a, vec b) { return choose(b != b, b, max_or_second(b, a)); }
 INLINE vec vector_minimum(vec a, vec b) { return choose(b != b, b, min_or_second(b, a)); }
 #endif
+
+INLINE float maximum_of_lanes(vec x) { return LIKELY(!any_lane(x != x)) ? fold_lanes(x, max_or_second) : NAN; }
+INLINE float minimum_of_lanes(vec x) { return LIKELY(!any_lane(x != x)) ? fold_lanes(x, min_or_second) : NAN; }
 
 #ifdef __clang__
 #define ACROSS(x, span) __builtin_shufflevector(x, x, EACH_LANE(ACROSS_##span))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from singe.core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, dtype_named, float32, float64, uint16
 from singe.kernel import ir
 
-from ..tuning import STACK_ARRAY_BYTES
+from ..tuning import STACK_ARRAY_BYTES, UNROLLED_INSTRUCTIONS, UNROLLED_ROUNDS
 from .dialect import OPERATORS, Dialect, unsigned
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
@@ -80,6 +80,12 @@ class C(Dialect):
 
     def fail(self, fault: int) -> list[str]:
         return [f"return SG_FIRST_FAULT + {fault};"]
+
+    def loop_hint(self, loop: ir.For) -> list[str]:
+        inside = list(ir.walk(loop.body))
+        is_innermost = not any(isinstance(each, (ir.For, ir.While, ir.Barrier)) for each in inside)
+        rounds = UNROLLED_ROUNDS if isinstance(loop.stop, ir.Const) else UNROLLED_ROUNDS // 2
+        return [f"#pragma GCC unroll {rounds}"] if is_innermost and len(inside) <= UNROLLED_INSTRUCTIONS else []
 
     def barrier(self) -> list[str]:
         return []  # what precedes it has run for the whole block
@@ -194,6 +200,8 @@ class Vectors(C):
         if op == "subgroup_shuffle":
             return f"PERMUTED({name}, {operands[0]}, {operands[1]})"
         combine = {"subgroup_sum": "add", "subgroup_max": "maximum", "subgroup_min": "minimum"}[op]
+        if dtype is float32 and combine != "add":
+            return f"{combine}_of_lanes({operands[0]})"
         folded = self.operation(combine, dtype, ["x", "y"])
         spans = [span for span in (8, 4, 2, 1) if span < self.program.subgroup_size]
         steps = " ".join(f"y = ACROSS(x, {span}), x = {folded};" for span in spans)

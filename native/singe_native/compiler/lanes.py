@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
 
-from singe.core.dtypes import integer_range
+from singe.core.dtypes import SIGNED
 from singe.kernel import ir
 from singe.kernel.analysis import PER_THREAD, Variation
 
@@ -42,6 +42,7 @@ class Lanes(Renderer):
         self.masks: dict[ir.Var, str | None] = {}  # under which each variable was declared
         self.mentions = _mentions(self.program.body)
         self.spilled: set[ir.Value] = set()
+        self.sources: dict[ir.Value, ir.Compute] = {}  # of the values in this piece
 
     def block(self, statements: ir.Block) -> None:
         if self.mask or any(isinstance(each, ir.Raw) for each in statements):
@@ -52,6 +53,7 @@ class Lanes(Renderer):
 
     def _for_each_subgroup(self, piece: ir.Block) -> None:
         inside = _mentions(piece)
+        self.sources = {each.result: each for each in ir.walk(piece) if isinstance(each, ir.Compute)}
         for variable in [each for s in piece if type(s) is not ir.Assign for each in self._defined_by(s)]:
             if inside[variable] < self.mentions[variable]:
                 self.spilled.add(variable)
@@ -120,21 +122,38 @@ class Lanes(Renderer):
             value = self.vectors.select(str(self.mask), value, name, s.variable.dtype)
         self.emit(f"{name} = {value};")
 
-    def _gains_from_full_vectors(self, block: ir.Block) -> bool:
-        """Whether a second copy of it, without masks, is worth having."""
-        offsets = [each.place.offset for each in ir.walk(block) if isinstance(each, ir.Access)]
-        return self.mask == _ALL and any(self.variation.slope(offset) == 1 for offset in offsets)
+    def _in_range(self, index: ir.Value, extent: ir.Value) -> str | None:
+        """Whether 0 <= index < extent in every lane, if the first lane can tell."""
+        slope = self.variation.slope(index)
+        if slope is None or slope < 0 or self._varies(extent) or index.dtype.kind != SIGNED:
+            return None
+        span, limit, wide = slope * (self.lanes - 1), self.text(extent), self.dialect.type(unsigned(index.dtype))
+        return f"({wide}){self.text(index)} < ({wide})(({limit} - {span}) & -({limit} > {span}))"
+
+    def _surely(self, condition: ir.Value) -> str:
+        """Implies that all lanes hold. Written as bounds checks are, it lets the compiler drop those."""
+        source, scalar = self.sources.get(condition), None
+        if not self._varies(condition):
+            return self.text(condition)
+        if source and source.op == "bitwise_and":
+            return " && ".join(map(self._surely, source.operands))
+        if source and source.op in ("less", "greater"):
+            scalar = self._in_range(*source.operands[:: 1 if source.op == "less" else -1])
+        return scalar or f"all_lanes({self.text(condition)})"
 
     def on_if(self, s: ir.If) -> None:
         if not self._varies(s.condition):
             super().on_if(s)
             return
-        condition, twice = self.text(s.condition), self._gains_from_full_vectors(s.then)
+        # Code that reaches consecutive elements is worth a second copy, without masks.
+        offsets = [each.place.offset for each in ir.walk(s.then) if isinstance(each, ir.Access)]
+        twice = self.mask == _ALL and any(self.variation.slope(offset) == 1 for offset in offsets)
         if twice:
-            with self.braces(f"if (__builtin_expect(all_lanes({condition}), 1))"):
+            with self.braces(f"if (LIKELY({self._surely(s.condition)}))"):
                 self.block(s.then)
         with self.braces("else" if twice else ""):
-            masks = [self._new_mask(f"{self.mask} & {sign}{condition}") for sign in ("", "~")[: 1 + bool(s.otherwise)]]
+            signs = ("", "~") if s.otherwise else ("",)
+            masks = [self._new_mask(f"{self.mask} & {sign}{self.text(s.condition)}") for sign in signs]
             for mask, block in zip(masks, s.blocks()):
                 with self.braces(f"if (any_lane({mask}))"), self._under(mask):
                     self.block(block)
@@ -154,29 +173,25 @@ class Lanes(Renderer):
         if not self._varies(*s.reads()):
             super().on_for(s)
             return
-        counter, dtype, slope = s.counter, s.counter.dtype, self.variation.slope(s.counter)
-        advance = f"{counter.name} += {self._like(counter, s.step)}"
+        counter, advance = s.counter, f"{s.counter.name} += {self._like(s.counter, s.step)}"
         with self.braces(""):
             self._define(counter, self._like(counter, s.start))
-            if slope and slope > 0 and s.comparison == "less" and not self._varies(s.stop) and self.mask == _ALL:
-                span, stop = slope * (self.lanes - 1), self.text(s.stop)
-                with self.braces(f"if ({stop} > {self.dialect.literal(integer_range(dtype)[0] + span, dtype)})"):
-                    with self.braces(f"for (; {counter.name} < {stop} - {span}; {advance})"):
-                        self.block(s.body)
-            going = self.vectors.operation(s.comparison, dtype, [self.vector(counter), self.vector(s.stop)])
+            whole = self._in_range(counter, s.stop)
+            if whole and s.comparison == "less" and self.mask == _ALL:
+                self.emit(*self.dialect.loop_hint(s))
+                with self.braces(f"for (; {whole}; {advance})"):
+                    self.block(s.body)
+            going = self.vectors.operation(s.comparison, counter.dtype, [self.vector(counter), self.vector(s.stop)])
             self._while_any(going, advance, s.body)
 
     def _check(self, place: ir.Place) -> None:
         for index, extent in place.bounds:
-            dtype, slope = index.dtype, self.variation.slope(index)
-            if slope == 0 or (slope and slope > 0 and self.mask == _ALL):
-                span, limit, wide = slope * (self.lanes - 1), self.text(extent), self.dialect.type(unsigned(dtype))
-                limit = f"({limit} > {span} ? {limit} - {span} : 0)" if span else limit
-                beyond = f"({wide}){self.text(index)} >= ({wide}){limit}"
-            else:
-                pair = [self.vectors.converted(self.vector(x), unsigned(dtype)) for x in (index, extent)]
-                beyond = f"any_lane({self.mask} & {self.vectors.operation('greater_equal', unsigned(dtype), pair)})"
-            self.emit(f"if (UNLIKELY({beyond})) {self.dialect.fail(place.fault)[0]}")
+            holds = self._in_range(index, extent) if self.mask == _ALL or not self._varies(index) else None
+            if holds is None:
+                dtype = unsigned(index.dtype)
+                pair = [self.vectors.converted(self.vector(x), dtype) for x in (index, extent)]
+                holds = f"!any_lane({self.mask} & {self.vectors.operation('greater_equal', dtype, pair)})"
+            self.emit(f"if (!LIKELY({holds})) {self.dialect.fail(place.fault)[0]}")
 
     def _access(self, place: ir.Place, step: int, value: str | None = None) -> str:
         """A call that loads the vector of elements `step` further on, or stores `value` there."""

@@ -32,7 +32,8 @@ def prune(body: ir.Block) -> None:
 def _has_effect(statement: ir.Statement) -> bool:
     if isinstance(statement, ir.Load):
         return bool(statement.place.bounds)
-    return isinstance(statement, (ir.Store, ir.Atomic, ir.Barrier, ir.Fail, ir.Raw))
+    # An unused subgroup operation stays, since the interpreter may print its result.
+    return isinstance(statement, (ir.Store, ir.Atomic, ir.Fail, ir.Raw)) or is_collective(statement)
 
 
 def note_memory_use(program: ir.Program) -> None:

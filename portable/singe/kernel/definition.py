@@ -70,12 +70,14 @@ class Kernel:
         self.function, self.name, self.options = function, function.__name__, options
         self.signature = inspect.signature(function, follow_wrapped=False)
         self._roles = {name: _role(parameter) for name, parameter in self.signature.parameters.items()}
+        self._positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         self.outputs = [name for name, role in self._roles.items() if role == "Output"]
         self._check_options()
         self.op = Op(f"kernel {self.name}", self._infer, family="kernel", gradient=options.gradient and self._gradient)
         del OPS[self.op.name]  # that table is of singe's own ops
         self._runners: dict[Any, Runner] = {}
         self._bindings: dict[Any, Binding] = {}
+        self._choices: dict[Any, tuple[dict[str, Any], bool]] = {}
 
     def _check_options(self) -> None:
         options = self.options
@@ -104,19 +106,58 @@ class Kernel:
             run = None
         if run:
             return run(arguments)
+        given, names = (*arguments, *keywords.values()), (*self._positional[: len(arguments)], *keywords)
+        key = (names, *map(self._pattern, names, given)) if len(names) == len(given) else None
+        try:
+            run = self._runners.get(key)
+        except TypeError:  # a list
+            key = None
+        if run:
+            return run(given)
+
         values, operands = self._sorted(arguments, keywords)
         layouts = tuple([x.layout for x in operands])
-        key = (distinct(tuple(values.values())), tuple(values), layouts)
-        run = self._runners.get(key)
-        if run is None:
-            untuned = [name for name in self.options.tune if name not in values]
-            chosen, final = load("kernel.autotuning").choose(self, values, operands, untuned) if untuned else ({}, True)
-            run = self.runner({**values, **chosen}, layouts)
-            if final:
-                remember(self._runners, key, run)
-                if not keywords and len(arguments) == len(operands) and all(map(_is, arguments, operands)):
-                    remember(self._runners, layouts, run)
+        chosen, final = self._tuned(values, operands, layouts)
+        run = self.runner({**values, **chosen}, layouts)
+        sources = {value.number: name for name, value in values.items() if isinstance(value, Operand)}
+        if key and final and len(sources) == len(operands):
+            places = [names.index(name) if name in names else None for _, name in sorted(sources.items())]
+            if keywords or places != list(range(len(given))) or not all(isinstance(x, Tensor) for x in given):
+                remember(self._runners, key, self._rearranging(run, places, operands))
+            else:
+                remember(self._runners, layouts, run)
         return run(operands)
+
+    def _tuned(self, values: dict[str, Any], operands: Tensors, layouts: Layouts) -> tuple[dict[str, Any], bool]:
+        """The tuned parameters that a call leaves open, and whether the choice is final."""
+        names = [name for name in self.options.tune if name not in values]
+        if not names:
+            return {}, True
+        key = (self._binding(values, len(layouts)), layouts)
+        chosen, final = self._choices.get(key) or load("kernel.autotuning").choose(self, values, operands, names)
+        return remember(self._choices, key, (chosen, final)) if final else (chosen, final)
+
+    def _pattern(self, name: str, value: Any) -> Any:
+        """All about an argument that a launch depends on."""
+        if isinstance(value, Tensor):
+            return value.layout
+        if type(value) in (int, float) and self._roles.get(name) != "Const":
+            return type(value) is int and _integer_dtype(value)
+        return distinct(value)
+
+    def _rearranging(self, run: Runner, places: list[int | None], operands: Tensors) -> Runner:
+        """Takes the arguments of a like call, among which each operand has its place, unless it has a default."""
+        name, device = self.name, operands[0].device
+        recipe = [(place, x if place is None else None, x.dtype) for place, x in zip(places, operands)]
+
+        def rearranged(given: Any) -> Any:
+            tensors = []
+            for place, default, dtype in recipe:
+                x = default if place is None else given[place]
+                tensors.append(x if isinstance(x, Tensor) else constant(name, x, dtype, device))  # type: ignore[arg-type]
+            return run(tuple(tensors))
+
+        return rearranged
 
     def plan(self, machine: Machine, *arguments: Any, **keywords: Any) -> Launch:
         """The launch of a call, in which layouts may stand for tensors. Backends build their kernels from this."""
@@ -187,7 +228,7 @@ class Kernel:
             if isinstance(value, float):
                 dtype = float64 if any(x.dtype is float64 for x in tensors) else float32
             else:
-                dtype = int32 if -(2**31) <= value < 2**31 else int64
+                dtype = _integer_dtype(value)
             operands[place] = constant(self.name, value, _DTYPES.get(self._roles[name], dtype), tensors[0].device)
         return values, tuple(operands)
 
@@ -282,8 +323,8 @@ class Kernel:
         return joint(" ".join(words), backward)(call, needed)
 
 
-def _is(a: object, b: object) -> bool:
-    return a is b
+def _integer_dtype(value: int) -> DType:
+    return int32 if -(2**31) <= value < 2**31 else int64
 
 
 def launch_for(call: Call, machine: Machine) -> Launch:

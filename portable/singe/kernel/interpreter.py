@@ -153,17 +153,18 @@ class _Thread(Context):
 
     def _meet(self, size: int, value: Any) -> list[Any]:
         """The values of all in this thread's group."""
+        if not hasattr(self, "turn"):
+            raise RuntimeError("compiled kernels leave out print and its arguments; name this value before printing it")
         group = range(self.number // size * size, (self.number // size + 1) * size)
         meeting = self.block.meetings.setdefault(group, {})
         meeting[self.number] = value
         if len(meeting) == size:
             del self.block.meetings[group]
-        while hasattr(self, "turn"):  # or else the result is never used, and so nobody waits
+        while True:  # the last to arrive waits too, so that the threads keep their order
             self.block.turn_over.release()
             self.wait_for_turn()
             if len(meeting) == size:
-                break
-        return [meeting.get(member, value) for member in group]
+                return [meeting[member] for member in group]
 
     def constant(self, value: Any, dtype: DType) -> Number:
         return Number(value, dtype)

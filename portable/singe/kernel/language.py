@@ -6,9 +6,11 @@ import builtins
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
+from ..core.compat import ROOT
 from ..core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, float32, inexact_of, int32
 from ..core.strides import dense_strides
 from .arrays import Array, unravel
@@ -300,11 +302,23 @@ def is_run_time(value: Any) -> bool:
     return any(map(is_run_time, value)) if isinstance(value, (tuple, list)) else isinstance(value, (Number, Array))
 
 
+def _is_singes_own(function: Any) -> bool:
+    """Whether it is from another part of singe, as `finfo` and `exp` are."""
+    module = function.__globals__.get("__name__", "") if isinstance(function, FunctionType) else ""
+    return module.startswith(ROOT + ".") and not module.startswith(ROOT + ".kernel")
+
+
+def _refuse(name: str, *arguments: Any, **keywords: Any) -> None:
+    raise TypeError(f"{name} works on whole tensors; on run-time values, call the functions of singe.kernel")
+
+
 def adapted(function: Any) -> Any:
     """What a call of `function` means in a kernel: Python's built-ins also take run-time values, and dtypes cast."""
     if isinstance(function, DType):
         return plain(lambda value: cast(value, function))
     replacement = _ON_RUN_TIME_VALUES.get(function) if isinstance(function, (type, type(len))) else None
+    if _is_singes_own(function):
+        replacement = partial(_refuse, function.__name__)
     if replacement is None:
         return function
 

@@ -11,7 +11,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..core.tensor import Tensor
 from . import ir
 from .builder import Builder
 from .expressions import OPERATORS, Expressions, negation, truth
@@ -79,8 +78,6 @@ class Statements(Expressions):
             helper = function.helper
         elif is_plain(function):
             return function(*arguments, **keywords)
-        elif function.__module__.startswith(Tensor.__module__.replace("core.tensor", "ops.")):
-            raise TypeError(f"{function.__name__} works on whole tensors; a kernel calls the functions of singe.kernel")
         elif inspect.ismethod(function):
             helper, arguments = helper_of(function.__func__), [function.__self__, *arguments]
         else:
