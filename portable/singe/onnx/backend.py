@@ -67,6 +67,10 @@ def run_node(node: "Any", inputs: "Any", device: str = "CPU", outputs_info: "Any
 
     names = [name for name in node.input if name]
     feeds = inputs if hasattr(inputs, "keys") else dict(zip(names, inputs))
-    ports = [[helper.make_empty_tensor_value_info(name) for name in each if name] for each in (feeds, node.output)]
+    given, made = [
+        [helper.make_empty_tensor_value_info(name) for name in each if name] for each in (feeds, node.output)
+    ]
     opset = helper.make_opsetid(node.domain, options.get("opset_version", 1 if node.domain else OPSETS[1]))
-    return run_model(helper.make_model(helper.make_graph([node], "node", *ports), opset_imports=[opset]), feeds, device)
+    return run_model(
+        helper.make_model(helper.make_graph([node], "node", given, made), opset_imports=[opset]), feeds, device
+    )

@@ -53,7 +53,7 @@ class Graph:
                 self.nodes.append(node)
                 needed.update(node.uses)
         self.nodes.reverse()
-        self.free = sorted(needed - set(inputs) - {name for node in self.nodes for name in node.outputs})
+        self.free: "list[str]" = sorted(needed - set(inputs) - {name for node in self.nodes for name in node.outputs})
 
 
 def _ordered(nodes: "list[Node]") -> "list[Node]":

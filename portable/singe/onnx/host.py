@@ -92,7 +92,7 @@ def _fitted(values: "Sequence[Any]", shape: "Sequence[int]", dtype: "DType") -> 
         cells.write(0, 1, [float(value) for value in values])
         return Host(cells.read(0, len(values)), shape, dtype)
     low, high = integer_range(dtype)
-    whole = [(int(n) if math.isfinite(n) else 0) if type(n) in (float, bool) else n for n in values]
+    whole = [(int(n) if math.isfinite(n) else 0) if isinstance(n, (float, bool)) else n for n in values]
     return Host([(n - low) % (high - low + 1) + low if type(n) is int else n for n in whole], shape, dtype)
 
 
@@ -106,14 +106,14 @@ def _mapped(function: "Callable[..., Any]", dtype: "DType | None" = None) -> "Ca
 
 
 def _divide(a: "Any", b: "Any") -> "Any":
-    if type(a) is float:
+    if isinstance(a, float):
         return a / b if b else a * math.copysign(math.inf, b)
     return 0 if b == 0 else a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
 def _remainder(a: "Any", b: "Any", fmod: int) -> "Any":
     if b == 0:
-        return math.nan if type(a) is float else 0
+        return math.nan if isinstance(a, float) else 0
     return (a % abs(b) if a >= 0 else -(-a % abs(b))) if fmod else a % b
 
 

@@ -1,20 +1,18 @@
 """An ONNX model as a module."""
 
 from ..core.backend import CPU
-from ..core.cache import remember
 from ..core.dtypes import float32
 from ..core.layout import dense
 from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
 from ..formats.decoding import Malformed
 from ..formats.files import name_of
-from ..nn.module import BUFFER, PARAMETER, Module
-from ..nn.parameter import Parameter
-from .graph import Graph, Importer, opsets_of
+from ..nn.module import Module
+from .graph import Importer, opsets_of
 from .operators import OPSETS, sg
-from .plan import Constants, Plan
 from .sources import Source
 from .types import Port
+from .weights import Weights
 from .wire import decode_model
 
 TYPE_CHECKING = False
@@ -42,11 +40,13 @@ def load(source: "Any", check: bool = True) -> "Model":
 class Model(Module):
     """What `load` returns. Its weights are parameters under their ONNX names, and need no gradients until asked to."""
 
+    _anchor: Tensor
+
     def __init__(self, source: Source) -> None:
         super().__init__()
         message = decode_model(source.data)
         if "graph" not in message:
-            raise Malformed("not an ONNX model: it has no graph" if source.data else "it is empty")
+            raise Malformed("truncated, or not an ONNX model: it has no graph" if source.data else "it is empty")
         self.opsets = opsets_of(message)
         if not self.opsets:
             raise Malformed("truncated, or older than ONNX 1.0: it names no opset")
@@ -64,68 +64,32 @@ class Model(Module):
         self.unsupported = sorted(found.unsupported)
         self.training = False
 
-        self._graph, self._stored, self._initializers = found.graph, found.constants, found.initializers
-        self._ports = {port.name: port for port in ports}
-        self._attributes: "dict[str, str]" = {}  # the names under which initializers are members
-        self._plans: "dict[tuple[str, ...], tuple[Plan, list[Tensor], set[int]]]" = {}
+        self._weights, self._ports = Weights(found), {port.name: port for port in ports}
         # This buffer goes wherever the module is moved, even if there are no weights to tell by.
         self.register_buffer("_anchor", wrap(Storage(bytearray()), dense((0,), float32, CPU)), persistent=False)
-        self._adopt()
-
-    def _adopt(self) -> None:
-        """Make members of the initializers, but for those that a plan reads once and for all."""
-        weights = Constants(self._stored, self._initializers, CPU)
-        for name in self._initializers:
-            if weights.is_weight(name):
-                self._stored[name] = Parameter(self._stored[name], requires_grad=False)
-        plan = None if self.unsupported else Plan(self._graph, weights)
-        for name in self._initializers:
-            if name not in weights.hosts:
-                attribute = name
-                while hasattr(self, attribute):
-                    attribute += "_"
-                self._attributes[name] = attribute
-                trained = weights.is_weight(name) and name not in weights.frozen
-                self._assign(PARAMETER if trained else BUFFER, attribute, self._stored[name])
-        if plan:
-            self._keep((), plan, self._stored)
+        self._weights.give_to(self, not self.unsupported)
 
     def _assign(self, role: str, name: str, value: "Any") -> None:
         super()._assign(role, name, value)
-        self._plans.clear()
+        self._weights.plans.clear()
 
     def _member_at(self, role: str, target: str) -> "Any":
         return getattr(self, target) if self._member_roles.get(target) == role else super()._member_at(role, target)
 
-    def _current(self, name: str) -> Tensor:
-        x: Tensor = getattr(self, self._attributes[name]) if name in self._attributes else self._stored[name]
-        return x
-
     @property
     def initializers(self) -> "dict[str, Tensor]":
-        return {name: self._current(name) for name in self._initializers}
+        return {name: self._weights.current(self, name) for name in self._weights.initializers}
 
     def check(self, name: str = "run") -> None:
         """Raise an error that lists all that the model needs and singe lacks, if there is any."""
         if self.unsupported:
             raise NotImplementedError(f"{name}: the model needs what is not supported: " + ", ".join(self.unsupported))
 
-    def _keep(self, overridden: "tuple[str, ...]", plan: Plan, tensors: "dict[str, Tensor]") -> "Any":
-        members = [tensors[name] for name in self._attributes if name in tensors]
-        return remember(self._plans, overridden, (plan, members, {id(x.storage) for x in tensors.values()}))
-
-    def _plan(self, overridden: "tuple[str, ...]") -> "Any":
-        self.check()
-        device, graph = self._anchor.device, self._graph
-        tensors = {name: self._current(name).to_device(device) for name in self._stored if name not in overridden}
-        graph = Graph(graph.inputs + list(overridden), graph.nodes, graph.outputs)
-        return self._keep(overridden, Plan(graph, Constants(tensors, self._initializers, device)), tensors)
-
     def run(self, feeds: "Mapping[str, Any]", outputs: "Sequence[str] | None" = None) -> "dict[str, Any]":
         """The outputs by name, or only the named ones. The inputs are tensors, NumPy arrays or lists, by name."""
         if not hasattr(feeds, "keys"):
             raise TypeError(f"run: expected a dict with the inputs {_names(self.inputs)}, not {type(feeds).__name__}")
-        names = self._graph.outputs
+        names = _names(self.outputs)
         for name in outputs or ():
             if name not in names:
                 raise ValueError(f"run: the model has no output {name!r}; its outputs are {names}")
@@ -142,18 +106,19 @@ class Model(Module):
         return results[0] if len(results) == 1 else tuple(results)
 
     def _results(self, feeds: "Mapping[str, Any]") -> "list[Any]":
+        self.check()
         overridden = tuple([port.name for port in self.overridable if port.name in feeds])
-        plan, members, storages = self._plans.get(overridden) or self._plan(overridden)
+        bound = self._weights.plans.get(overridden) or self._weights.bind(self, overridden, self._anchor.device)
         missing = [port for port in self.inputs if port.name not in feeds]
         faults = [f"there is no input {name!r}" for name in feeds if name not in self._ports]
         faults += [f"input {port.name!r} is missing" for port in missing if port.containers[:1] != ["optional"]]
         if faults:
             raise ValueError("run: " + " and ".join(faults) + f"; the model expects {_names(self.inputs)}")
-        values = {name: self._ports[name].accept(feeds.get(name), self._anchor.device) for name in plan.inputs}
+        values = {name: self._ports[name].accept(feeds.get(name), self._anchor.device) for name in bound.plan.inputs}
         given = _leaves(list(values.values()))
-        training = any(x.requires_grad for x in members + given if x.layout.mode) and sg.is_grad_enabled()
+        training = any(x.requires_grad for x in bound.members + given if x.layout.mode) and sg.is_grad_enabled()
         taken = {id(x.storage) for x in given}
-        return [_owned(result, storages, taken) for result in plan.run(values, {}, not training)]
+        return [_owned(result, bound.storages, taken) for result in bound.plan.run(values, {}, not training)]
 
     def extra_repr(self) -> str:
         return f"inputs={_names(self.inputs)}, outputs={_names(self.outputs)}"

@@ -5,15 +5,15 @@ constants alone is computed on the host, and folds away. Any other steering valu
 graph is cut before that read, and the numbers become arguments of the next part.
 """
 
-from ..core.cache import remember
 from ..core.compat import load
 from ..core.dtypes import INEXACT
+from .compiling import Compiling
 from .host import GROWING, OPERATORS, Host, read
 from .operators import find
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
     from ..core.backend import Device
@@ -130,8 +130,6 @@ class _Part:
             step.spent = list(set(step.takes) - alive)
             alive.update(step.takes)
         self.worthwhile = not self.eager and len([step for step in steps if not step.on_host]) >= _LEAST_COMPILED
-        self.compiled: "Callable[..., Any] | None" = None
-        self.met: "dict[Any, bool]" = {}
 
     def interpret(self, inputs: "Sequence[Any]", steering: "Sequence[Host]", compiled: bool = False) -> "list[Any]":
         tensors: "Values" = {"": None}
@@ -148,22 +146,6 @@ class _Part:
                 del tensors[name]
         return [tensors[name] for name in self.gives]
 
-    def run(self, inputs: "list[Any]", steering: "list[Host]") -> "Any":
-        if not self.worthwhile:
-            return self.interpret(inputs, steering, self.eager)
-        key = tuple([(tuple(each.values), each.shape, each.dtype) for each in steering])
-        # Steering values may never come again, as when they follow a loop's counter.
-        if key and key not in self.met:
-            remember(self.met, key, True)
-            return self.interpret(inputs, steering)
-        if self.compiled is None:
-            self.compiled = _compile(lambda key, *inputs: self.interpret(inputs, [Host(*each) for each in key]))
-        return self.compiled(key, *inputs)
-
-
-def _compile(function: "Callable[..., Any]") -> "Callable[..., Any]":
-    return function
-
 
 class Plan:
     """A graph as a list of parts. Of the values in outer graphs, it `takes` some as tensors and `reads` others."""
@@ -174,19 +156,24 @@ class Plan:
         needed = set(graph.outputs)
         self.parts = [_Part(steps, needed, constants) for steps in reversed(_cut(_steps(graph, constants)))]
         self.parts.reverse()
-        self.is_whole = len(self.parts) < 2 and not any(part.eager for part in self.parts)
+        weights = tuple([constants.tensors[name] for name in graph.free if name in constants.tensors])
+        self.compiled = [Compiling(part.interpret, weights) if part.worthwhile else None for part in self.parts]
+        self.is_whole: bool = len(self.parts) < 2 and not any(part.eager for part in self.parts)
         outer = {name for name in graph.free if name not in constants.tensors}
-        self.takes = sorted(outer & {name for part in self.parts for name in part.takes}.union(graph.outputs))
-        self.reads = sorted(outer & {name for part in self.parts for name in part.reads})
+        self.takes: "list[str]" = sorted(
+            outer & {name for part in self.parts for name in part.takes}.union(graph.outputs)
+        )
+        self.reads: "list[str]" = sorted(outer & {name for part in self.parts for name in part.reads})
 
     def run(self, tensors: "Values", hosts: "Values", compiled: bool) -> "list[Any]":
         tensors.update(self.weights)
-        for part in self.parts:
+        for part, quicker in zip(self.parts, self.compiled):
             inputs = [tensors[name] for name in part.takes]
             steering = [hosts.get(name) or read(tensors[name]) for name in part.reads]
             for name in part.spent:
                 tensors.pop(name, None)
-            tensors.update(zip(part.gives, (part.run if compiled else part.interpret)(inputs, steering)))
+            results = quicker(inputs, steering) if compiled and quicker else part.interpret(inputs, steering, compiled)
+            tensors.update(zip(part.gives, results))
         return [tensors[name] for name in self.outputs]
 
 
@@ -208,7 +195,7 @@ class _Body:
 def _steps(graph: "Graph", constants: Constants) -> "list[_Step]":
     nodes = graph.nodes
     if any(node.kind in ("DequantizeLinear", "MatMulInteger") for node in nodes):
-        nodes = load("onnx.rewrites").with_integer_products(graph, constants.tensors)
+        nodes = load("onnx.rewrites").with_integer_products(graph, constants)
 
     computable: "set[str]" = set()  # on the host
     for node in nodes:

@@ -7,12 +7,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..core.tensor import Tensor
+    from .plan import Constants
 
 _PRODUCT = MICROSOFT + "MatMulIntegerToFloat"  # a, b, their scales, their zero points, and a bias
 
 
-def with_integer_products(graph: Graph, constants: "dict[str, Tensor]") -> "list[Node]":
+def with_integer_products(graph: Graph, constants: "Constants") -> "list[Node]":
     """The graph's nodes with each pattern replaced at its last node. Those that nothing needs any more are dropped."""
     matcher = _Matcher(graph, constants)
     nodes = [new for node in graph.nodes for new in matcher.rewritten(node)]
@@ -20,8 +20,8 @@ def with_integer_products(graph: Graph, constants: "dict[str, Tensor]") -> "list
 
 
 class _Matcher:
-    def __init__(self, graph: Graph, constants: "dict[str, Tensor]") -> None:
-        self.constants = constants
+    def __init__(self, graph: Graph, constants: "Constants") -> None:
+        self.constants, self.read = constants.tensors, constants.host
         self.makers: "dict[str, Node]" = {}
         self.users: "dict[str, int]" = {}
         for name in graph.outputs + [name for node in graph.nodes for name in node.uses]:
@@ -39,7 +39,7 @@ class _Matcher:
     def made_by(self, name: str, kind: str, shared: bool = False) -> "Any":
         """The node of this kind that computes `name`, which unless `shared` nothing else may use."""
         node = self.makers.get(name)
-        return node if node and node.kind == kind and (shared or self.users.get(name) == 1) else None
+        return node if node and node.kind == kind and node.inputs and (shared or self.users.get(name) == 1) else None
 
     def is_scalar(self, name: str) -> bool:
         if name in self.constants:
@@ -53,8 +53,7 @@ class _Matcher:
         return known and self.constants[name].shape == (self.constants[weight].shape[axis],)
 
     def unless_zero(self, name: str) -> str:
-        x = self.constants.get(name)
-        return "" if x is not None and not any(x.reshape(x.size).tolist()) else name
+        return "" if name in self.constants and not any(self.read(name).values) else name
 
     def scaled(self, node: Node) -> "Any":
         """MatMulInteger, Cast, and Mul by the product of two scales."""

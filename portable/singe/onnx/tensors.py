@@ -1,6 +1,6 @@
 """The tensors that a model stores. Those that are stored as plain bytes stay where they are."""
 
-from ..core.compat import CHUNK, load, product
+from ..core.compat import CHUNK, load
 from ..core.dispatch import allocate
 from ..core.dtypes import bool_, real_of, uint8
 from ..core.storage import DeferredStorage, ReadOnlyStorage, Storage
@@ -65,7 +65,8 @@ def _deferred(layout: "Layout", compute: "Callable[[], Tensor]") -> "Tensor":
 
 
 def _stored(source: "Source", message: "Message", layout: "Layout", what: str) -> "Tensor":
-    data, size = source.data, layout.nbytes
+    data: "Any" = source.data
+    size = layout.nbytes
     spans = [message["raw"]] if "raw" in message else message.get("fixed", ())
     if message.get("location") == _EXTERNAL:
         data, start = _external(source, message, size, what)
@@ -84,7 +85,7 @@ def _stored(source: "Source", message: "Message", layout: "Layout", what: str) -
 
 
 def _valid(x: "Tensor") -> "Tensor":
-    return load("exchange.raw").with_valid_bools(x) if x.dtype is bool_ else x  # type: ignore[no-any-return]
+    return load("exchange.raw").with_valid_bools(x) if x.dtype is bool_ else x
 
 
 def _packed(values: "list[int]", width: int) -> "Any":
@@ -97,7 +98,7 @@ def _packed(values: "list[int]", width: int) -> "Any":
 
 def _check_size(what: str, layout: "Layout", found: int) -> None:
     if found != layout.nbytes:
-        raise Malformed(f"{what} has {found} bytes, but {product(layout.shape)} of {layout.dtype} need {layout.nbytes}")
+        raise Malformed(f"{what} has {found} bytes, but {layout.size} of {layout.dtype} need {layout.nbytes}")
 
 
 def _external(source: "Source", message: "Message", size: int, what: str) -> "tuple[memoryview, int]":

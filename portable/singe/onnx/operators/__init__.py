@@ -50,6 +50,7 @@ class Operator:
     wants = ""  # further keywords: the node's "opset", its number of "outputs", the model's "device"
     keywords = ""  # the attributes that it takes without naming them
     only: "dict[str, Any]" = {}  # attributes that are supported with one value alone, and are not passed
+    choices: "dict[str, Any]" = {}  # attributes of which only some values are supported
 
     def __init__(self, run: "Callable[..., Any]", facts: "dict[str, Any]") -> None:
         self.run = run
@@ -59,6 +60,9 @@ class Operator:
     def faults(self, inputs: "list[str]", attrs: "dict[str, Any]") -> "list[str]":
         """What a node has that the function does not take. MicroPython cannot tell all of it until the call."""
         faults = [f"{name}={attrs[name]}" for name, value in self.only.items() if attrs.get(name, value) != value]
+        faults += [
+            f"{name}={attrs.get(name)}" for name, ours in self.choices.items() if str(attrs.get(name)) not in ours
+        ]
         code: "Any" = getattr(self.run, "__code__", None)
         if hasattr(code, "co_flags"):
             names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] + tuple(self.keywords.split())
@@ -79,7 +83,7 @@ def operator(names: str, **facts: "Any") -> "Callable[[Function], Function]":
     return register
 
 
-def operators(table: "dict[str, Callable[..., Any]]", **facts: "Any") -> None:
+def operators(table: "dict[str, Any]", **facts: "Any") -> None:
     for names, function in table.items():
         operator(names, **facts)(function)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ...core.dtypes import FLOAT, widest_float
+from ...core.dtypes import DEFAULTS, FLOAT, widest_float
 from ..host import read
 from ..types import DTYPES
 from . import one, operator, operators, several, sg
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 def of_numbers(values: "Sequence[Any]", dtype: "DType", device: "Device") -> "Value":
-    return sg.asarray(list(values), dtype=dtype, device=device)
+    """A dynamic size becomes a tensor on its own, which keeps it dynamic."""
+    if all(type(value) in DEFAULTS for value in values):
+        return sg.asarray(list(values), dtype=dtype, device=device)
+    return sg.stack([sg.full((), value, dtype=dtype, device=device) for value in values])
 
 
 @operator("Constant")
@@ -42,9 +45,9 @@ def constant_of_shape(shape: "Any", *, value: "Maybe" = None, device: "Device") 
 def progression(first: "Any", limit: "Any", delta: "Any") -> "tuple[Any, int, Any]":
     """A Range as its first number, their count, and the step."""
     limit, step = one(limit), one(delta)
-    if step == 0 or (type(step) is float and not math.isfinite((limit - first) / step)):
+    if step == 0 or (isinstance(step, float) and not math.isfinite((limit - first) / step)):
         raise ValueError(f"cannot count from {first} to {limit} in steps of {step}")
-    if type(step) is float:
+    if isinstance(step, float):
         return first, max(math.ceil((limit - first) / step), 0), step
     return first, max(limit - first if step == 1 else -((first - limit) // step), 0), step
 

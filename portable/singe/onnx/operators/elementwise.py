@@ -33,6 +33,11 @@ def _folded(name: str) -> "Callable[..., Any]":
     return fold
 
 
+@operator("Swish")
+def swish(x: "Tensor", *, alpha: float = 1.0) -> "Value":
+    return F.silu(x) if alpha == 1 else x * sg.sigmoid(x * alpha)
+
+
 operators({word.split("=")[0]: _public(word.split("=")[1]) for word in _SAME_AS.split()})
 operators(
     {
@@ -99,11 +104,6 @@ def is_infinite(x: "Tensor", *, detect_negative: int = 1, detect_positive: int =
 @operator("HardSigmoid")
 def hard_sigmoid(x: "Tensor", *, alpha: float = 0.2, beta: float = 0.5) -> "Value":
     return F.hardsigmoid(x) if abs(alpha * 6 - 1) < 1e-7 and beta == 0.5 else sg.clip(x * alpha + beta, 0, 1)
-
-
-@operator("Swish")
-def swish(x: "Tensor", *, alpha: float = 1.0) -> "Value":
-    return F.silu(x) if alpha == 1 else x * sg.sigmoid(x * alpha)
 
 
 @operator("Shrink")

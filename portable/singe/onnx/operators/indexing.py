@@ -17,7 +17,7 @@ _REDUCTIONS = {"none": "set", "add": "sum", "mul": "prod", "max": "amax", "min":
 
 @operator("Gather", literal=(1,))
 def gather(x: "Tensor", indices: "Any", *, axis: int = 0) -> "Value":
-    if type(indices) is not int:
+    if not isinstance(indices, int):
         return sg.take(x, indices, axis)
     axis = axis_in("Gather", axis, x.ndim)
     if not -x.shape[axis] <= indices < x.shape[axis]:

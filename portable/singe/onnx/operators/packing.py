@@ -55,3 +55,40 @@ def unpack(x: "Tensor", count: "Any", *, axis: int = -1, bits: int = 0, radix: i
     radix, size, width = _grouping(bits, radix, group_size)
     stream = _digits(sg.moveaxis(x, axis, -1), 2, 8 * x.dtype.itemsize).narrow(-1, 0, -(-one(count) // size) * width)
     return sg.moveaxis(_digits(_numbers(stream, 2, width), radix, size)[..., : one(count)].astype(sg.uint8), -1, axis)
+
+
+def _half(blocks: "Tensor", start: int) -> "Value":
+    bits = blocks[:, start : start + 2].astype(sg.uint16)
+    return sg.bitcast(bits[:, :1] | bits[:, 1:] << 8, sg.float16).float()
+
+
+def _nibbles(blocks: "Tensor", fifth: bool = False) -> "Value":
+    """The low halves of the last 16 bytes and then their high halves, perhaps with a bit from the 4 bytes before."""
+    codes = sg.concat([blocks[:, -16:] & 15, blocks[:, -16:] >> 4], 1)
+    return (codes | bit_fields(blocks[:, -20:-16], 1, sg.uint8) << 4 if fifth else codes).long()
+
+
+def _levels(blocks: "Tensor", levels: "list[int]") -> "Value":
+    return sg.asarray(levels, device=blocks.device)[_nibbles(blocks)]
+
+
+_NONLINEAR = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113]
+_DOUBLED_FLOAT4 = [sign * level for sign in (1, -1) for level in (0, 1, 2, 3, 4, 6, 8, 12)]
+
+# GGUF's formats with 32 elements to a block: the bytes of a block, and its values.
+_BLOCKS: "dict[str, Any]" = {
+    "gguf:q4_0": (18, lambda x: _half(x, 0) * (_nibbles(x) - 8)),
+    "gguf:q4_1": (20, lambda x: _half(x, 0) * _nibbles(x) + _half(x, 2)),
+    "gguf:q5_0": (22, lambda x: _half(x, 0) * (_nibbles(x, True) - 16)),
+    "gguf:q5_1": (24, lambda x: _half(x, 0) * _nibbles(x, True) + _half(x, 2)),
+    "gguf:q8_0": (34, lambda x: _half(x, 0) * sg.bitcast(x[:, 2:], sg.int8)),
+    "gguf:q8_1": (36, lambda x: _half(x, 0) * sg.bitcast(x[:, 4:], sg.int8)),
+    "gguf:iq4_nl": (18, lambda x: _half(x, 0) * _levels(x, _NONLINEAR)),
+    "gguf:mxfp4": (17, lambda x: 2.0 ** (x[:, :1].float() - 128) * _levels(x, _DOUBLED_FLOAT4)),
+}
+
+
+@operator("DequantizePacked", choices={"format": _BLOCKS})
+def dequantize_blocks(x: "Tensor", *, format: str, shape: "list[int]", output_dtype: int = 1) -> "Value":
+    size, decode = _BLOCKS[format]
+    return decode(x.reshape(x.size // size, size)).reshape(shape).astype(DTYPES[output_dtype], copy=False)

@@ -34,11 +34,11 @@ _ROUNDINGS: "dict[str, Any]" = {
 
 
 def _sizes_and_scales(extents: "list[int]", scales: "Any", sizes: "Any", policy: str) -> "tuple[Any, Any]":
-    if len(sizes or scales or ()) != len(extents) or min(sizes or scales) <= 0:
+    if len(sizes or scales or ()) != len(extents) or min(sizes or scales) < 0:
         raise ValueError(f"cannot resize {extents} with the scales {scales} or to the sizes {sizes}")
     if not sizes:  # a float32 scale such as 0.7 falls just short, and float32 arithmetic makes up for it
-        return [int(n * scale * (1 + 2**-24)) for n, scale in zip(extents, scales)], scales
-    scales = [m / n for n, m in zip(extents, sizes)]
+        return [n if scale == 1 else int(n * scale * (1 + 2**-24)) for n, scale in zip(extents, scales)], scales
+    scales = [1 if m == n else m / n for n, m in zip(extents, sizes)]
     pick = chosen("keep_aspect_ratio_policy", policy, {"stretch": None, "not_larger": min, "not_smaller": max})
     return (
         (sizes, scales)

@@ -39,7 +39,8 @@ def _cosines(
 ) -> "Value":
     count = one(size)
     angles = sg.arange(count, dtype=widest_float, device=device) * (2 * math.pi / max(count - (not periodic), 1))
-    return sum([sg.cos(angles * i) * weight for i, weight in enumerate(weights)]).astype(DTYPES[output_datatype])
+    window = sum([sg.cos(angles * i) * weight for i, weight in enumerate(weights)])
+    return sg.astype(window, DTYPES[output_datatype])
 
 
 operators(
