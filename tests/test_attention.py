@@ -157,3 +157,30 @@ def test_the_weights_are_never_all_in_memory(monkeypatch, dropout_p):
 def test_bad_input(call, error, words):
     with pytest.raises(error, match=words):
         call(sg.ones(3, 2, 4))
+
+
+@pytest.mark.parametrize("queries", [1, 3, 20])
+@pytest.mark.parametrize("hiding", ["causal", "tail", "additive tail", "holes", "by query", "causal and holes"])
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+def test_nothing_hidden_reaches_the_result(backend, queries, hiding, junk):
+    keys = 300 if "tail" in hiding else 24
+    q, k, v = normal(1, 4, queries, 5), normal(1, 2, keys, 5, seed=1), normal(1, 2, keys, 6, seed=2)
+    mask = np.arange(keys) < 11 if "tail" in hiding else np.arange(keys) % 3 != 2
+    if hiding == "by query":
+        mask = (np.arange(keys) + np.arange(queries)[:, None]) % 3 != 2
+    visible = np.broadcast_to(mask | (hiding == "causal"), (queries, keys))
+    if "causal" in hiding:
+        visible = np.tril(visible)
+    k[:, :, ~visible.any(0)] = v[:, :, ~visible.any(0)] = junk
+    v[0, 0, 2, 1], v[0, 1, 14, 3] = junk, -junk  # which only some queries see
+
+    expected = np.empty((1, 4, queries, 6))
+    for head, query in np.ndindex(4, queries):
+        weights = np.exp(k[0, head // 2, visible[query]] @ q[0, head, query] / 5**0.5)
+        expected[0, head, query] = (weights[:, None] * v[0, head // 2, visible[query]]).sum(0) / weights.sum()
+    given = np.where(mask, 0, -np.inf).astype("float32") if "additive" in hiding else mask
+    options = {"is_causal": "causal" in hiding, "enable_gqa": True}
+    actual = F.scaled_dot_product_attention(
+        *map(tensor, (q, k, v)), None if hiding == "causal" else tensor(given), **options
+    )
+    np.testing.assert_allclose(actual.numpy(), expected, atol=1e-5)

@@ -60,7 +60,7 @@ typedef struct {
 
 typedef struct {
     sg_nest heads;
-    int64_t queries, keys, depth, value_depth, queries_per_task;
+    int64_t queries, keys, depth, value_depth;
     int64_t row_strides[8], mask_column;
     double scale, softcap;
     int has_mask, causal;

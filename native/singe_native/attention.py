@@ -16,8 +16,6 @@ from .steps import Target, nest
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
 
-_QUERY_BLOCK = 48
-
 
 def _with_dense_rows(x: Layout) -> Layout | None:
     return x.result() if x.ndim and x.shape[-1] > 1 and x.strides[-1] != 1 and x.size else None
@@ -33,17 +31,16 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     if (backward and (softcap or call.attrs[3])) or not all(x.size for x in call.inputs):
         return None
 
-    def arranged(inputs: Tensors, outputs: Tensors) -> Tensors:
-        """The kernel's operands. Without a mask, the queries stand in its place."""
+    def arranged(inputs: Tensors) -> Tensors:
+        """What the kernel reads. Without a mask, the queries stand in its place."""
         given = inputs[backward:]
-        return (given + given[:1])[:4] + inputs[:backward] + outputs
+        return (given + given[:1])[:4] + inputs[:backward]
 
-    arrays: tuple[Layout, ...] = arranged(call.inputs, call.outputs)  # type: ignore[arg-type, assignment]
+    arrays: tuple[Layout, ...] = arranged(call.inputs) + call.outputs  # type: ignore[arg-type, assignment]
     k, result = arrays[1], arrays[4]
     heads, (queries, value_depth), (keys, depth) = result.shape[:-2], result.shape[-2:], k.shape[-2:]
     strides = [stretched(x.shape, x.strides, result.ndim) for x in arrays]
     work = product(heads) * (queries + 8) * keys * ((depth + value_depth) // tuning.MULTIPLY_ADDS_PER_WORK + 4)
-    parts = -(-tuning.TASKS_PER_THREAD * (target.threads_for(work) - 1) // product(heads)) or 1
     run = target.step(
         target.find(k.dtype, call.op.name),
         "sg_attention",
@@ -53,7 +50,6 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         keys=keys,
         depth=depth,
         value_depth=value_depth,
-        queries_per_task=-(-queries // (parts * _QUERY_BLOCK)) * _QUERY_BLOCK,
         row_strides=[each[-2] for each in strides],
         mask_column=strides[3][-1],
         scale=scale,
@@ -61,4 +57,4 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         has_mask=len(call.inputs) > 3 + backward,
         causal=causal,
     ).kernel(len(arrays))
-    return lambda inputs, outputs: run(arranged(inputs, outputs), ())
+    return lambda inputs, outputs: run(arranged(inputs), outputs)

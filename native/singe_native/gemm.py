@@ -71,7 +71,11 @@ class _Planner:
         self.target, self.p = target, p
         self.tile_rows, self.panel, self.lanes = tile_shape(target, p.dtype)
         self.rows, self.depth = p.rows.size, p.terms.size
-        self.depth_block = even_piece(self.depth, tuning.DEPTH_BLOCK_BYTES[target.isa] // p.dtype.itemsize)
+        # Nothing prefetches the first panel, which weighs more when there are few others.
+        deepest = tuning.DEPTH_BLOCK_BYTES[target.isa]
+        if self.depth > 2 * p.columns:
+            deepest = min(deepest, tuning.NARROW_DEPTH_BLOCK_BYTES)
+        self.depth_block = even_piece(self.depth, deepest // p.dtype.itemsize)
         padded_columns = pieces(p.columns, self.lanes) * self.lanes
         self.packed_size = self.depth * padded_columns
         # With few rows, the time goes on reading `b`.
@@ -89,14 +93,16 @@ class _Planner:
             "depth_block": self.depth_block,
             **{name: getattr(p, name) for name in ("columns", "b_row", "b_column", "c_row", "narrow")},
             "finish": p.finish.fields,
-            **self._tasks(),
+            **self.tasks(),
         }
 
-    def _tasks(self) -> dict[str, int]:
-        """Tall blocks of rows, cut further across columns and then rows until there are enough."""
+    def tasks(self, rows_first: bool = False, most_rows: int = tuning.MAX_BLOCK_ROWS) -> dict[str, int]:
+        """Tall blocks of rows, cut further across columns and then rows (or the reverse) until there are enough."""
         p, threads = self.p, self.target.threads_for(self.work)
         wanted = pieces(tuning.TASKS_PER_THREAD * threads if threads > 1 else 1, p.batch.size)
-        fitting = min(tuning.MAX_BLOCK_ROWS, tuning.ROW_BLOCK_BYTES // (self.depth_block * p.dtype.itemsize))
+        fitting = min(most_rows, tuning.ROW_BLOCK_BYTES // (self.depth_block * p.dtype.itemsize))
+        if rows_first:
+            fitting = min(fitting, max(tuning.LEAST_BLOCK_ROWS, pieces(self.rows, wanted)))
         row_block, panels = even_piece(self.rows, fitting, self.tile_rows), pieces(p.columns, self.panel)
         groups = min(panels, pieces(wanted, pieces(self.rows, row_block)))
         if groups * pieces(self.rows, row_block) < min(wanted, 2 * threads):
@@ -104,6 +110,11 @@ class _Planner:
                 self.rows, pieces(self.rows, pieces(min(wanted, 2 * threads), groups)), self.tile_rows
             )
         return {"row_block": row_block, "panels_per_task": max(1, panels // groups)}
+
+    def chosen_tasks(self) -> dict[str, int]:
+        cuts = self.tasks(), self.tasks(rows_first=True), self.tasks(most_rows=tuning.LEAST_BLOCK_ROWS)
+        candidates = [cut for place, cut in enumerate(cuts) if cut not in cuts[:place]]
+        return dict(self.target.choose("product task", candidates)) if candidates[1:] else cuts[0]
 
     def step(self, name: str, count: int, **choices: Any) -> Kernel:
         return self.target.step(
@@ -143,6 +154,7 @@ def plan_product(
     A right operand that is met twice with no write in between is a weight, and is then kept packed.
     """
     planner = _Planner(target, p)
+    planner.fields |= planner.chosen_tasks()
     dots, packing = planner.is_dot() and not arrange, planner.packing()
     run = planner.step("dot_product" if dots else "product", p.finish.operands, **packing)
 

@@ -1,10 +1,50 @@
-/* Attention and its gradient. A task packs one head's keys and values, and then takes a few queries at a time,
- * so their scores never leave the cache and memory is linear in the sequence length. */
+/* Attention and its gradient. Scores never leave the cache, so memory is linear in the sequence length.
+ *
+ * A key is hidden from a query if it lies in that query's future or its mask is minus infinity. Nothing in a hidden
+ * key or value reaches the result, and those at the end, such as the unused part of a cache, cost no time. */
 
-enum { QUERY, KEY, VALUE, MASK, RESULT, TO_QUERY, TO_KEY, TO_VALUE, QUERY_BLOCK = ROWS_AT_ONCE };
+enum { QUERY, KEY, VALUE, MASK, RESULT, TO_QUERY, TO_KEY, TO_VALUE };
+
+static void find_arrays(const sg_job *job, int64_t head, int count, matrix *arrays) {
+    const sg_attention *p = job->params;
+    int64_t at[8];
+    locate(&p->heads, head, count, at);
+    for (int i = 0; i < count; i++)
+        arrays[i] = (matrix){(element *)job->operands[i] + at[i], p->row_strides[i], i == MASK ? p->mask_column : 1};
+}
+
+#define LARGEST_FINITE ((element)(ELEMENT_BYTES == 4 ? __FLT_MAX__ : __DBL_MAX__))
+
+INLINE vec masked(vec scores, vec mask) { return if_less(mask, splat(-LARGEST_FINITE), mask, scores + mask); }
+
+INLINE bool is_hidden(const sg_attention *p, matrix mask, int64_t query, int64_t key) {
+    return p->has_mask && mask.data[query * mask.row + key * mask.column] == -INFINITE;
+}
+
+/* One past the last key that any of some queries may see. */
+static int64_t keys_in_use(const sg_attention *p, matrix mask, int64_t first, int64_t count) {
+    const int64_t limit = p->causal ? least(p->keys, first + count) : p->keys;
+    if (!p->has_mask || !mask.column) return limit;
+    enum { SPAN = 16 * LANES };
+    int64_t used = 0;
+    for (int64_t query = first + count - 1; query >= first && used < limit; query -= mask.row ? 1 : count) {
+        const element *line = from_row(mask, query).data;
+        int64_t end = limit;
+        for (; end - SPAN >= used; end -= SPAN) {
+            bits seen = {0};
+            UNROLL for (int i = LANES; i <= SPAN; i += LANES)
+                seen |= (bits)load(line + end - i) ^ (bits)splat(-INFINITE);
+            if (sum_of_lanes(choose(seen != 0, splat(1), splat(0)))) break;
+        }
+        while (end > used && line[end - 1] == -INFINITE) end--;
+        used = end;
+    }
+    return used;
+}
 
 /* Turns one query's dot products into unnormalized weights, and returns the factor that normalizes them. */
-INLINE element weigh(const sg_attention *p, element *scores, int64_t query, int64_t keys, const element *mask) {
+static element weigh(const sg_attention *p, element *scores, int64_t query, int64_t keys, matrix masks) {
+    const element *mask = p->has_mask ? from_row(masks, query).data : NULL;
     const int64_t seen = p->causal ? least(keys, query + 1) : keys;
     element scale = p->scale;
     if (p->softcap) {
@@ -13,8 +53,8 @@ INLINE element weigh(const sg_attention *p, element *scores, int64_t query, int6
         scale = 1;
     }
     if (mask || scale <= 0) {
-        if (mask && p->mask_column) FOR_VECTORS(seen, PUT(scores, fused(AT(scores), splat(scale), AT(mask))));
-        else FOR_VECTORS(seen, PUT(scores, AT(scores) * scale + (mask ? *mask : 0)));
+        if (mask && p->mask_column) FOR_VECTORS(seen, PUT(scores, masked(AT(scores) * scale, AT(mask))));
+        else FOR_VECTORS(seen, PUT(scores, masked(AT(scores) * scale, splat(mask ? *mask : 0))));
         scale = 1;
     }
     element peak = row_peak(scores, seen);
@@ -24,80 +64,144 @@ INLINE element weigh(const sg_attention *p, element *scores, int64_t query, int6
     return total == 0 ? 0 : 1 / total;
 }
 
-static void find_arrays(const sg_job *job, int64_t head, int count, matrix *arrays) {
-    const sg_attention *p = job->params;
-    int64_t at[8];
-    locate(&p->heads, head, count, at);
-    for (int i = 0; i < count; i++) arrays[i] = (matrix){(element *)job->operands[i] + at[i], p->row_strides[i], 1};
-}
-
-/* Fills in the weights of a block of queries, and their normalizers. Returns how many keys the block sees. */
-static int64_t block_weights(const sg_attention *p, const matrix *arrays, const packed *keys, int64_t first,
-                             int64_t rows, matrix weights, element *normalizers) {
-    const int64_t seen = p->causal ? least(p->keys, first + rows) : p->keys;
-    const matrix queries = from_row(arrays[QUERY], first);
-    if (keys) multiply(weights, false, queries, rows, *keys, p->depth, seen);
-    else dot_rows(weights.data, 1, NULL, queries.data, arrays[KEY].data, arrays[KEY].row, seen, p->depth);
-    for (int64_t i = 0; i < rows; i++) {
-        const element *mask = p->has_mask ? from_row(arrays[MASK], first + i).data : NULL;
-        normalizers[i] = weigh(p, from_row(weights, i).data, first + i, seen, mask);
-    }
-    return seen;
-}
-
 INLINE void scale_rows(matrix m, int64_t rows, int64_t columns, const element *factors) {
     for (int64_t index = 0; index < rows; index++, m.data += m.row)
         FOR_VECTORS(columns, PUT(m.data, AT(m.data) * factors[index]));
 }
 
-/* A single query, as in decoding, reads each key and value once, so nothing is packed. */
-static void attend_once(const sg_attention *p, const matrix *arrays, matrix weights) {
-    static const int64_t origin = 0;
-    element normalizer;
-    const int64_t seen = block_weights(p, arrays, NULL, 0, 1, weights, &normalizer);
-    for (int64_t column = 0; column < p->value_depth; column += PANEL) {
-        const tile t = {.a = weights.data, .rows = &origin, .segments = &origin, .run = seen, .step = 1, .depth = seen,
-                        .b = arrays[VALUE].data + column, .b_row = arrays[VALUE].row,
-                        .columns = least(PANEL, p->value_depth - column), .c = arrays[RESULT].data + column};
-        multiply_panel(t, 1, RAGGED, (lookahead){NULL, 0});
+/* One query, as in decoding. It reads each key and value once, and only the values that it sees. */
+static void attend_alone(const sg_attention *p, const matrix *arrays, int64_t query, element *weights) {
+    const matrix keys = arrays[KEY], values = arrays[VALUE], result = from_row(arrays[RESULT], query);
+    const int64_t used = keys_in_use(p, arrays[MASK], query, 1);
+    dot_rows(weights, 1, NULL, from_row(arrays[QUERY], query).data, keys.data, keys.row, used, p->depth);
+    const element normalizer = weigh(p, weights, query, used, arrays[MASK]);
+    FOR_VECTORS(p->value_depth, PUT(result.data, splat(0)));
+    for (int64_t first = 0, end; first < used; first = end + 1) {
+        for (end = p->has_mask ? first : used; end < used && !is_hidden(p, arrays[MASK], query, end);) end++;
+        for (int64_t column = 0; first < end && column < p->value_depth; column += PANEL)
+            multiply_by_panel(from_column(result, column), true, (matrix){weights + first, 0, 1}, 1,
+                              from_column(from_row(values, first), column), end - first,
+                              least(PANEL, p->value_depth - column), RAGGED);
     }
-    scale_rows(arrays[RESULT], 1, p->value_depth, &normalizer);
+    scale_rows(result, 1, p->value_depth, &normalizer);
 }
 
-INLINE int64_t score_row(const sg_attention *p) { return round_up(p->keys, LANES) + LANES; }
+/* For many queries everything is transposed, so that each query has a lane. The softmax then never sums across
+ * lanes, and the keys are read where they lie. They come a block at a time, and the sums so far are rescaled whenever
+ * the greatest score rises. */
+enum { KEY_BLOCK = 16 * TILE_ROWS };
 
+typedef struct {
+    int64_t first, count, width;                   /* of the queries. The width is padded to whole vectors. */
+    element *queries, *sums, *scores, *mask, *values; /* all but the values have rows of that width */
+    vec peaks[TILE_VECTORS], totals[TILE_VECTORS];
+} query_block;
+
+/* Caps and masks the scores of some keys. */
+static void adjust_scores(const sg_attention *p, matrix mask, const query_block *q, int64_t first, int64_t keys) {
+    const int64_t width = q->width, size = keys * width;
+    element *scores = q->scores;
+    const element cap = p->softcap;
+    if (cap) FOR_VECTORS(size, PUT(scores, vector_tanh(AT(scores) * (1 / cap)) * cap));
+    mask = from_column(from_row(mask, q->first), first);
+    if (p->has_mask && mask.row) {
+        pack_panel(q->mask, keys, q->count, mask.data, mask.column, mask.row);
+        FOR_VECTORS(size, PUT(scores, masked(AT(scores), AT(q->mask))));
+    } else if (p->has_mask) {
+        for (int64_t key = 0; key < keys; key++) {
+            const element bias = mask.data[key * mask.column];
+            if (bias) FOR_VECTORS(width, PUT(scores + key * width, masked(AT(scores + key * width), splat(bias))));
+        }
+    }
+    for (int64_t key = greatest(0, q->first + 1 - first); p->causal && key < keys; key++) {
+        element *line = scores + key * width;
+        const lane_bits earlier = first + key - q->first;
+        FOR_VECTORS(width, PUT(line, choose(LANE_NUMBERS + (lane_bits)i < earlier, splat(-INFINITE), AT(line))));
+    }
+}
+
+/* Turns the scores of some keys into weights. NaN is passed over in the peak, and reaches the total. */
+static void weigh_lanes(query_block *q, int64_t keys, int64_t summed_rows) {
+    const int64_t width = q->width, size = keys * width;
+    for (int j = 0; j * LANES < width; j++) {
+        element *scores = q->scores + j * LANES, *sums = q->sums + j * LANES;
+        vec peak = q->peaks[j], other = peak, total = {0};
+        for (int64_t at = 0; at < size; at += 2 * width) {
+            peak = max_or_second(load(scores + at), peak);
+            other = max_or_second(load(scores + least(at + width, size - width)), other);
+        }
+        peak = max_or_second(peak, other);
+        for (int64_t at = 0; at < size; at += width)
+            total += stored(scores + at, LANES, decay(load(scores + at) - peak));
+        const vec shrink = decay(q->peaks[j] - peak);
+        for (int64_t at = 0; at < summed_rows * width; at += width) store(sums + at, load(sums + at) * shrink);
+        q->peaks[j] = peak, q->totals[j] = fused(q->totals[j], shrink, total);
+    }
+}
+
+/* Returns whether the results are all finite. */
+static bool attend_together(const sg_attention *p, const matrix *arrays, query_block *q) {
+    const int64_t used = keys_in_use(p, arrays[MASK], q->first, q->count), value_depth = p->value_depth;
+    prefetch_rows(from_row(arrays[QUERY], q->first), q->count, p->depth);
+    prefetch_rows(arrays[KEY], least(used, KEY_BLOCK), p->depth);
+    const int64_t width = q->width =
+        pack_panel(q->queries, p->depth, q->count, from_row(arrays[QUERY], q->first).data, 1, arrays[QUERY].row);
+    const matrix queries = {q->queries, width, 1}, scores = {q->scores, width, 1}, sums = {q->sums, width, 1};
+    const element scale = p->scale;
+    FOR_VECTORS(p->depth * width, PUT(queries.data, AT(queries.data) * scale));
+    for (int j = 0; j < TILE_VECTORS; j++) q->peaks[j] = splat(-LARGEST_FINITE), q->totals[j] = (vec){0};
+    if (!used) memset(q->sums, 0, value_depth * width * sizeof(element));
+
+    for (int64_t first = 0, keys; first < used; first += keys) {
+        keys = pieces(used - first, pieces(used - first, KEY_BLOCK));
+        prefetch_rows(from_row(arrays[VALUE], first), keys, value_depth);
+        multiply_by_panel(scores, false, from_row(arrays[KEY], first), keys, queries, p->depth, width, WHOLE);
+        /* The values are read down their columns, so their rows should not compete for the cache's sets. */
+        move_elements(keys, value_depth, q->values, value_depth, 1, from_row(arrays[VALUE], first).data,
+                      arrays[VALUE].row, 1);
+        prefetch_rows(from_row(arrays[KEY], first + keys), least(keys, used - first - keys), p->depth);
+        if (!first) prefetch_rows(from_row(arrays[RESULT], q->first), q->count, value_depth);
+        adjust_scores(p, arrays[MASK], q, first, keys);
+        weigh_lanes(q, keys, first ? value_depth : 0);
+        multiply_by_panel(sums, first, (matrix){q->values, 1, value_depth}, value_depth, scores, keys, width, WHOLE);
+    }
+
+    vec poison = {0};
+    for (int j = 0; j * LANES < width; j++) {
+        const vec normalizer = choose(q->totals[j] == 0, splat(0), 1 / q->totals[j]);
+        vec total = {0};
+        for (element *sum = q->sums + j * LANES; sum < q->sums + value_depth * width; sum += width)
+            total += stored(sum, LANES, load(sum) * normalizer);
+        poison += keep_first(q->count - j * LANES, total * 0, 0);
+    }
+    move_elements(q->count, value_depth, from_row(arrays[RESULT], q->first).data, arrays[RESULT].row, 1, q->sums, 1,
+                  width);
+    return !is_nan(sum_of_lanes(poison));
+}
+
+/* A task is a block of one head's queries. A weight of zero does not hide a value that is not finite, so a block
+ * that ends up with any such result is done again a query at a time. */
 static int attention_task(const void *context, int64_t task) {
     const sg_attention *p = ((const sg_job *)context)->params;
-    const int64_t parts = pieces(p->queries, p->queries_per_task), start = task % parts * p->queries_per_task;
-    const int64_t end = least(p->queries, start + p->queries_per_task),
-                  needed = p->causal ? least(p->keys, end) : p->keys;
+    const int64_t vectors = pieces(p->queries, LANES), blocks = pieces(p->queries, PANEL), block = task % blocks;
     matrix arrays[RESULT + 1];
-    find_arrays(context, task / parts, RESULT + 1, arrays);
+    find_arrays(context, task / blocks, RESULT + 1, arrays);
+    query_block q = {.first = block * vectors / blocks * LANES};
+    q.count = least(p->queries, (block + 1) * vectors / blocks * LANES) - q.first;
 
-    const int64_t score_size = least(QUERY_BLOCK, p->queries) * score_row(p);
-    const int64_t packs = p->queries == 1 ? 0 : packed_size(p->depth, needed) + packed_size(needed, p->value_depth);
-    element *memory = sg_scratch((score_size + packs) * sizeof(element));
+    const int64_t size = (p->depth + p->value_depth + 2 * KEY_BLOCK) * PANEL + KEY_BLOCK * p->value_depth;
+    element *memory = sg_scratch(greatest(size, p->keys) * sizeof(element));
     if (!memory) return SG_NO_MEMORY;
-    const matrix weights = {memory, score_row(p), 1};
-    if (p->queries == 1) return attend_once(p, arrays, weights), SG_OK;
-    memory += score_size;
-    const packed keys = pack(&memory, transposed(arrays[KEY]), p->depth, needed);
-    const packed values = pack(&memory, arrays[VALUE], needed, p->value_depth);
-
-    for (int64_t first = start; first < end; first += QUERY_BLOCK) {
-        element normalizers[QUERY_BLOCK];
-        const int64_t rows = least(QUERY_BLOCK, end - first);
-        const int64_t seen = block_weights(p, arrays, &keys, first, rows, weights, normalizers);
-        multiply(from_row(arrays[RESULT], first), false, weights, rows, values, seen, p->value_depth);
-        scale_rows(from_row(arrays[RESULT], first), rows, p->value_depth, normalizers);
-    }
+    q.queries = memory, q.sums = q.queries + p->depth * PANEL, q.scores = q.sums + p->value_depth * PANEL;
+    q.mask = q.scores + KEY_BLOCK * PANEL, q.values = q.mask + KEY_BLOCK * PANEL;
+    if (4 * q.count <= LANES || !attend_together(p, arrays, &q))
+        for (int64_t i = 0; i < q.count; i++) attend_alone(p, arrays, q.first + i, memory);
     return SG_OK;
 }
 
 static int attention(const void *params, char *const *operands, int threads) {
     const sg_attention *p = params;
-    return sg_run_tasks(p->heads.size * pieces(p->queries, p->queries_per_task), threads, attention_task, params,
-                        operands);
+    return sg_run_tasks(p->heads.size * pieces(p->queries, PANEL), threads, attention_task, params, operands);
 }
 
 /* A task is a whole head, since every query adds to the gradients of the keys and values. RESULT is the result's
@@ -107,13 +211,14 @@ static int attention_backward_task(const void *context, int64_t head) {
     matrix arrays[TO_VALUE + 1];
     find_arrays(context, head, TO_VALUE + 1, arrays);
 
-    const int64_t score_size = QUERY_BLOCK * score_row(p);
+    enum { QUERY_BLOCK = ROWS_AT_ONCE };
+    const int64_t score_row = round_up(p->keys, LANES) + LANES, score_size = QUERY_BLOCK * score_row;
     element *memory =
         sg_scratch(sizeof(element) * (2 * score_size + packed_size(p->depth, p->keys) +
                                       packed_size(p->value_depth, p->keys) + packed_size(p->keys, p->depth) +
                                       packed_size(QUERY_BLOCK, p->depth) + packed_size(QUERY_BLOCK, p->value_depth)));
     if (!memory) return SG_NO_MEMORY;
-    const matrix weights = {memory, score_row(p), 1}, to_scores = {memory + score_size, score_row(p), 1};
+    const matrix weights = {memory, score_row, 1}, to_scores = {memory + score_size, score_row, 1};
     memory += 2 * score_size;
     const packed key_columns = pack(&memory, transposed(arrays[KEY]), p->depth, p->keys);
     const packed value_columns = pack(&memory, transposed(arrays[VALUE]), p->value_depth, p->keys);
@@ -127,7 +232,10 @@ static int attention_backward_task(const void *context, int64_t head) {
         element normalizers[QUERY_BLOCK], *rest = memory;
         const int64_t rows = least(QUERY_BLOCK, p->queries - first);
         const matrix g = from_row(arrays[RESULT], first);
-        const int64_t seen = block_weights(p, arrays, &key_columns, first, rows, weights, normalizers);
+        const int64_t seen = p->causal ? least(p->keys, first + rows) : p->keys;
+        multiply(weights, false, from_row(arrays[QUERY], first), rows, key_columns, p->depth, seen);
+        for (int64_t i = 0; i < rows; i++)
+            normalizers[i] = weigh(p, from_row(weights, i).data, first + i, seen, arrays[MASK]);
         scale_rows(weights, rows, seen, normalizers);
         multiply(to_scores, false, g, rows, value_columns, p->value_depth, seen);
         for (int64_t index = 0; index < rows; index++) {

@@ -11,6 +11,10 @@ enum { A, B, BIAS };
 
 INLINE element *sums_of(const sg_finish *f, char *const *operands) { return (element *)operands[f->result]; }
 
+INLINE int64_t pixel_offset(sg_image of, int64_t image, int64_t y, int64_t x) {
+    return ((image * of.height + y) * of.width + x) * of.channels;
+}
+
 /* The part that is done in registers, after the bias. All zeros leave the sums as they are. */
 typedef struct {
     const element *residual; /* NULL, or its counterpart of the first sum */

@@ -9,6 +9,14 @@ typedef struct {
 
 INLINE matrix transposed(matrix m) { return (matrix){m.data, m.column, m.row}; }
 INLINE matrix from_row(matrix m, int64_t first) { return (matrix){m.data + first * m.row, m.row, m.column}; }
+INLINE matrix from_column(matrix m, int64_t first) { return (matrix){m.data + first * m.column, m.row, m.column}; }
+
+/* For contiguous rows that lie too far apart for the processor to see them coming. */
+INLINE void prefetch_rows(matrix m, int64_t rows, int64_t columns) {
+    __asm__ volatile(""); /* or gcc takes a function that only prefetches for one that does nothing */
+    for (; rows > 0; rows--, m.data += m.row)
+        for (int64_t i = 0; i < columns; i += CACHE_LINE / ELEMENT_BYTES) __builtin_prefetch(m.data + i, 0, 2);
+}
 
 /* A right operand as a sequence of panels, each of its full depth. */
 typedef struct {
@@ -28,27 +36,25 @@ static packed pack(element **memory, matrix b, int64_t depth, int64_t columns) {
     return (packed){panels, depth, columns};
 }
 
-/* c = a b, or c += a b, with only the first `depth` rows and `columns` columns of b. */
-static void multiply(matrix c, bool adds, matrix a, int64_t rows, packed b, int64_t depth, int64_t columns) {
+/* c = a b, or c += a b, where the rows of b are contiguous and no wider than a panel. */
+static void multiply_by_panel(matrix c, bool adds, matrix a, int64_t rows, matrix b, int64_t depth, int64_t columns,
+                              tile_kind kind) {
     static const int64_t origin = 0;
     int64_t starts[ROWS_AT_ONCE];
     for (int i = 0; i < ROWS_AT_ONCE; i++) starts[i] = i * a.row;
-    for (int64_t column = 0; column < columns; column += PANEL)
-        for (int64_t first = 0; first < rows; first += ROWS_AT_ONCE) {
-            element *out = c.data + first * c.row + column;
-            const tile t = {.a = a.data + first * a.row,
-                            .rows = starts,
-                            .segments = &origin,
-                            .run = depth,
-                            .step = a.column,
-                            .depth = depth,
-                            .b = b.data + column * b.depth,
-                            .b_row = round_up(least(PANEL, b.columns - column), LANES),
-                            .columns = least(PANEL, columns - column),
-                            .c = out,
-                            .c_row = c.row,
-                            .addend = adds ? out : NULL,
-                            .addend_row = c.row};
-            multiply_panel(t, least(ROWS_AT_ONCE, rows - first), WHOLE, (lookahead){NULL, 0});
-        }
+    tile t = {.rows = starts, .segments = &origin, .run = depth, .step = a.column, .depth = depth, .b = b.data,
+              .b_row = b.row, .columns = columns, .c_row = c.row, .addend_row = c.row};
+    for (int64_t first = 0; first < rows; first += ROWS_AT_ONCE) {
+        t.a = from_row(a, first).data, t.c = from_row(c, first).data, t.addend = adds ? t.c : NULL;
+        multiply_panel(t, least(ROWS_AT_ONCE, rows - first), kind, (lookahead){NULL, 0});
+    }
+}
+
+/* The same for any width, with only the first `depth` rows and `columns` columns of b. */
+static void multiply(matrix c, bool adds, matrix a, int64_t rows, packed b, int64_t depth, int64_t columns) {
+    for (int64_t column = 0; column < columns; column += PANEL) {
+        const matrix panel = {(element *)b.data + column * b.depth, round_up(least(PANEL, b.columns - column), LANES),
+                              1};
+        multiply_by_panel(from_column(c, column), adds, a, rows, panel, depth, least(PANEL, columns - column), WHOLE);
+    }
 }

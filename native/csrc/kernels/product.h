@@ -91,19 +91,18 @@ static int product_task(const void *context, int64_t task) {
             const bool wraps = column + PANEL >= end && term + t.depth < p->depth;
             const int64_t next_term = wraps ? term + t.depth : column + PANEL < end ? term : 0;
             const int64_t next_column = wraps ? first : column + PANEL;
-            lookahead next = {NULL, PANEL * sizeof(element)};
             if (p->b_is_packed) {
                 t.b = b + packed_offset(p, term, column), t.b_row = round_up(t.columns, LANES);
-                next.start = b + (next_column < p->columns ? packed_offset(p, next_term, next_column) : following);
-            } else {
-                t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;
-                if (p->packs_b)
-                    t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
-                if (next_column < p->columns && p->b_column == 1)
-                    next = (lookahead){b + next_term * p->b_row + next_column, p->b_row * (int64_t)sizeof(element)};
+                const int64_t next = next_column < p->columns ? packed_offset(p, next_term, next_column) : following;
+                multiply_streamed(t, rows, p->narrow ? NARROW : WHOLE, b + next);
+                continue;
             }
-            const bool ragged = !p->b_is_packed && !p->packs_b && t.columns % LANES;
-            multiply_panel(t, rows, p->narrow ? NARROW : ragged ? RAGGED : WHOLE, next);
+            t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;
+            if (p->packs_b) t.b_row = pack_panel(panel, t.depth, t.columns, t.b, p->b_row, p->b_column), t.b = panel;
+            const bool looks_ahead = next_column < p->columns && p->b_column == 1;
+            const lookahead next = {looks_ahead ? b + next_term * p->b_row + next_column : NULL,
+                                    p->b_row * (int64_t)sizeof(element)};
+            multiply_panel(t, rows, p->narrow ? NARROW : !p->packs_b && t.columns % LANES ? RAGGED : WHOLE, next);
         }
     }
     return SG_OK;
@@ -206,5 +205,14 @@ static int channelwise_product(const void *params, char *const *operands, int th
     return sg_run_tasks(task_count(params), threads, channelwise_task, params, operands);
 }
 
+/* Fails if any element of the one dense operand is not finite. */
+static int require_finite(const void *params, char *const *operands, int threads) {
+    const element *x = (const element *)operands[0];
+    bits poison = {0};
+    FOR_VECTORS(((const sg_rows *)params)->rows, poison |= load_up_to(x + i, left) * 0 != 0);
+    return (void)threads, sum_of_lanes(choose(poison, splat(1), splat(0))) ? SG_NOT_FINITE : SG_OK;
+}
+
 #define PRODUCT_ENTRIES                                                                                                \
-    NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product) ENTRY(tile_shape)
+    NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product)                      \
+        ENTRY(require_finite) ENTRY(tile_shape)

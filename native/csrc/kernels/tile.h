@@ -15,6 +15,7 @@ typedef struct {
     int64_t b_row, columns;
     element *c;
     int64_t c_row;
+    const element *so_far; /* NULL, or the sums of earlier terms, in rows as wide as a panel */
     const element *addend; /* NULL, a bias, or `c` itself */
     int64_t addend_row;
     ending end;
@@ -37,27 +38,36 @@ typedef enum {
 #undef HAS_NARROW
 #endif
 
-INLINE void add_rows(vec sums[][TILE_VECTORS], const int rows, const int vectors, int last, const element *from,
-                     int64_t stride) {
-    UNROLL for (int i = 0; i < rows; i++, from += stride)
-        UNROLL for (int j = 0; j < vectors; j++)
-            sums[i][j] += j < vectors - 1 ? load(from + j * LANES) : load_some(from + j * LANES, last);
-}
+/* Hides where a value came from. Left alone, gcc works out every address early, and then runs out of registers. */
+#define OPAQUE(x) __asm__("" : "+r"(x))
+
+/* Runs a statement for each vector j of each row i, with `row` moving down some matrix. */
+#define FOR_TILE(start, stride, ...)                                                                                   \
+    do {                                                                                                               \
+        element *row = (element *)(start);                                                                             \
+        const int64_t row_step = (stride);                                                                             \
+        UNROLL for (int i = 0; i < rows; i++, row += row_step) {                                                       \
+            OPAQUE(row);                                                                                               \
+            UNROLL for (int j = 0; j < vectors; j++) __VA_ARGS__;                                                      \
+        }                                                                                                              \
+    } while (0)
+#define IN_COLUMNS (j < vectors - 1 ? load(row + j * LANES) : load_some(row + j * LANES, last))
 
 INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
+    vec sums[TILE_ROWS][TILE_VECTORS];
+    if (t->so_far) FOR_TILE(t->so_far, PANEL, sums[i][j] = load(row + j * LANES));
+    else FOR_TILE(t->c, 0, sums[i][j] = (vec){0});
+    FOR_TILE(t->c, t->c_row, __builtin_prefetch(row + j * LANES, 1));
+    if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, __builtin_prefetch(row + j * LANES));
+
     const int last = t->columns - (vectors - 1) * LANES;
     const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step;
     const element *a[TILE_ROWS], *b = t->b;
     const char *upcoming = t->upcoming;
-    vec sums[TILE_ROWS][TILE_VECTORS];
     UNROLL for (int i = 0; i < rows; i++) {
         a[i] = t->a + t->rows[i];
-        UNROLL for (int j = 0; j < vectors; j++) {
-            sums[i][j] = (vec){0};
-            __builtin_prefetch(t->c + i * t->c_row + j * LANES, 1);
-        }
+        OPAQUE(a[i]);
     }
-
     const int64_t *segment = t->segments;
     for (int64_t left = t->depth, skipped = t->skipped; left > 0; segment++, skipped = 0) {
         int64_t count = least(left, t->run - skipped), at = *segment + skipped * step;
@@ -66,29 +76,26 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
             vec terms[TILE_VECTORS];
             UNROLL for (int j = 0; j < vectors; j++)
                 terms[j] = kind == RAGGED && j == vectors - 1 ? load_some(b + j * LANES, last) : load(b + j * LANES);
-            __builtin_prefetch(upcoming, 0, 2);
-            __builtin_prefetch(upcoming + CACHE_LINE, 0, 2);
+            __builtin_prefetch(upcoming);
+            __builtin_prefetch(upcoming + CACHE_LINE);
             UNROLL for (int i = 0; i < rows; i++) {
                 const vec factor = splat(a[i][at]);
                 UNROLL for (int j = 0; j < vectors; j++)
                     sums[i][j] = (kind == NARROW ? fused_narrow : fused)(factor, terms[j], sums[i][j]);
             }
             at += step, b += b_row, upcoming += upcoming_step;
-            __asm__("" : "+r"(at)); /* one index serves all the rows; left alone, gcc runs out of registers */
+            OPAQUE(at);
+            OPAQUE(b);
+            OPAQUE(upcoming);
         } while (--count);
     }
 
-    const element *addend = t->addend;
-    const int64_t addend_row = t->addend_row, c_row = t->c_row;
-    element *c = t->c;
-    if (addend) add_rows(sums, rows, vectors, last, addend, addend_row);
-    if (IS_FINISHED && t->end.residual) add_rows(sums, rows, vectors, last, t->end.residual, c_row);
-    if (IS_FINISHED && t->end.clamps)
-        UNROLL for (int i = 0; i < rows; i++)
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high);
-    UNROLL for (int i = 0; i < rows; i++, c += c_row)
-        UNROLL for (int j = 0; j < vectors; j++)
-            j < vectors - 1 ? store(c + j * LANES, sums[i][j]) : store_some(c + j * LANES, last, sums[i][j]);
+    OPAQUE(t);
+    if (t->addend) FOR_TILE(t->addend, t->addend_row, sums[i][j] += IN_COLUMNS);
+    if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, sums[i][j] += IN_COLUMNS);
+    if (IS_FINISHED && t->end.clamps) FOR_TILE(t->c, 0, sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high));
+    FOR_TILE(t->c, t->c_row,
+             j < vectors - 1 ? store(row + j * LANES, sums[i][j]) : store_some(row + j * LANES, last, sums[i][j]));
 }
 
 /* Each shape of tile is compiled on its own, so that its sums have registers. */
@@ -136,6 +143,7 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
         }
         multipliers[kind](&t, height);
         t.rows += height, t.c += height * t.c_row;
+        if (t.so_far) t.so_far += height * PANEL;
         if (t.addend) t.addend += height * t.addend_row;
         if (t.end.residual) t.end.residual += height * t.c_row;
         if (t.finisher && ((unfinished += height) >= FINISHED_AT_ONCE || index == tiles - 1)) {
@@ -143,6 +151,25 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
             unfinished = 0;
         }
     }
+}
+
+/* The same, with the same bits, for a packed panel that may be far from the cache. A few rows use it up about as fast
+ * as memory brings it, and then the nearer the prefetches are to their use the better. So they take it in slices. */
+static void multiply_streamed(tile t, int64_t rows, tile_kind kind, const element *next) {
+    enum { FEW_ROWS = 6 * TILE_ROWS, SLICE = 32768 / (PANEL * ELEMENT_BYTES) };
+    _Alignas(CACHE_LINE) element sums[FEW_ROWS * PANEL];
+    if (rows <= FEW_ROWS && t.depth >= 2 * SLICE) {
+        tile slice = t;
+        slice.depth = SLICE, slice.columns = t.b_row, slice.c = sums, slice.c_row = PANEL;
+        slice.addend = NULL, slice.end = (ending){0}, slice.finisher = NULL;
+        for (; t.depth >= 2 * SLICE; t.depth -= SLICE, slice.b = t.b, slice.so_far = sums) {
+            t.b += SLICE * t.b_row;
+            multiply_panel(slice, rows, kind, (lookahead){t.b, PANEL * sizeof(element)});
+            for (slice.skipped += SLICE; slice.skipped >= t.run; slice.skipped -= t.run) slice.segments++;
+        }
+        t.segments = slice.segments, t.skipped = slice.skipped, t.so_far = sums;
+    }
+    multiply_panel(t, rows, kind, (lookahead){next, PANEL * sizeof(element)});
 }
 
 /* Copies part of the right operand into a panel, filling its last vector with zeros. Returns the row stride. */
@@ -155,20 +182,43 @@ static int64_t pack_panel(element *panel, int64_t depth, int64_t columns, const 
     return width;
 }
 
+enum { DOT_BLOCK = 256 * LANES }; /* terms are summed in blocks, so that a long row stays accurate */
+
+static element dot(const element *x, const element *w, int64_t depth) {
+    enum { CHAINS = 4 };
+    vec total = {0};
+    for (int64_t done = 0; done < depth;) {
+        const int64_t end = least(done + DOT_BLOCK, depth);
+        vec sums[CHAINS] = {{0}};
+        while (done + CHAINS * LANES <= end)
+            UNROLL for (int j = 0; j < CHAINS; j++, done += LANES)
+                sums[j] = fused(load(x + done), load(w + done), sums[j]);
+        for (; done < end; done += LANES)
+            sums[0] = fused(load_up_to(x + done, end - done), load_up_to(w + done, end - done), sums[0]);
+        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+    return sum_of_lanes(total);
+}
+
 /* out[j * out_step] = addend[j] + the dot product of `x` with row j of `w`. All rows are contiguous. */
 static void dot_rows(element *out, int64_t out_step, const element *addend, const element *x, const element *w,
                      int64_t w_row, int64_t rows, int64_t depth) {
-    enum { AT_ONCE = 8, BLOCK = 256 * LANES };
-    for (int64_t first = 0; first < rows; first += AT_ONCE) {
-        const element *row[AT_ONCE];
+    enum { AT_ONCE = 8 };
+    /* Short rows end before the processor sees where they are going, so the next ones are prefetched. */
+    const bool streams = w_row == depth && depth <= DOT_BLOCK;
+    int64_t first = 0;
+    for (; first + AT_ONCE / 2 <= rows; first += AT_ONCE) {
+        const element *row[AT_ONCE], *upcoming = w + (first + AT_ONCE) * w_row;
         vec totals[AT_ONCE];
         UNROLL for (int j = 0; j < AT_ONCE; j++) row[j] = w + least(first + j, rows - 1) * w_row, totals[j] = (vec){0};
-        for (int64_t done = 0; done < depth; done += BLOCK) {
+        for (int64_t done = 0; done < depth; done += DOT_BLOCK) {
             vec sums[AT_ONCE] = {{0}};
-            FOR_VECTORS(least(BLOCK, depth - done), {
+            FOR_VECTORS(least(DOT_BLOCK, depth - done), {
                 const vec terms = load_up_to(x + done + i, left);
-                UNROLL for (int j = 0; j < AT_ONCE; j++)
+                UNROLL for (int j = 0; j < AT_ONCE; j++) {
                     sums[j] = fused(terms, load_up_to(row[j] + done + i, left), sums[j]);
+                    if (streams) __builtin_prefetch(upcoming + i * AT_ONCE + j * LANES);
+                }
             });
             UNROLL for (int j = 0; j < AT_ONCE; j++) totals[j] += sums[j];
         }
@@ -176,4 +226,6 @@ static void dot_rows(element *out, int64_t out_step, const element *addend, cons
             if (first + j < rows)
                 out[(first + j) * out_step] = sum_of_lanes(totals[j]) + (addend ? addend[first + j] : 0);
     }
+    for (; first < rows; first++)
+        out[first * out_step] = dot(x, w + first * w_row, depth) + (addend ? addend[first] : 0);
 }

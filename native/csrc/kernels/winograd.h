@@ -70,8 +70,7 @@ INLINE void evaluate_tile(const sg_job *job, tile_place at, at_points to, const 
     const sg_image in = p->input;
     const int64_t top = at.y - p->top, left = at.x - p->left;
     const element *pixels[MAX_POINTS * MAX_POINTS];
-    const element *patch =
-        (const element *)job->operands[A] + ((at.image * in.height + top) * in.width + left) * in.channels;
+    const element *patch = (const element *)job->operands[A] + pixel_offset(in, at.image, top, left);
     for (int y = 0; y < points; y++)
         for (int x = 0; x < points; x++) {
             const bool inside =
@@ -90,7 +89,7 @@ INLINE void evaluate_tile(const sg_job *job, tile_place at, at_points to, const 
         UNROLL for (int y = 0; y < points; y++) {
             evaluate(d + y * points, 1, points);
             UNROLL for (int x = 0; x < points; x++, out += to.point) {
-                __asm__("" : "+r"(out)); /* left alone, gcc keeps every point's address on the stack */
+                OPAQUE(out);
                 store(out, d[y * points + x]);
             }
         }
@@ -105,8 +104,7 @@ INLINE vec interpolate_tile(const sg_job *job, tile_place at, at_points from, in
     const int64_t height = least(size, image.height - at.y), width = least(size, image.width - at.x);
     const int64_t line = image.width * image.channels;
     const element *bias = p->finish.has_bias ? (const element *)job->operands[BIAS] + first : NULL;
-    element *out = sums_of(&p->finish, job->operands) + (at.image * image.height + at.y) * line +
-                   at.x * image.channels + first;
+    element *out = sums_of(&p->finish, job->operands) + pixel_offset(image, at.image, at.y, at.x) + first;
     const ending e = ending_at(&p->finish, job->operands, out);
     vec poison = {0};
     for (int64_t column = 0; column < columns; column += LANES) {
@@ -116,7 +114,7 @@ INLINE vec interpolate_tile(const sg_job *job, tile_place at, at_points from, in
         vec m[MAX_POINTS * MAX_POINTS];
         UNROLL for (int y = 0; y < points; y++) {
             UNROLL for (int x = 0; x < points; x++, product += from.point) {
-                __asm__("" : "+r"(product));
+                OPAQUE(product);
                 m[y * points + x] = load(product);
             }
             interpolate(m + y * points, 1, points, size);
@@ -137,6 +135,25 @@ INLINE vec interpolate_tile(const sg_job *job, tile_place at, at_points from, in
     return poison;
 }
 
+static void evaluate_tiles(const sg_job *job, tile_place at, int64_t count, at_points to, const element *zeros) {
+    const sg_winograd *p = job->params;
+    for (; count; count--, to.data += to.row, at = following_tile(p, at))
+        p->points == 4 ? evaluate_tile(job, at, to, zeros, 4) : evaluate_tile(job, at, to, zeros, 6);
+}
+
+#define WITH_TILES(n, m)                                                                                               \
+    if (p->points == n && p->size == m) poison += interpolate_tile(job, at, from, first, columns, n, m);
+
+static vec interpolate_tiles(const sg_job *job, tile_place at, int64_t count, at_points from, int64_t first,
+                             int64_t columns) {
+    const sg_winograd *p = job->params;
+    vec poison = {0};
+    for (; count; count--, from.data += from.row, at = following_tile(p, at)) {
+        WITH_TILES(4, 2) WITH_TILES(4, 3) WITH_TILES(6, 2) WITH_TILES(6, 3) WITH_TILES(6, 4) WITH_TILES(6, 5)
+    }
+    return poison;
+}
+
 /* At each point in turn, the tiles' values times some columns of the filters' values. */
 static void multiply_at_points(const sg_job *job, at_points values, at_points products, int64_t *rows, int64_t tiles,
                                int64_t first, int64_t end) {
@@ -153,7 +170,7 @@ static void multiply_at_points(const sg_job *job, at_points values, at_points pr
             t.columns = t.b_row = round_up(least(PANEL, end - column), LANES);
             const element *next = column + PANEL < end ? t.b + PANEL * depth
                                                        : filters + (point + 1) % count * matrix_size + first * depth;
-            multiply_panel(t, tiles, WHOLE, (lookahead){next, PANEL * sizeof(element)});
+            multiply_streamed(t, tiles, WHOLE, next);
         }
 }
 
@@ -180,17 +197,9 @@ static int winograd_task(const void *context, int64_t task) {
     products.data = values.data + count * values.point;
     element *zeros = memset(products.data + count * products.point, 0, values.row * sizeof(element));
 
-    tile_place at = corner;
-    for (at_points to = values; to.data < values.data + tiles * to.row; to.data += to.row, at = following_tile(p, at))
-        p->points == 4 ? evaluate_tile(job, at, to, zeros, 4) : evaluate_tile(job, at, to, zeros, 6);
+    evaluate_tiles(job, corner, tiles, values, zeros);
     multiply_at_points(job, values, products, (int64_t *)(values.data + size), tiles, first, first + columns);
-    vec poison = {0};
-    at = corner;
-    for (int64_t i = 0; i < tiles; i++, products.data += products.row, at = following_tile(p, at)) {
-#define WITH_TILES(n, m)                                                                                               \
-    if (p->points == n && p->size == m) poison += interpolate_tile(job, at, products, first, columns, n, m);
-        WITH_TILES(4, 2) WITH_TILES(4, 3) WITH_TILES(6, 2) WITH_TILES(6, 3) WITH_TILES(6, 4) WITH_TILES(6, 5)
-    }
+    const vec poison = interpolate_tiles(job, corner, tiles, products, first, columns);
     return is_nan(sum_of_lanes(poison)) ? SG_NOT_FINITE : SG_OK;
 }
 

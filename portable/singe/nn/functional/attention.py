@@ -11,12 +11,14 @@ from ...core.rules import joint
 from ...core.strides import broadcast, broadcasts_to, memory_order
 from ...ops.assembly import concat
 from ...ops.creation import iota, zeros
-from ...ops.elementwise import exp, tanh, where
+from ...ops.elementwise import exp, isfinite, tanh, where
 from ...ops.maps import common_inexact, constant
+from ...ops.scan import cumulative_sum
 from ...ops.statistics import wide
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ...core.dispatch import Call, Layouts, Tensors
@@ -54,21 +56,61 @@ def _spans(inputs: "Tensors") -> "list[tuple[int, int]]":
     return [(first, min(rows, length - first)) for first in range(0, length or 1, rows)]
 
 
+def _varies_by_query(mask: "Tensor") -> bool:
+    return mask.shape[-2:-1] not in ((), (1,))
+
+
+def _rows_of(mask: "Tensor", span: "tuple[int, int]") -> "Tensor":
+    return mask.narrow(-2, *span) if _varies_by_query(mask) else mask
+
+
+def _hidden(inputs: "Tensors", span: "tuple[int, int]", causal: bool) -> "Tensor":
+    """Which keys each query of a block may not see."""
+    device = inputs[0].device
+    keys = iota(inputs[1].shape[-2], device).unsqueeze(0)
+    hidden = keys > (iota(span[1], device) + span[0]).unsqueeze(1) if causal else keys < 0
+    return hidden | (_rows_of(inputs[3], span) == -math.inf) if inputs[3:] else hidden
+
+
 def _block(
     inputs: "Tensors", span: "tuple[int, int]", scale: float, causal: bool, softcap: float
 ) -> "tuple[Tensor, Tensor, Any]":
     """For one block: its scaled queries, its weights, and the soft cap's slope."""
-    (first, count), keys, device = span, inputs[1].shape[-2], inputs[0].device
-    queries = inputs[0].narrow(-2, first, count) * scale
+    queries = inputs[0].narrow(-2, *span) * scale
     scores, slope = queries @ inputs[1].mT, None
     if softcap:
         squashed = tanh(scores / softcap)
         scores, slope = squashed * softcap, 1 - squashed * squashed
     for mask in inputs[3:]:
-        scores = scores + (mask if mask.shape[-2:-1] in ((), (1,)) else mask.narrow(-2, first, count))
-    if causal:
-        scores = where(iota(keys, device) > (iota(count, device) + first).unsqueeze(1), -math.inf, scores)
-    return queries, _weights(scores) if keys else scores, slope
+        scores = scores + _rows_of(mask, span)
+    if causal or inputs[3:]:
+        scores = where(_hidden(inputs, span, causal), -math.inf, scores)
+    return queries, _weights(scores) if inputs[1].shape[-2] else scores, slope
+
+
+def _mixer(inputs: "Tensors", causal: bool) -> "Callable[[Tensor, tuple[int, int]], Tensor]":
+    """A function for a block's weights times the values. A weight of zero would not hide one that is not finite."""
+    v, keys = inputs[2], inputs[2].shape[-2]
+    by_query = any(map(_varies_by_query, inputs[3:]))
+    if inputs[3:] and not by_query:
+        v = where(_hidden(inputs, (0, 1), False).mT, 0, v)
+    if not v.size or not (causal or by_query):
+        return lambda weights, span: weights @ v
+
+    # What is not finite is kept out of the product, and added for the queries that see it.
+    finite, rest = where(isfinite(v), v, 0), where(isfinite(v), 0, v.detach())
+    if not by_query:
+        so_far, last = cumulative_sum(rest, axis=-2), iota(inputs[0].shape[-2], v.device).clip(0, keys - 1)
+        return lambda weights, span: weights @ finite + so_far[..., last.narrow(0, *span), :]
+    signs = concat([~(rest <= 0), ~(rest >= 0)], -1).astype(v.dtype)  # NaN counts as both infinities
+
+    def mix(weights: "Tensor", span: "tuple[int, int]") -> "Tensor":
+        rises, falls = ((~_hidden(inputs, span, causal)).astype(v.dtype) @ signs > 0).chunk(2, -1)
+        mixed = weights @ finite
+        mixed = where(rises, mixed + math.inf, mixed)
+        return where(falls, mixed - math.inf, mixed)
+
+    return mix
 
 
 def _weights(scores: "Tensor") -> "Tensor":
@@ -85,7 +127,8 @@ def _joined(pieces: "list[Tensor]", like: "Tensor") -> "Tensor":
 
 def _attention(inputs: "Tensors", *attrs: "Any") -> "Tensor":
     widened = tuple(map(wide, inputs))
-    return _joined([_block(widened, span, *attrs)[1] @ widened[2] for span in _spans(inputs)], inputs[0])
+    mix = _mixer(widened, attrs[1])
+    return _joined([mix(_block(widened, span, *attrs)[1], span) for span in _spans(inputs)], inputs[0])
 
 
 def _with_dropout(inputs: "Tensors", attrs: "tuple[Any, ...]", p: float) -> "Tensor":
@@ -94,8 +137,7 @@ def _with_dropout(inputs: "Tensors", attrs: "tuple[Any, ...]", p: float) -> "Ten
     dropout, spans = load("nn.functional.dropouts").dropout, _spans(inputs)
 
     def attend(span: "tuple[int, int]", *widened: "Tensor") -> "Tensor":
-        result: "Tensor" = dropout(_block(widened, span, *attrs)[1], p) @ widened[2]
-        return result
+        return _mixer(widened, attrs[1])(dropout(_block(widened, span, *attrs)[1], p), span)
 
     widened = tuple(map(wide, inputs))
     if len(spans) == 1:
@@ -188,7 +230,8 @@ def scaled_dot_product_attention(
 
     A boolean mask is True where a query may look, and a floating-point one is added as a bias. `softcap`
     squashes the scores to `softcap * tanh(scores / softcap)` before the mask. A query whose keys are all
-    masked gets zeros. With `enable_gqa`, consecutive query heads share a key and value head.
+    masked gets zeros. A key that is hidden from a query (by False, minus infinity or `is_causal`) has no effect on
+    its result, even if it or its value is NaN. With `enable_gqa`, consecutive query heads share a key and value head.
     """
     inputs: "Tensors" = (tensor_of(_NAME, query), tensor_of(_NAME, key), tensor_of(_NAME, value))
     if attn_mask is not None:
