@@ -77,7 +77,7 @@ class Rewriter(Interceptor):
         return self._visited[node]
 
     def is_waiting(self, node: Node) -> bool:
-        return node is not self._node and node not in self._visited
+        return node is not self._node and node not in self._visited and not self._is_dead(node)
 
     def can_replace(self, old: Tensor, new: Tensor) -> bool:
         return self._redirections(old, new) is not None
