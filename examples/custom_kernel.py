@@ -31,8 +31,14 @@ def gelu(x, out: k.Output):
     out.flat[i] = value * k.normal_cdf(value)
 
 
+def threads_per_row(x):
+    """On a GPU, about 32 elements to a thread. The CPU's default is one vector of threads."""
+    return None if x.device == "cpu" else min(32 * k.ceil_div(x.shape[1], 1024), 512) or 32
+
+
 @sg.kernel(
     grid=lambda x: x.shape[0],
+    block=threads_per_row,
     derive={"room": lambda x: 32 * k.ceil_div(x.shape[1], 32)},
     gradient=lambda grad, out: out * (grad - (grad * out).sum(1, keepdims=True)),
 )

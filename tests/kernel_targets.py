@@ -5,6 +5,7 @@ import pytest
 import singe as sg
 
 from .conftest import configured
+from .gpus import gpu_named
 from .oracles import array, tensor
 
 
@@ -38,11 +39,23 @@ class Target:
         return [self.array(x) for x in results] if isinstance(results, tuple) else self.array(results)
 
 
+class Gpu(Target):
+    def __init__(self, name, lacks=()):
+        super().__init__(name, name, lacks)
+
+    def enter(self):
+        gpu_named(self.name)
+        return super().enter()
+
+
 TARGETS = [
     Target("interpreter", native=False),
     Target("cpu", native=True),
     pytest.param(Target("cpu-avx2", native=True, simd="avx2"), marks=pytest.mark.slow),
     pytest.param(Target("cpu-plain", native=True, simd="off"), marks=pytest.mark.slow),
+    Gpu("wgpu", lacks=("float64",)),
+    Gpu("cuda"),
+    Gpu("hip"),
 ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
-from singe.core.dtypes import FLOAT, HALVES, DType
+from singe.core.dtypes import FLOAT, HALVES, DType, float32
 from singe.kernel import ir
 from singe.kernel.expansions import FLOATS
 from singe.kernel.launches import Machine
@@ -31,6 +31,7 @@ _ATOMICS = {
 
 def machine(name: str, shared_bytes: int = 64 * 1024) -> Machine:
     floats = {op: expand for op, expand in FLOATS.items() if op != "rsqrt"}
+    floats["normal_cdf"] = lambda x: None if x.dtype is float32 else FLOATS["normal_cdf"](x)
     return Machine(name, 32, GPU_BLOCK, max_shared_bytes=shared_bytes, max_local_bytes=16 * 1024, floats=floats)
 
 

@@ -29,6 +29,14 @@ _ATOMICS = {
     "exchange": "atomicExchange",
 }
 
+# A driver that bounds a thread's loops does so silently. If it has, it cuts this last one short too.
+LOOP_CUT_SHORT = 2**32 - 1
+_LOOP_TEST = [
+    "var rounds = 0u;",
+    "while rounds < 2u + (parameters.blocks >> 31u) { rounds++; }",
+    f"if rounds < 2u {{ atomicStore(&report, {LOOP_CUT_SHORT}u); }}",
+]
+
 
 def machine(lanes: int, threads: int, shared_bytes: int) -> Machine:
     floats = {op: expand for op, expand in FLOATS.items() if op not in ("isinf", "isfinite", "rsqrt")}
@@ -36,7 +44,7 @@ def machine(lanes: int, threads: int, shared_bytes: int) -> Machine:
 
 
 def source(translate: Callable[[Machine], ir.Program]) -> str:
-    return Renderer(Wgsl(translate(_NOTIONAL), has_long_atomics=True)).render()
+    return Renderer(Wgsl(translate(_NOTIONAL))).render()
 
 
 _NOTIONAL = machine(4, 1024, 32 * 1024)
@@ -45,8 +53,9 @@ _NOTIONAL = machine(4, 1024, 32 * 1024)
 class Wgsl(WgslNumbers):
     """The parameters are the count of blocks, the number of the first fault, the sizes and each buffer's offset."""
 
-    def __init__(self, program: ir.Program, has_long_atomics: bool) -> None:
+    def __init__(self, program: ir.Program, has_long_atomics: bool = True, cuts_loops: bool = False) -> None:
         super().__init__(program)
+        self._cuts_loops = cuts_loops
         statements = list(ir.walk(program.body))
         used = {value for statement in statements for value in statement.reads()}
         # Two 32-bit atomics can keep a 64-bit sum, but cannot tell what it was, or compare it.
@@ -100,6 +109,7 @@ class Wgsl(WgslNumbers):
             "    var fault = 0u;",
             *indented(start + (self._from_first(body) if self._is_raw else body)),
             "    if fault != 0u { atomicStore(&report, parameters.faults + fault - 1u); }",
+            *(indented(_LOOP_TEST) if self._cuts_loops else []),
             "}\n",
         ]
         text = "\n".join(lines)

@@ -68,7 +68,8 @@ class WgslNumbers(DeviceDialect):
         return f"let {name}: {self.type(dtype)} = {value};"
 
     def select(self, condition: str, then: str, otherwise: str, dtype: DType) -> str:
-        return f"select({otherwise}, {then}, {condition})"
+        # A driver would make `x < 0 ? 0 : x` its own max, which loses NaN.
+        return f"select({f'opaque({otherwise})' if dtype.kind == FLOAT else otherwise}, {then}, {condition})"
 
     def wrapped(self, x: str, dtype: DType) -> str:
         """A 32-bit integer of the dtype's sign, cut to its width."""

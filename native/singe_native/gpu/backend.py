@@ -9,13 +9,15 @@ from singe.core.backend import CPU, Backend, Device
 from singe.core.storage import Storage
 from singe.kernel.definition import launch_for
 
-from . import copies
+from . import primitives
 from .launches import Launcher
 from .pool import DeviceStorage, Usage
 from .runtime import Runtime
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Call, Kernel, Tensors
+    from singe.core.dispatch import Call, Kernel, Plan, Tensors
+
+    from .runtime import Launch
 
 
 class GpuBackend(Backend):
@@ -28,17 +30,19 @@ class GpuBackend(Backend):
         for layout in call.inputs + call.outputs:
             if layout.dtype not in self.runtime.dtypes:
                 raise TypeError(f"{call.op.name}: device {self.runtime.name} cannot hold {layout.dtype}")
+        for layout in call.outputs:
+            self.runtime.pool.check_size(layout.nbytes)
         if call.op.family == "kernel":
             return self._authored(call)
-        machine, out, launch = self.runtime.machine, call.outputs[0], None
-        if call.op.name == "cast":
-            launch = copies.cast(machine, call.inputs[0], out)
-        elif call.op.name == "iota":
-            launch = copies.count(machine, out)
+        launch = primitives.launch_of(call, self.runtime.machine)
         if launch is None:
             return None
-        run = self._launcher.prepare(launch)
-        return lambda inputs, outputs: run(inputs + outputs)
+        start = self._launcher.prepare(launch)
+        return _made_of(start, lambda inputs, outputs: start(inputs + outputs))
+
+    def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
+        launch = getattr(kernel, "launch", None)
+        return self.runtime.shortcut(launch, call, kernel) if launch else None
 
     def _authored(self, call: Call) -> Kernel:
         """The first launch on these layouts is waited for, so that a fault that the shapes cause is raised at once."""
@@ -48,7 +52,9 @@ class GpuBackend(Backend):
         launch = launch_for(call, runtime.machine)
         start, skip, unproven = self._launcher.prepare(launch), launch.skip, bool(launch.program.faults)
         cleared = [place for place in launch.cleared if call.outputs[place].size]
-        clears = [(at, self._launcher.prepare(copies.count(runtime.machine, call.outputs[at], 0))) for at in cleared]
+        clears = [
+            (at, self._launcher.prepare(primitives.count(call.outputs[at], 0, runtime.machine))) for at in cleared
+        ]
 
         def run(inputs: Tensors, outputs: Tensors) -> None:
             nonlocal unproven
@@ -59,7 +65,7 @@ class GpuBackend(Backend):
                 runtime.synchronize()
                 unproven = False
 
-        return run
+        return run if clears or skip else _made_of(start, run)
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return self.runtime.pool.allocator(nbytes)
@@ -75,6 +81,12 @@ class GpuBackend(Backend):
         copy = CPU.backend().allocator(storage.nbytes)()
         self.runtime.report(self.runtime.read(storage.pointer, memoryview(copy.buffer)[: storage.nbytes]))
         return copy
+
+
+def _made_of(launch: Launch, kernel: Kernel) -> Kernel:
+    """Marks a kernel that, after its first run, is only that launch on the call's inputs and outputs."""
+    kernel.launch = launch  # type: ignore[attr-defined]
+    return kernel
 
 
 class GPU(Device):

@@ -13,24 +13,28 @@ from typing import Any
 from singe.core.dtypes import DType, bool_
 from singe.kernel import ir
 
-from ..tuning import COARSENED_STATEMENTS, COARSENING
+from ..tuning import COARSENED_BYTES, COARSENED_STATEMENTS
 
 
-def can_coarsen(program: ir.Program) -> bool:
+def coarsening(program: ir.Program) -> int:
+    """How many of its threads should become one, if there are enough."""
     statements = list(ir.walk(program.body))
     has_loops = any(isinstance(statement, (ir.For, ir.While)) for statement in statements)
-    return not (program.cooperative or program.arrays or has_loops) and len(statements) <= COARSENED_STATEMENTS
+    if program.cooperative or program.arrays or has_loops or len(statements) > COARSENED_STATEMENTS:
+        return 1
+    widths = [len(each.results) * each.place.memory.dtype.itemsize for each in statements if isinstance(each, ir.Load)]
+    return max(1, COARSENED_BYTES // max([2, *widths]))
 
 
-def coarsened(program: ir.Program) -> ir.Program:
-    """Each block does the work of COARSENING. The count of the original's blocks is one more size."""
+def coarsened(program: ir.Program, factor: int) -> ir.Program:
+    """Each block does the work of `factor`. The count of the original's blocks is one more size."""
     weaver, index = _Weaver(), program.index
     body: ir.Block = []
     blocks = ir.Var("blocks_of_all", index)
     block = weaver.compute(body, "block", index)
-    first = weaver.compute(body, "multiply", index, block, ir.Const(COARSENING, index))
+    first = weaver.compute(body, "multiply", index, block, ir.Const(factor, index))
     guarded = []
-    for copy in range(COARSENING):
+    for copy in range(factor):
         own = weaver.compute(body, "add", index, first, ir.Const(copy, index))
         exists = weaver.compute(body, "less", bool_, own, blocks)
         guarded.append(ir.If(exists, _Copier(f"_{copy}", own).copied(program.body), []))

@@ -6,8 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from ..tuning import COARSENING
-from .coarsening import can_coarsen, coarsened
+from .coarsening import coarsened, coarsening
 from .runtime import Fault, Runtime
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 class _Compiled(NamedTuple):
     forms: dict[bool, Any]  # the runtime's kernels, by whether they are coarsened
-    can_coarsen: bool
+    coarsening: int
     first_fault: int
     faults: list[Fault]  # the runtime knows them for as long as they are kept
 
@@ -38,11 +37,12 @@ class Launcher:
         if blocks >= 2**31:
             raise ValueError(f"a launch on {runtime.name} has fewer than 2**31 blocks, not {blocks}")
         compiled = self._known(program)
-        coarse = compiled.can_coarsen and blocks * program.threads >= COARSENING * runtime.limits.threads
+        factor = compiled.coarsening
+        coarse = factor > 1 and blocks * program.threads >= factor * runtime.limits.threads
         if coarse not in compiled.forms:
-            compiled.forms[coarse] = runtime.load(coarsened(program) if coarse else program)
+            compiled.forms[coarse] = runtime.load(coarsened(program, factor) if coarse else program)
         if coarse:
-            blocks, sizes = -(-blocks // COARSENING), (*sizes, blocks)
+            blocks, sizes = -(-blocks // factor), (*sizes, blocks)
         run: Any = runtime.launcher(compiled.forms[coarse], blocks, (compiled.first_fault, *sizes))
         run.faults = compiled.faults
         return run  # type: ignore[no-any-return]
@@ -52,7 +52,5 @@ class Launcher:
             if program not in self._compiled:
                 faults = {next(self._fault_numbers): Fault(*fault) for fault in program.faults}
                 self._runtime.faults.update(faults)
-                self._compiled[program] = _Compiled(
-                    {}, can_coarsen(program), min(faults, default=0), [*faults.values()]
-                )
+                self._compiled[program] = _Compiled({}, coarsening(program), min(faults, default=0), [*faults.values()])
             return self._compiled[program]

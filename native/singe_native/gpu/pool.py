@@ -56,12 +56,15 @@ class Pool:
         self._reserved = 0
         self._peak = 0
 
-    def allocator(self, nbytes: int) -> Callable[[], Storage]:
+    def check_size(self, nbytes: int) -> None:
         most = self._runtime.limits.tensor_bytes
         if nbytes > most:
             raise MemoryError(f"cannot allocate {nbytes} bytes on {self._runtime.name}: a tensor has at most {most}")
+
+    def allocator(self, nbytes: int) -> Callable[[], Storage]:
+        self.check_size(nbytes)
         grain = max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4)
-        size = min(-(-max(nbytes, 1) // grain) * grain, most)
+        size = min(-(-max(nbytes, 1) // grain) * grain, self._runtime.limits.tensor_bytes)
         with self._runtime.lock:
             spares = self._spares[size]
 

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from .pool import Pool
 
 if TYPE_CHECKING:
+    from singe.core.dispatch import Call, Kernel, Plan
     from singe.core.dtypes import DType
     from singe.core.tensor import Tensor
     from singe.kernel.ir import Program
@@ -73,6 +74,10 @@ class Runtime:
     def launcher(self, kernel: Any, blocks: int, integers: Sequence[int]) -> Launch:
         """A function that queues one run of a kernel. The integers are its first fault's number, then its sizes."""
         raise NotImplementedError
+
+    def shortcut(self, launch: Launch, call: Call, kernel: Kernel) -> Plan | None:
+        """Optionally, a quicker plan for a call whose kernel does nothing but `launch(inputs + outputs)`."""
+        return None
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
         """Notes the launches that `run` makes, in place of making them. Returns a function that queues them as one.

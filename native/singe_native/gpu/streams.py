@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dtypes import DTYPES
+from singe.core.tensor import Tensor
 
 from ..compiler import cuda
 from ..compiler.renderer import Renderer
@@ -20,7 +21,7 @@ from .toolchain import Compiler
 from .vendors import Vendor, ffi
 
 if TYPE_CHECKING:
-    from singe.core.tensor import Tensor
+    from singe.core.dispatch import Call, Kernel, Plan, Tensors
     from singe.kernel.ir import Program
 
     from .runtime import Launch
@@ -29,8 +30,8 @@ _ALWAYS_SHARED_BYTES = 48 * 1024
 
 
 @dataclass
-class Kernel:
-    function: int
+class Function:
+    handle: int
     threads: int
     shared_bytes: int
     buffers: int
@@ -162,22 +163,22 @@ class StreamRuntime(Runtime):
     def _destroy_with(self, owner: object, destroy: str, handle: int) -> None:
         weakref.finalize(owner, self._dead.append, (destroy, handle))
 
-    def load(self, program: Program) -> Kernel:
+    def load(self, program: Program) -> Function:
         dialect = self.vendor.dialect(program, self.capability)
         module = self.make("load_module", self.compiler.cached(Renderer(dialect).render(), self.description))
         function = self.make("function", module, program.name.encode())
-        kernel = Kernel(function, program.threads, dialect.shared_bytes, len(program.buffers))
+        kernel = Function(function, program.threads, dialect.shared_bytes, len(program.buffers))
         self._destroy_with(kernel, "unload_module", module)
         if kernel.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
             self.call("set_function_attribute", function, vendors.DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
         return kernel
 
-    def launcher(self, kernel: Kernel, blocks: int, integers: Sequence[int]) -> Launch:
+    def launcher(self, kernel: Function, blocks: int, integers: Sequence[int]) -> Launch:
         # Each parameter has a slot of eight bytes, and a launch changes only the buffers' addresses.
         slots = ffi.new("int64_t[]", [0] * kernel.buffers + [self._fault_address, *integers])
         parameters = ffi.new("void *[]", [slots + at for at in range(len(slots))])
         shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes)
-        start = partial(self.driver.launch, kernel.function, *shape, self.stream, parameters, ffi.NULL)
+        start = partial(self.driver.launch, kernel.handle, *shape, self.stream, parameters, ffi.NULL)
         pack, addresses, lock = struct.Struct(f"{kernel.buffers}Q").pack_into, memoryview(ffi.buffer(slots)), self.lock
 
         def launch(tensors: Sequence[Tensor]) -> None:
@@ -188,7 +189,38 @@ class StreamRuntime(Runtime):
                 if self.recorded is not None:
                     self.recorded.append((kernel, [x.storage for x in tensors]))
 
+        launch.parts = start, pack, addresses  # type: ignore[attr-defined]
         return launch
+
+    def shortcut(self, launch: Launch, call: Call, kernel: Kernel) -> Plan | None:
+        """The cost of a small op is nearly all Python's, so one of one or two inputs is a single function."""
+        if len(call.inputs) not in (1, 2) or call.outputs[1:] or not hasattr(launch, "parts"):
+            return None
+        start, pack, addresses = launch.parts
+        layout, unary, lock, blank = call.outputs[0], len(call.inputs) == 1, self.lock, object.__new__
+        allocate, has_run = self.pool.allocator(layout.nbytes), False
+
+        def plan(inputs: Tensors) -> Tensor:
+            nonlocal has_run
+            out = blank(Tensor)
+            out.storage = storage = allocate()
+            out.layout = layout
+            out.offset = 0
+            out.base = None
+            with lock:
+                if unary:
+                    (a,) = inputs
+                    pack(addresses, 0, a.storage.pointer + a.offset, storage.pointer)
+                else:
+                    a, b = inputs
+                    pack(addresses, 0, a.storage.pointer + a.offset, b.storage.pointer + b.offset, storage.pointer)
+                if has_run and self.recorded is None and not start():
+                    return out
+            kernel(inputs, (out,))
+            has_run = True
+            return out
+
+        return plan
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
         graph = ffi.new("size_t *")

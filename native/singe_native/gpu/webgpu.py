@@ -14,7 +14,7 @@ from singe.core.dtypes import DTYPES, complex128, float64
 from ..compiler import wgsl
 from ..compiler.renderer import Renderer
 from ..tuning import DISPATCHES_PER_SUBMIT, UNFINISHED_BYTES, WEBGPU_THREADS
-from .runtime import Limits, Runtime, needs_extra
+from .runtime import Fault, Limits, Runtime, needs_extra
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor
@@ -68,11 +68,15 @@ class WebGpuRuntime(Runtime):
             limits["max-compute-workgroup-storage-size"],
         )
         self._has_long_atomics = device.features >= _LONG_ATOMICS
+        self._cuts_loops = "llvmpipe" in self.description
+        self._cut = Fault(RuntimeError, "wgpu: Mesa's software device stopped a thread after 65,535 rounds of loops")
+        self.faults[wgsl.LOOP_CUT_SHORT] = self._cut
         self._process = os.getpid()
         self._fault = device.create_buffer(size=4, usage=_BLOCK_USAGE)
         uniform = {"type": "uniform", "has_dynamic_offset": True}
         self._common_layout = self._group_layout([uniform, {"type": "storage"}])
         self._parameters = self._parameter_buffer(DISPATCHES_PER_SUBMIT)
+        self._blocks: set[Any] = set()  # or the collector would finalize a buffer along with a storage in a cycle
         self._layouts: dict[int, Any] = {}  # by the number of buffers
         self._groups: dict[tuple[Any, ...], Any] = {}  # by the buffers
         self._batch: list[tuple[Any, ...]] = []
@@ -93,15 +97,18 @@ class WebGpuRuntime(Runtime):
 
     def reserve(self, nbytes: int) -> Any:
         try:
-            return self.device.create_buffer(size=nbytes, usage=_BLOCK_USAGE)
+            block = self.device.create_buffer(size=nbytes, usage=_BLOCK_USAGE)
         except (MemoryError, wgpu.GPUValidationError):  # the size is valid, but some drivers report it so
             return None
+        self._blocks.add(block)
+        return block
 
     def release(self, blocks: list[Any]) -> None:
         with self.direct():
             self._flush()
             self._groups.clear()
             for block in blocks:
+                self._blocks.remove(block)
                 block.destroy()
             self._finish()
 
@@ -148,7 +155,7 @@ class WebGpuRuntime(Runtime):
         self._unfinished = 0
 
     def load(self, program: Program) -> Kernel:
-        dialect, count = wgsl.Wgsl(program, self._has_long_atomics), len(program.buffers)
+        dialect, count = wgsl.Wgsl(program, self._has_long_atomics, self._cuts_loops), len(program.buffers)
         text, parameters = Renderer(dialect).render(), struct.Struct(dialect.parameter_codes())
         most = self.device.limits["max-storage-buffers-per-shader-stage"] - 1
         if count > most or parameters.size > _PARAMETER_BYTES:

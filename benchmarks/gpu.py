@@ -1,0 +1,147 @@
+"""The kernel language on an NVIDIA card, beside a plain copy, Triton and PyTorch. See docs/gpu.md.
+
+python -m benchmarks.gpu
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+import triton
+import triton.language as tl
+
+import singe as sg
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import custom_kernel
+
+ROUNDS, LAUNCHES = 9, 20
+GELU_SIZES = [(64 << 20, "float32"), (50_000_003, "float32"), (64 << 20, "bfloat16")]
+SOFTMAX_SHAPES = [(8192, 8192), (65536, 1024), (16384, 3001), (262144, 256), (2048, 32768)]
+
+
+@triton.jit
+def triton_gelu(x, out, size, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + places, places < size).to(tl.float32)
+    tl.store(out + places, 0.5 * values * (1 + tl.erf(values * 0.7071067811865476)), places < size)
+
+
+@triton.jit
+def triton_softmax(x, out, length, ROOM: tl.constexpr):
+    start, columns = tl.program_id(0) * length, tl.arange(0, ROOM)
+    values = tl.load(x + start + columns, columns < length, -float("inf"))
+    powers = tl.exp(values - tl.max(values))
+    tl.store(out + start + columns, powers / tl.sum(powers), columns < length)
+
+
+def repeat(call, count=LAUNCHES):
+    for _ in range(count):
+        call()
+
+
+def torch_seconds(run):
+    before, after = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    before.record()
+    run()
+    after.record()
+    after.synchronize()
+    return before.elapsed_time(after) / 1000
+
+
+def on_device(seconds, call):
+    """Microseconds of the device's time for a call, between events around launches that follow each other."""
+    seconds(call)
+    return 1e6 * statistics.median(seconds(partial(repeat, call)) for _ in range(ROUNDS)) / LAUNCHES
+
+
+def on_host(wait, call, count=500):
+    """Microseconds for a call whose kernel takes next to no time, with the wait for the last one."""
+
+    def seconds():
+        start = time.perf_counter()
+        repeat(call, count)
+        wait()
+        return time.perf_counter() - start
+
+    seconds()
+    return 1e6 * statistics.median(seconds() for _ in range(5 * ROUNDS)) / count
+
+
+def both(shape, dtype="float32"):
+    """The same random numbers in each library."""
+    x = torch.randn(shape, device="cuda").to(getattr(torch, dtype))
+    return x, sg.from_numpy(x.float().cpu().numpy()).to("cuda", getattr(sg, dtype))
+
+
+def check(ours, *theirs):
+    for each in theirs:
+        torch.testing.assert_close(torch.from_numpy(ours.float().numpy()).to(each), each)
+
+
+def first_compiles():
+    x = sg.ones(512, 512).to("cuda")
+    calls = {"gelu": (x,), "softmax": (x,), "histogram": (x, 0.0, 2.0, 64), "matmul": (x, x, None, 16)}
+    for name, arguments in calls.items():
+        start = time.perf_counter()
+        getattr(custom_kernel, name)(*arguments)
+        x.device.synchronize()
+        print(f"first call of {name}: {time.perf_counter() - start:.2f} s")
+
+
+def gelu(size, dtype):
+    theirs, ours = both(size, dtype)
+    out = torch.empty_like(theirs)
+    peer = on_device(torch_seconds, lambda: triton_gelu[(triton.cdiv(size, 1024),)](theirs, out, size, 1024))
+    check(custom_kernel.gelu(ours), out, torch.nn.functional.gelu(theirs))
+    copy = on_device(torch_seconds, lambda: out.copy_(theirs))
+    mine = on_device(ours.device.runtime.seconds, lambda: custom_kernel.gelu(ours))
+    print(f"gelu {size} {dtype}: {mine:.0f} us, a copy {copy:.0f} ({copy / mine:.0%}), Triton {peer:.0f}")
+
+
+def softmax(rows, length):
+    theirs, ours = both((rows, length))
+    out, room = torch.empty_like(theirs), triton.next_power_of_2(length)
+    launch = partial(triton_softmax[(rows,)], theirs, out, length, room)
+    choices = [warps for warps in (1, 2, 4, 8, 16, 32) if 4 <= room // (32 * warps) <= 64]
+    peer = min(on_device(torch_seconds, partial(launch, num_warps=warps)) for warps in choices)
+    check(custom_kernel.softmax(ours), out, theirs.softmax(1))
+    eager = on_device(torch_seconds, lambda: theirs.softmax(1))
+    mine = on_device(ours.device.runtime.seconds, lambda: custom_kernel.softmax(ours))
+    print(f"softmax {rows}x{length}: {mine:.0f} us, Triton at its best {peer:.0f}, PyTorch {eager:.0f}")
+
+
+def launches():
+    theirs, ours = both(16)
+    their_out, our_out = theirs.clone(), ours.clone()
+    ours_wait, theirs_wait = ours.device.synchronize, torch.cuda.synchronize
+    for name, wait, call in [
+        ("a kernel, with a new result", ours_wait, lambda: custom_kernel.gelu(ours)),
+        ("a kernel, into a given tensor", ours_wait, lambda: custom_kernel.gelu(ours, our_out)),
+        ("Triton, into a given tensor", theirs_wait, lambda: triton_gelu[(1,)](theirs, their_out, 16, 1024)),
+        ("x + x", ours_wait, lambda: ours + ours),
+        ("PyTorch's x + x", theirs_wait, lambda: theirs + theirs),
+    ]:
+        print(f"launch of {name}: {on_host(wait, call):.1f} us")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as os.environ["SINGE_CACHE"]:
+        print(
+            sg.asarray(0, device="cuda").device.description, "PyTorch", torch.__version__, "Triton", triton.__version__
+        )
+        first_compiles()
+        launches()
+        for case in GELU_SIZES:
+            gelu(*case)
+        for shape in SOFTMAX_SHAPES:
+            softmax(*shape)
+
+
+if __name__ == "__main__":
+    main()
