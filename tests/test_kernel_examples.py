@@ -82,6 +82,22 @@ def test_compile_keeps_gradients_and_dynamic_sizes(backend):
         check(fast(tensor(normal(length))), twin.grad, atol=1e-5)
 
 
+def test_compile_passes_numbers_on_without_capturing_again(backend):
+    total = sg.zeros(3)
+    fast = sg.compile(lambda x, scale: accumulate(x, scale, total))
+    for scale in (0.5, 2.0, 4.0, 8.0):
+        fast(sg.ones(3), scale)
+    assert (total.tolist(), fast.captures) == ([14.5] * 3, 1)
+
+
+def test_compile_runs_an_interpreted_kernel_too():
+    slow = gelu.using(interpret=True)
+    fast = sg.compile(lambda x: slow(x + 1) * 2)
+    for seed in range(3):
+        x = normal(4, seed=seed)
+        check(fast(tensor(x)), torch.nn.functional.gelu(torch.tensor(x) + 1) * 2, atol=1e-6)
+
+
 def test_a_compiled_function_raises_its_kernels_faults(backend):
     @sg.kernel
     def picked(picks, out: k.Output):

@@ -100,6 +100,16 @@ def test_a_variable_takes_the_dtype_of_what_it_meets(target):
     close(target.run(row_sums, x), x.sum(1), 1e-14)
 
 
+def test_python_floats_are_as_precise_as_the_tensors(target):
+    @sg.kernel
+    def scaled(x, shift, out: k.Output):
+        i = k.position()
+        out[i] = (0.1 if x[i] > 0 else 0.3) * x[i] + shift
+
+    x = normal(20, dtype="float64")
+    close(target.run(scaled, x, 0.7), np.where(x > 0, 0.1, 0.3) * x + 0.7, 1e-15)
+
+
 @sg.kernel(threads=lambda out: out.shape[::-1], block=(4, 3, 2))
 def strided_sum(a, b, out: k.Output):
     place = k.position(2), k.position(1), k.position(0)

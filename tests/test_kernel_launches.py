@@ -1,7 +1,9 @@
 """Launching kernels: arguments, writes, mistakes, debugging, the caches, tuning and raw source."""
 
 import gc
+import linecache
 import os
+import runpy
 import stat
 import subprocess
 import sys
@@ -154,6 +156,7 @@ def test_a_mistake_points_to_its_line(body, error, message):
         (lambda x: reverse(x, np.ones(3)), TypeError, "must be a singe tensor"),
         (lambda x: reverse(1, x), TypeError, "give tensors for all of out"),
         (lambda x: reverse(x, x, {}), TypeError, "must be hashable"),
+        (lambda x: reverse(x, x, 1j), TypeError, "no complex numbers"),
         (lambda x: reverse(x=x * 1j), TypeError, "no complex64"),
         (lambda x: reverse.using(block=2048)(x=x), ValueError, "at most 1024 threads"),
         (lambda x: reverse.using(grid=-1)(x=x), ValueError, "at least 0"),
@@ -201,6 +204,14 @@ def test_print_and_pdb_work_without_the_plugin(script):
     assert f"{script}(1" in done.stdout
     assert "(Pdb) 104.0\n" in done.stdout
     assert done.stdout.endswith("[0.0, 2.0, 4.0, 6.0]\n")
+
+
+def test_editing_a_file_does_not_change_a_kernel_that_it_has_defined(script):
+    script.write_text(SCRIPT.replace("breakpoint()", "pass").partition("print(doubled")[0])
+    doubled = runpy.run_path(str(script))["doubled"]
+    script.write_text(SCRIPT.replace("2 * x", "300 * x"))
+    linecache.checkcache()
+    assert doubled.using(interpret=True)(sg.arange(4.0)).tolist() == [0, 2, 4, 6]
 
 
 def test_nothing_loads_until_it_is_used():

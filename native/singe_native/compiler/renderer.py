@@ -89,9 +89,7 @@ class Renderer:
 
     def on_raw(self, s: ir.Raw) -> None:
         fields = {name: self._field(value) for name, value in s.fields.items()}
-        fields.update(
-            {op: self.dialect.compute(op, *[self.dialect.program.index] * 2, []) for op in ("thread", "block")}
-        )
+        fields.update({name: self.dialect.builtin(name) for name in ("thread", "block")})
         try:
             self.emit(*Template(s.template).substitute(fields).splitlines())
         except KeyError as error:

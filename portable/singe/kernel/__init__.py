@@ -50,13 +50,20 @@ from .language import (
     vector,
     wait_copies,
 )
+from .sources import keep_source
 from .values import Vector, cast
 
 
 def define(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a kernel of a function. Without one, a decorator that does."""
     chosen = Options(**options)
-    return (lambda function: Kernel(function, chosen)) if function is None else Kernel(function, chosen)
+
+    def decorate(function: Callable[..., Any]) -> Kernel:
+        kernel = Kernel(function, chosen)
+        keep_source(function)
+        return kernel
+
+    return decorate if function is None else decorate(function)
 
 
 def __getattr__(name: str) -> Any:

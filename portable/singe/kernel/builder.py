@@ -34,7 +34,7 @@ class Builder(Context):
         self._numbers = count()
 
     def name(self, hint: str) -> str:
-        return f"{'_'.join(re.findall('[A-Za-z][A-Za-z0-9]*', hint)) or 'v'}_{next(self._numbers)}"
+        return f"{'_'.join(re.findall('[a-z][a-z0-9]*', hint.lower())) or 'v'}_{next(self._numbers)}"
 
     def variable(self, hint: str, dtype: DType) -> ir.Var:
         return ir.Var(self.name(hint), dtype)

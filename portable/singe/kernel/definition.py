@@ -12,13 +12,14 @@ from ..core.arguments import scalar_of
 from ..core.cache import remember
 from ..core.compat import load
 from ..core.dispatch import OPS, Call, Op, apply, check_devices, ruling_mode
-from ..core.dtypes import DTYPES, DType, float32, float64, int32, int64
+from ..core.dtypes import DTYPES, DType, int32, int64
 from ..core.layout import Layout
 from ..core.mutation import check_write, overwrite
 from ..core.rules import joint
 from ..core.tensor import Tensor, plain
 from ..ops.maps import constant
 from .launches import Binding, Launch, Machine, Operand, completed, distinct, launch_of, setting, substituted
+from .values import real_beside
 
 if TYPE_CHECKING:
     from ..core.dispatch import Layouts, Tensors
@@ -28,12 +29,13 @@ if TYPE_CHECKING:
 _DTYPES = {dtype.name: dtype for dtype in DTYPES}
 
 
-class Const:
-    """Annotates a number that is fixed when the kernel is compiled. All but tensors and numbers always are."""
-
-
-class Output:
-    """Annotates a tensor that the kernel writes to. A call that leaves it out gets a new one as its result."""
+# Annotations. A Const number is fixed when the kernel is compiled, as all but tensors and numbers always are.
+# An Output is a tensor that the kernel writes to. A call that leaves it out gets a new one as its result.
+if TYPE_CHECKING:
+    Const = Any
+    Output = Any
+else:
+    Const, Output = type("Const", (), {}), type("Output", (), {})
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Kernel:
 
     def using(self, **options: Any) -> Kernel:
         """The same function with other options. Keep it: each has its own compiled forms."""
-        sizes = {"threads": None, "grid": None} if "threads" in options or "grid" in options else {}
+        sizes: dict[str, Any] = {"threads": None, "grid": None} if "threads" in options or "grid" in options else {}
         return Kernel(self.function, replace(self.options, **{**sizes, **options}))
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
@@ -141,8 +143,8 @@ class Kernel:
         """All about an argument that a launch depends on."""
         if isinstance(value, Tensor):
             return value.layout
-        if type(value) in (int, float) and self._roles.get(name) != "Const":
-            return type(value) is int and _integer_dtype(value)
+        if isinstance(value, (int, float)) and type(value) is not bool and self._roles.get(name) != "Const":
+            return isinstance(value, int) and _integer_dtype(value)
         return distinct(value)
 
     def _rearranging(self, run: Runner, places: list[int | None], operands: Tensors) -> Runner:
@@ -178,7 +180,7 @@ class Kernel:
 
     def _bound(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Binding, Layouts]:
         values, operands = self._sorted(arguments, keywords)
-        layouts = tuple([getattr(x, "layout", x) for x in operands])
+        layouts = tuple([x.layout if isinstance(x, Tensor) else x for x in operands])
         defaults = {name: choices[0] for name, choices in self.options.tune.items() if name not in values}
         return self._binding({**values, **defaults}, len(layouts)), layouts
 
@@ -207,6 +209,8 @@ class Kernel:
             if value is parameter.empty:
                 raise TypeError(f"{self.name}: the argument {name!r} is missing")
             number = None if isinstance(value, (Tensor, Layout, bool)) else scalar_of(value)
+            if isinstance(number, complex):
+                raise TypeError(f"{self.name}: kernels have no complex numbers, so pass the parts of {name}")
             if number is None and hasattr(value, "__array__") and not isinstance(value, Tensor):
                 raise TypeError(f"{self.name}: {name} must be a singe tensor, not a {type(value).__name__}")
             if number is None or self._roles[name] == "Const":
@@ -225,10 +229,7 @@ class Kernel:
             raise TypeError(f"{self.name}: a call needs a tensor, to tell the device")
         for place, name in numbers.items():
             value = operands[place]
-            if isinstance(value, float):
-                dtype = float64 if any(x.dtype is float64 for x in tensors) else float32
-            else:
-                dtype = _integer_dtype(value)
+            dtype = real_beside(tensors) if isinstance(value, float) else _integer_dtype(value)
             operands[place] = constant(self.name, value, _DTYPES.get(self._roles[name], dtype), tensors[0].device)
         return values, tuple(operands)
 

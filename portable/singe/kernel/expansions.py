@@ -6,6 +6,7 @@ Each takes numbers of one dtype. It may answer None, to leave the op as it is.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -105,8 +106,10 @@ _REAL: Expansions = {
 }
 _BOOLS: Expansions = {
     **_WHOLE,
-    **dict.fromkeys(("add", "maximum"), lambda a, b: a | b),
-    **dict.fromkeys(("multiply", "minimum"), lambda a, b: a & b),
+    "add": operator.or_,
+    "maximum": operator.or_,
+    "multiply": operator.and_,
+    "minimum": operator.and_,
     **{name: _as_integers(name) for name in ("less", "less_equal", "greater", "greater_equal")},
     "abs": lambda x: x,
     "signbit": lambda x: False,

@@ -254,7 +254,8 @@ class Expressions:
     _GeneratorExp = _ListComp
 
     def _Call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.value(node.func), self._items(node.args), {}
+        function, arguments = self.value(node.func), self._items(node.args)
+        keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
             keywords.update({keyword.arg: value} if keyword.arg else value)

@@ -119,9 +119,8 @@ def evaluate(formula: Flat, inputs: Any) -> list[Any]:
 
 
 def _mapped(inputs: Any, formula: Flat, outputs: Output) -> None:
-    targets: Any = outputs
-    place = unravel(k.position(), targets[0].shape)
-    for out, value in zip(targets, evaluate(formula, [x[place] for x in inputs])):
+    place = unravel(k.position(), outputs[0].shape)
+    for out, value in zip(outputs, evaluate(formula, [x[place] for x in inputs])):
         out[place] = cast(value, widened(out.dtype))
 
 
@@ -135,9 +134,8 @@ def _start(name: str, dtype: DType) -> Any:
 
 def _reduced(inputs: Any, formula: Flat, name: str, together: bool, out: Output) -> None:
     """The inputs have the result's axes, and then those to reduce. `together`, a block shares each result."""
-    target: Any = out
-    place = unravel(k.block_id() if together else k.position(), target.shape)
-    shape, dtype = inputs[0].shape[target.ndim :], widened(target.dtype)
+    place = unravel(k.block_id() if together else k.position(), out.shape)
+    shape, dtype = inputs[0].shape[out.ndim :], widened(out.dtype)
     first, step = (k.thread_id(), k.block_size()) if together else (0, 1)
     length, total = math.prod(shape), _start(name, dtype)
     for begin in range(0, length, step * _SUM_BLOCK):
@@ -149,7 +147,7 @@ def _reduced(inputs: Any, formula: Flat, name: str, together: bool, out: Output)
     if together:
         total = _ACROSS_BLOCK[name](total)
     if not together or k.thread_id() == 0:
-        target[place] = cast(total, dtype)
+        out[place] = cast(total, dtype)
 
 
 _MAPPED = Kernel(_mapped, Options(checked=False))

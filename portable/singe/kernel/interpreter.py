@@ -10,7 +10,7 @@ import copy
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import reduce
 from math import prod
@@ -24,7 +24,7 @@ from .definition import launch_for
 from .language import Range, adapted, is_plain
 from .launches import Launch, Machine, arguments_of, operands_in
 from .sources import definition_of, names_of
-from .values import Context, Number, evaluate
+from .values import Context, Number, evaluate, real_beside
 
 if TYPE_CHECKING:
     from ..core.dispatch import Call, Kernel, Tensors
@@ -58,9 +58,9 @@ class _Hooks(ast.NodeTransformer):
         return node
 
 
-def _counted(items: Any) -> Iterator[Any]:
+def _counted(items: Any) -> Any:
     if not isinstance(items, (range, Range)):
-        return iter(items)
+        return items
     bounds = Range.typed(items)
     if isinstance(items.step, Number) and bounds.step.held <= 0:
         raise ValueError("a run-time step of a range must be positive")
@@ -140,6 +140,7 @@ class _Thread(Context):
     def __init__(self, launch: Launch, checked: bool, block: _Block, number: int) -> None:
         self.index, self.subgroup_size, self.checked = launch.program.index, MACHINE.subgroup_size, checked
         self.block_shape, self.grid_shape = launch.block, _typed(launch.grid, self.index)
+        self.real = real_beside(launch.program.buffers)
         self.block, self.number = block, number
         self.allocations: dict[Any, int] = {}
         self.done = False
@@ -231,12 +232,12 @@ def _typed(sizes: Sequence[int], index: DType) -> tuple[Number, ...]:
     return tuple(Number(size, index) for size in sizes)
 
 
-def _run_thread(thread: _Thread, function: Any, values: dict[str, Any], arrays: dict[int, Array]) -> None:
+def _run_thread(
+    thread: _Thread, function: Any, signature: Any, values: dict[str, Any], arrays: dict[int, Array]
+) -> None:
     with thread.active():
-        arguments = arguments_of(values, arrays)
-        signature = inspect.signature(function) if function.__code__.co_flags & inspect.CO_VARARGS else None
-        bound = signature and inspect.BoundArguments(signature, arguments)  # type: ignore[arg-type]
-        function(*bound.args, **bound.kwargs) if bound else function(**arguments)
+        bound = inspect.BoundArguments(signature, arguments_of(values, arrays))
+        function(*bound.args, **bound.kwargs)
 
 
 def _is_counted(launch: Launch, block: int, thread: int) -> bool:
@@ -265,7 +266,7 @@ def plan(call: Call) -> Kernel:
         function = _Functions().called(kernel.function)
 
         def run_thread(thread: _Thread) -> None:
-            _run_thread(thread, function, launch.values, arrays)
+            _run_thread(thread, function, kernel.signature, launch.values, arrays)
 
         for block in map(_Block, range(launch.blocks)):
             numbers = [number for number in range(program.threads) if _is_counted(launch, block.number, number)]

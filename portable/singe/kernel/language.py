@@ -294,7 +294,7 @@ _ON_RUN_TIME_VALUES: dict[Any, Callable[..., Any]] = {
     divmod: lambda a, b: (a // b, a % b),
     bool: lambda x: cast(x, bool_),
     int: lambda x: x if x.dtype.kind & INTEGER else cast(x, context().index),
-    float: lambda x: x if x.dtype.kind == FLOAT else cast(x, float32),
+    float: lambda x: x if x.dtype.kind == FLOAT else cast(x, context().real),
 }
 
 

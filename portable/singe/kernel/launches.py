@@ -18,7 +18,7 @@ from .builder import Builder
 from .expansions import FLOATS, Expansions
 from .language import ceil_div, position
 from .statements import helper_of, translate
-from .values import Number, cast, check_dtype
+from .values import Number, cast, check_dtype, real_beside
 
 if TYPE_CHECKING:
     from .definition import Kernel
@@ -214,7 +214,7 @@ def _program(
 
     builder.index, builder.block_shape, builder.subgroup_size = index, block, machine.subgroup_size
     builder.grid_shape, builder.checked = supplied("", (None,) * grid_rank, "grid"), kernel.options.checked
-    arrays = {}
+    builder.real, arrays = real_beside(forms), {}
     for name, (number, _) in [pair for item in parameters.values.items() for pair in operands_in(*item)]:
         dtype, shape, strides, contiguous = forms[number]
         shape, strides = supplied(name, shape, "shape", number), supplied(name, strides, "strides", number)

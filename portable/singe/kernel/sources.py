@@ -9,7 +9,23 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Union
 
+from ..core.cache import remember
+
 Definition = Union[ast.FunctionDef, ast.Lambda]
+
+_texts: dict[str, str] = {}  # by file name
+
+
+def _read(function: Any) -> str:
+    filename = function.__code__.co_filename
+    linecache.checkcache(filename)
+    return remember(_texts, filename, "".join(linecache.getlines(filename, function.__globals__)))
+
+
+def keep_source(function: Any) -> None:
+    """Read a function's file as it is being run: it may have been edited by the time that the kernel is compiled."""
+    if "<locals>" not in function.__qualname__ or function.__code__.co_filename not in _texts:
+        _read(function)
 
 
 @lru_cache(maxsize=32)
@@ -21,7 +37,7 @@ def definition_of(function: Any) -> Definition:
     code = function.__code__
     found = [
         node
-        for node in _definitions("".join(linecache.getlines(code.co_filename, function.__globals__)))
+        for node in _definitions(_texts.get(code.co_filename) or _read(function))
         if getattr(node, "name", "<lambda>") == code.co_name
         and min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
     ]

@@ -53,8 +53,7 @@ def translate(builder: Builder, helper: Helper, arguments: dict[str, Any], depth
     if depth > MAX_CALL_DEPTH:
         raise RecursionError("helpers are written out in place, so their recursion must end at compile time")
     frame, node, line = Statements(builder, helper, {**arguments, **_GOING_ON}, depth), helper.node, builder.line
-    body = [ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body
-    frame.block(body)
+    frame.block([ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body)
     builder.line = line
     result = frame.names.get(_RESULT, UNSET)
     if result is UNSETTLED:
@@ -138,7 +137,7 @@ class Statements(Expressions):
 
     def _Lambda(self, node: Definition) -> Closure:
         spec, kind = node.args, inspect.Parameter
-        if spec.kwonlyargs or spec.kwarg or getattr(node, "decorator_list", ()):
+        if spec.kwonlyargs or spec.kwarg or (isinstance(node, ast.FunctionDef) and node.decorator_list):
             self.unsupported(node)
         names = [each.arg for each in spec.posonlyargs + spec.args]
         defaults = [kind.empty] * (len(names) - len(spec.defaults)) + [self.value(each) for each in spec.defaults]

@@ -17,7 +17,20 @@ from typing import Any
 
 from ..core.backend import CPU
 from ..core.dispatch import OPS
-from ..core.dtypes import BOOL, COMPLEX, HALVES, INTEGER, DType, bool_, float32, integer_range, promote, widened
+from ..core.dtypes import (
+    BOOL,
+    COMPLEX,
+    HALVES,
+    INTEGER,
+    DType,
+    bool_,
+    float32,
+    float64,
+    int64,
+    integer_range,
+    promote,
+    widened,
+)
 from ..core.elements import elements
 from ..core.layout import dense
 from ..ops import elementwise  # noqa: F401 (its ops give the types)
@@ -31,6 +44,7 @@ class Context:
     """One thread of a launch. What a `Number` or an `Array` holds is the context's own business."""
 
     index: DType
+    real: DType  # of a Python float that meets no other
     block_shape: tuple[int, ...]
     grid_shape: tuple[Any, ...]
     subgroup_size: int
@@ -140,7 +154,14 @@ def dtype_of(value: Any) -> DType:
         return value.dtype
     if not is_scalar(value):
         raise TypeError(f"expected a number, not {getattr(value, 'description', type(value).__name__)}")
-    return bool_ if isinstance(value, bool) else context().index if isinstance(value, int) else float32
+    if isinstance(value, float):
+        return context().real
+    return bool_ if isinstance(value, bool) else context().index if -(2**31) <= value < 2**31 else int64
+
+
+def real_beside(operands: Sequence[Any]) -> DType:
+    """The dtype of Python's floats in a launch on these tensors."""
+    return float64 if any(x.dtype is float64 for x in operands) else float32
 
 
 def is_typed(value: Any) -> bool:
@@ -148,9 +169,9 @@ def is_typed(value: Any) -> bool:
 
 
 def common_dtype(values: Sequence[Any]) -> DType:
-    typed = [value.dtype for value in values if is_typed(value)]
+    typed: list[DType] = [value.dtype for value in values if is_typed(value)]
     level = max([dtype.level for dtype in typed], default=-1)
-    return reduce(promote, typed + [dtype for dtype in map(dtype_of, values) if dtype.level > level])
+    return reduce(promote, [*typed, *[dtype for dtype in map(dtype_of, values) if dtype.level > level]])
 
 
 @cache
