@@ -77,11 +77,10 @@ def test_greedy_tokens_are_those_of_transformers(backend, tiny, monkeypatch):
         assert list(decoder.generate(prompt)) == greedy_tokens(tiny, prompt, 20 - len(prompt))
 
 
-def test_the_decoding_step_is_captured_once(backend, tiny, monkeypatch):
-    runs, forward = [], llama.Llama.forward
-    monkeypatch.setattr(llama.Llama, "forward", lambda *inputs: runs.append(inputs[1].shape) or forward(*inputs))
-    assert len(list(Decoder(load_llama(tiny), 15).generate(PROMPT))) == 10
-    assert runs == [(1, 5), (1, 1)]
+def test_the_decoding_step_is_captured_once(backend, tiny):
+    decoder = Decoder(load_llama(tiny), 15)
+    assert len(list(decoder.generate(PROMPT))) == 10
+    assert decoder.step.captures == 1
 
 
 def test_logits_of_a_batch_with_biases_and_an_untied_head(backend, tmp_path):

@@ -37,7 +37,8 @@ def test_exports_agree_at_two_sizes_on_both_backends(name, exporter, tmp_path):
     for native in False, True:
         with configured(native=native):
             ours = sg.onnx.load(path)
-            for sizes in {}, {axis: OTHER_SIZES[axis] for axis in network.dynamic}:
+            # A model is interpreted at first, then compiled, and then compiled for any size.
+            for sizes in {}, {}, {axis: OTHER_SIZES[axis] for axis in network.dynamic}:
                 feeds = network.feeds(tiny=True, **sizes)
                 results = ours.run(feeds)
                 for output, expected in zip(network.outputs, theirs(feeds), strict=True):
@@ -53,7 +54,7 @@ def sentences(batch, length):
 def test_minilm_agrees_as_sizes_change():
     with configured(native=True):
         ours, theirs = sg.onnx.load(minilm_file()), runtime(minilm_file())
-        for shape in (1, 16), (1, 9), (3, 33), (1, 16):
+        for shape in (1, 16), (1, 16), (1, 9), (1, 21), (3, 33), (1, 16):
             check(ours(**sentences(*shape)), theirs(sentences(*shape))[0], rtol=0, atol=1e-4)
 
 
@@ -61,9 +62,11 @@ def test_quantized_minilm_agrees_within_the_noise_of_its_rounding():
     path, feeds = minilm_file("model_quantized"), sentences(2, 24)
     expected, exact = runtime(path)(feeds)[0], runtime(minilm_file())(feeds)[0]
     with configured(native=True):
-        actual = array(sg.onnx.load(path)(**feeds))
+        model = sg.onnx.load(path)
+        results = [array(model(**feeds)) for _ in range(2)]  # interpreted, and compiled
     # A last bit can move an activation's code a whole step, which later layers spread. So ONNX Runtime differs from
     # itself, with its optimizations off, by up to three quarters of the error of quantizing.
     error = np.linalg.norm(expected - exact)
-    assert np.linalg.norm(actual - expected) < error
-    assert np.linalg.norm(actual - exact) == pytest.approx(error, rel=0.2)
+    for actual in results:
+        assert np.linalg.norm(actual - expected) < error
+        assert np.linalg.norm(actual - exact) == pytest.approx(error, rel=0.2)
