@@ -45,8 +45,8 @@ def _filter_transform(finite: tuple[float, ...], taps: int) -> Tensor:
     """From a filter's taps to its values at each pair of points, divided by the points' Lagrange weights."""
     weights = [math.prod(point - other for other in finite if other != point) for point in finite]
     line = [[point**power / weight for power in range(taps)] for point, weight in zip(finite, weights)]
-    line.append([0] * (taps - 1) + [1])
-    return asarray([[float(a * b) for a in down for b in across] for down in line for across in line])
+    line.append([0.0] * (taps - 1) + [1.0])
+    return asarray([[a * b for a in down for b in across] for down in line for across in line])
 
 
 def _tasks(target: Target, x: Layout, points: int, tiles: int, channels: int, threads: int) -> list[int]:
