@@ -36,6 +36,10 @@ class NativeStorage(Storage):
         return memoryview(ffi.buffer(self.pointer, self.nbytes))
 
 
+# The blocks that may yet be handed on. If only a storage in a cycle held one, the collector would finalize them both.
+_rooted: set[Any] = set()
+
+
 class RecycledStorage(NativeStorage):
     """Hands its block to the next storage of its size, which is several times quicker than going through C."""
 
@@ -46,10 +50,12 @@ class RecycledStorage(NativeStorage):
         self.spares = None  # the buffer may outlive the storage
         return super().buffer
 
-    def __del__(self, most: int = SPARE_BLOCKS) -> None:  # globals may be gone at exit
+    def __del__(self, most: int = SPARE_BLOCKS, rooted: set[Any] = _rooted) -> None:  # globals may be gone at exit
         spares = self.spares
         if spares is not None and len(spares) < most:
             spares.append(self.pointer)
+        else:
+            rooted.discard(self.pointer)
 
 
 _spares: defaultdict[int, list[Any]] = defaultdict(list)
@@ -79,6 +85,7 @@ def allocator(nbytes: int) -> Callable[[], Storage]:
             storage.pointer = spares.pop()
         except IndexError:
             storage.pointer = _block(rounded)
+            _rooted.add(storage.pointer)
         storage.nbytes = nbytes
         storage.spares = spares
         return storage
@@ -108,5 +115,7 @@ def pin(x: Tensor) -> Any:
 
 
 def pin_storage(storage: Storage) -> Any:
-    storage.pointer = pointer = ffi.from_buffer(storage.buffer)
+    # The storage keeps the memory alive. Were the pointer to hold on to a memoryview as well, CPython before 3.13
+    # would crash on finding both in a cycle of garbage.
+    storage.pointer = pointer = ffi.cast("char *", ffi.from_buffer(storage.buffer))
     return pointer

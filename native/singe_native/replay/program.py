@@ -9,7 +9,7 @@ from singe.core.storage import Storage
 from singe.core.tensor import Tensor
 from singe.graph.ir import Graph
 from singe.graph.programs import Places
-from singe.graph.rewriting import Rewriter
+from singe.graph.rewriting import rewrite
 
 from .. import tuning
 from .._kernels import ffi, lib
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 
 
 def program_for(graph: Graph, backend: NativeCPU, options: Options) -> CpuProgram:
-    if any(node.op.family == "reduce" or node.op.name == "mean" for node in graph.nodes):
-        Rewriter(graph, rows.RULES).run()
+    rewrite(graph, rows.RULES)
     if options.tuning_seconds is None:
         return CpuProgram(graph, backend, lambda nodes: None)
     from .autotuning import Search

@@ -90,7 +90,7 @@ def spread(arguments: "tuple[Any, ...]") -> "Any":
 
 def shape_of(name: str, shape: "Ints") -> "Shape":
     extents = integers(name, "a size", shape)
-    if extents and min(extents) < 0:
+    if [extent for extent in extents if extent < 0]:
         raise ValueError(f"{name}: sizes cannot be negative, as in {extents}")
     return extents
 

@@ -1,6 +1,6 @@
 """What a backend provides, and the devices that backends serve."""
 
-from .compat import load, thread_id
+from .compat import SMALL_HEAP, load, thread_id
 from .storage import Storage, interceptors
 
 TYPE_CHECKING = False
@@ -62,6 +62,9 @@ class Device:
         interceptor = interceptors.get(thread_id()) if interceptors else None
         return interceptor.backend(self) if interceptor else self.own_backend()
 
+    def synchronize(self) -> None:
+        """Wait for all the work queued so far. The CPU queues none."""
+
     def __eq__(self, other: object) -> bool:
         return other is self or (isinstance(other, str) and other == self.name)
 
@@ -75,7 +78,8 @@ class Device:
         return device_of, ("unpickle", self.name)
 
 
-CPU = Device("cpu", lambda: load("settings").cpu_backend())
+# A board has no plugin, and so no settings to read.
+CPU = Device("cpu", lambda: load("reference").Reference() if SMALL_HEAP else load("settings").cpu_backend())
 
 DEVICES = [CPU]
 

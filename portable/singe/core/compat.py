@@ -51,7 +51,11 @@ _FEATURES = {
     "exchange.dlpack": "DLPack",
     "exchange.pickling": "pickling",
     "formats.archives": "reading and writing .npz and PyTorch files",
+    "kernel": "the kernel language",
 }
+
+# A copy of the whole folder holds modules that are written in more of the language than MicroPython knows.
+_UNLOADABLE = (ImportError, SyntaxError, NameError) if MICROPYTHON else (ImportError,)
 
 
 def optional(module: str, name: str, substitute: "Callable[..., Any]") -> "Callable[..., Any]":
@@ -86,7 +90,7 @@ def load(path: str) -> "Any":
         __import__("gc").collect()  # code stays for good, and among garbage it would split the free space
     try:
         __import__(name)
-    except ImportError as error:
+    except _UNLOADABLE as error:
         raise ImportError(f"{_FEATURES.get(path, name)} is not available on {RUNTIME}: {error}")
     return sys.modules[name]
 
@@ -109,6 +113,11 @@ def product(values: "Iterable[int]") -> int:
 
 def stable_order(keys: "Sequence[Any]") -> "list[int]":
     """The positions that sort `keys`, with ties in their original order."""
-    if MICROPYTHON:
-        return sorted(range(len(keys)), key=lambda position: (keys[position], position))
-    return sorted(range(len(keys)), key=keys.__getitem__)
+    if not MICROPYTHON:
+        return sorted(range(len(keys)), key=keys.__getitem__)
+    pairs = list(zip(keys, range(len(keys))))
+    for place in range(8, len(pairs)):  # its quicksort is quadratic on sorted runs, so they are shuffled
+        other = 1_000_000_007 % place
+        pairs[place], pairs[other] = pairs[other], pairs[place]
+    pairs.sort()
+    return [pair[1] for pair in pairs]

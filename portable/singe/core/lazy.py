@@ -2,7 +2,7 @@
 
 import sys
 
-from .compat import MICROPYTHON, load, named
+from .compat import MICROPYTHON, ROOT, load, named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +17,20 @@ class _Names:
         self.modules = modules
 
     def __iter__(self) -> "Iterator[str]":
-        tables = (_spelled_out(path, words) for path, words in self.modules.items())
+        tables = (_spelled_out(path, words) for path, words in _rows(self.modules))
         return (word.split("=")[0] for words in tables for word in words.split())
+
+
+def _rows(modules: "dict[str, str] | str") -> "Iterator[Any]":
+    """Each module's path and words. `make mpy` writes a table as one text, "path:words;", in a third of the heap."""
+    if isinstance(modules, dict):
+        yield from modules.items()
+        return
+    start = 0
+    while start < len(modules):
+        end = modules.index(";", start)
+        yield modules[start:end].split(":")
+        start = end + 1
 
 
 def _spelled_out(path: str, words: str) -> str:
@@ -41,7 +53,7 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
     """
 
     def __getattr__(name: str) -> "Any":
-        for path, words in modules.items():
+        for path, words in _rows(modules):
             source = _source_name(_spelled_out(path, words), name)
             if source:
                 value = load(path) if source == "." else getattr(load(path), source)
@@ -49,6 +61,11 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
                     value = with_pytorch_keywords(value, name)
                 setattr(sys.modules[package], name, value)
                 return value
+        if MICROPYTHON:  # whose `from . import module` asks here first, and gives up at an AttributeError
+            try:
+                return load(f"{package}.{name}"[len(ROOT) + 1 :])
+            except ImportError:
+                pass
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     names: "Any" = _Names(modules)
@@ -65,6 +82,10 @@ class Methods:
     def __getattr__(self, name: str) -> "Any":
         return _Placeholder(self, name) if MICROPYTHON else _stub(self, name)
 
+    def promise(self, words: str) -> None:
+        """Note methods to install when they are first missed. `make mpy` lists most of them in calls of this."""
+        _awaited[self] = _awaited[self] + " " + words if self in _awaited else words
+
 
 class _Placeholder:
     """On MicroPython, stubs would fill a fifth of a small heap. So this leaves only a word in `_awaited`."""
@@ -74,8 +95,7 @@ class _Placeholder:
         self.name = name
 
     def __set_name__(self, owner: "Any", attribute: str) -> None:
-        word = attribute if attribute == self.name else attribute + "=" + self.name
-        _awaited[self.module] = _awaited.get(self.module, "") + " " + word
+        self.module.promise(attribute if attribute == self.name else attribute + "=" + self.name)
         if attribute.startswith("__"):  # `__getattr__` is not asked for special methods
             setattr(owner, attribute, _special_method(attribute))
         else:

@@ -79,7 +79,7 @@ def _writer(call: Call) -> "Kernel":
 
 def write_on_backend(call: Call) -> "Kernel":
     target, decompose = call.outputs[0], call.op.decompose
-    kernel = target.device.backend().kernel(call) if target.size else do_nothing
+    kernel = target.device.backend().kernel(call) if any(x.size for x in call.outputs) else do_nothing
     if kernel:
         return _guarded(call, kernel)
     if decompose is None:
@@ -103,18 +103,19 @@ def check_writable(op: "Op", target: "Tensor") -> None:
 
 def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
     """Keeps a kernel from read-only memory and from overwriting what it has yet to read, and counts its writes."""
-    # A map reads each element just before writing it, and a scatter's first input is the array it updates.
-    in_step = len(call.inputs) if call.op.elementwise else 1
+    # The first inputs of a scatter or of a user's kernel are its targets. A map reads each element as it writes it.
+    op, in_step = call.op, call.op.elementwise
+    own = 0 if in_step else len(call.outputs)
 
     def guarded(inputs: "Tensors", outputs: "Tensors") -> None:
         for out in outputs:
             storage = out.storage
             if not storage.writable:
-                check_writable(call.op, out)
+                check_writable(op, out)
             shared = storage.shared
-            for x in inputs:
-                if shared or (x.storage is storage and (x is not out or in_step == 1)):
-                    inputs = tuple([_apart(x, out, index < in_step) for index, x in enumerate(inputs)])
+            for x in inputs[own:]:
+                if shared or (x.storage is storage and not (in_step and x is out)):
+                    inputs = inputs[:own] + tuple([_apart(x, out, in_step) for x in inputs[own:]])
                     break
         kernel(inputs, outputs)
         for out in outputs:

@@ -3,10 +3,11 @@
 from ..autograd.graph import leaf
 from ..autograd.tape import TRACKED, attach
 from ..core.arguments import scalar_of
-from ..core.compat import load
+from ..core.interception import intercepted
 from ..core.layout import layout_of
 from ..core.strides import dense_strides
 from ..core.tensor import Tensor
+from ..ops.creation import asarray
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ PLAIN = (type(None), bool, str, bytes, range, frozenset, type(Ellipsis))
 def is_operand(value: "Any") -> bool:
     """Tensors in other modes, such as quantized ones, are more than their storage, so they count as objects."""
     return isinstance(value, Tensor) and value.layout.mode in (None, TRACKED)
+
+
+def _borrowed(array: "Any") -> Tensor:
+    with intercepted(None):
+        return asarray(array)
 
 
 def rebuilt(like: "Any", items: "Iterable[Any]") -> "Any":
@@ -72,9 +78,7 @@ class Arguments:
         if kind is complex or kind is slice:
             return repr(value)
         if hasattr(value, "__array_interface__"):
-            if value.ndim:
-                return self._take_tensor(value, load("ops.creation").asarray(value))
-            return self.take(scalar_of(value))
+            return self._take_tensor(value, _borrowed(value)) if value.ndim else self.take(scalar_of(value))
         self.objects.append(value)
         return kind, (id(value.__self__), id(value.__func__)) if hasattr(value, "__func__") else id(value)
 
@@ -119,9 +123,7 @@ class StandIns:
             return self._tensor(value, value.layout)
         if isinstance(value, Tensor) or not hasattr(value, "__array_interface__"):
             return value
-        if value.ndim:
-            return self._tensor(value, load("ops.creation").asarray(value).layout)
-        return self.make(scalar_of(value))
+        return self._tensor(value, _borrowed(value).layout) if value.ndim else self.make(scalar_of(value))
 
     def _tensor(self, value: "Any", layout: "Layout") -> Tensor:
         if id(value) not in self._made:

@@ -101,17 +101,19 @@ class Capture:
             if history.varies(holder, key) and _is_data(value)
         ]
         self.refusal: "str | None" = None
+        self._uses_gradients = False
         self._bystanders: "list[Change]" = []
         self._logs: "set[Holder]" = set()
         try:
-            changes = self._run(function, call, StandIns(recorder, dynamic), holders)
-            counters = [slot[:2] for slot in changes if _is_numeric(slot[0].before.get(slot[1], ABSENT))]
-            is_complete = all(slot in self._symbols for slot in counters)
-            for holder, key, _ in changes:
-                if key in holder.before and _is_data(holder.before[key]):
-                    history.note(holder, key, is_routine=True)
-            if is_complete:
-                self._analyse(changes)
+            with intercepted(recorder):
+                changes = self._run(function, call, StandIns(recorder, dynamic), holders)
+                counters = [slot[:2] for slot in changes if _is_numeric(slot[0].before.get(slot[1], ABSENT))]
+                is_complete = all(slot in self._symbols for slot in counters)
+                for holder, key, _ in changes:
+                    if key in holder.before and _is_data(holder.before[key]):
+                        history.note(holder, key, is_routine=True)
+                if is_complete:
+                    self._analyse(changes)
         except Uncapturable as reason:
             self.refusal, self._bystanders, is_complete = str(reason), [], True
         finally:
@@ -123,7 +125,7 @@ class Capture:
         for holder, key, value in self._bystanders:
             holder.put(key, settled(value))
         exempt = set(self.slots) | {(holder, key) for holder in self._logs for key in holder.before}
-        self.guards = Guards(snapshot, holders if recorder.saw_gradients else snapshot.holders, exempt, self._logs)
+        self.guards = Guards(snapshot, holders if self._uses_gradients else snapshot.holders, exempt, self._logs)
         return is_complete
 
     def _run(
@@ -140,8 +142,10 @@ class Capture:
         self.symbol_count = len(recorder.algebra.symbols)
         self._contents = [(list(container), members(container)) for container in given.containers]
         handed = [(x, x.storage, x.layout) for x in given.tensors] + [each[:3] for each in self.snapshot.tensors]
-        with intercepted(recorder), recorder:
+        recorder.saw_gradients = False
+        with recorder:
             self._result = function(*args, **kwargs)
+        self._uses_gradients = recorder.saw_gradients
         if any(x.storage is not storage or x.layout is not layout for x, storage, layout in handed):
             raise Uncapturable("it gives other data or another history to a tensor that it did not make")
         changes = [slot + (slot[0].get(slot[1]),) for slot in installed if slot[0].get(slot[1]) is not installed[slot]]

@@ -141,6 +141,7 @@ def _round(graph: "Rewriter", node: Node) -> "list[Node] | None":
 
 PRODUCTS = "conv linear matmul quantized_linear integer_matmul"
 
-RULES: "Rules" = [("conv", _lay_out_image), ("concat", _join_in_place), ("elementwise", _chain)]
+LAYOUTS: "Rules" = [("conv", _lay_out_image)]
+RULES: "Rules" = [("concat", _join_in_place), ("elementwise", _chain)]
 EPILOGUES: "Rules" = [("elementwise", _epilogue)]
 ROUNDING: "Rules" = [(PRODUCTS + " finished", _round)]

@@ -1,7 +1,7 @@
 """The order in which a graph is improved."""
 
 from . import fusing, recognizing, simplifying, weighting
-from .rewriting import Rewriter
+from .rewriting import rewrite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 def optimized(graph: "Graph", precision: "str | None") -> "Graph":
     # Patterns must be recognized before fusion hides them, and only products without an epilogue are merged.
     sweeps = [
-        (*simplifying.RULES, *recognizing.RULES, *weighting.RULES),
-        (*simplifying.SHARING, *fusing.RULES),
-        fusing.EPILOGUES,
-        (*simplifying.SHARING, *weighting.MERGING),
+        (simplifying.RULES, recognizing.RULES, weighting.RULES),
+        (fusing.LAYOUTS, simplifying.SHARING),
+        (fusing.RULES,),
+        (fusing.EPILOGUES,),
+        (weighting.MERGING, simplifying.SHARING),
     ]
-    for rules in sweeps + [fusing.ROUNDING] * (precision == "bf16"):
-        Rewriter(graph, rules).run()
+    for tables in sweeps + [(fusing.ROUNDING,)] * (precision == "bf16"):
+        rewrite(graph, *tables)
     return graph

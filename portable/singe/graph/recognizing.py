@@ -110,6 +110,14 @@ def _row_mean_of(graph: "Rewriter", mean: "Tensor", rows: "Tensor") -> "Tensor |
     return x if is_last and x.shape == rows.shape and mean.shape == rows.shape[:-1] + (1,) else None
 
 
+def _spell_variance(graph: "Rewriter", node: "Node") -> "Tensor | None":
+    (x,), (axes, keepdims, correction) = node.inputs, node.attrs
+    if correction or axes != (x.ndim - 1,) or x.dtype.kind != FLOAT:
+        return None
+    centered = x - x.mean(-1, keepdims=True)
+    return (centered * centered).mean(-1, keepdims=keepdims)
+
+
 def _inverse_root_of(graph: "Rewriter", x: "Tensor") -> "Tensors":
     quotient = _operands(graph, x, "divide")
     roots = quotient[1:] if quotient and number(quotient[0]) == 1 else _operands(graph, x, "reciprocal")
@@ -222,6 +230,7 @@ def _attention(graph: "Rewriter", node: "Node") -> "Tensor | None":
 RULES: "Rules" = [
     ("multiply divide", _gelu),
     ("multiply divide", _rms_norm),
+    ("variance", _spell_variance),
     ("rms_norm", _layer_norm),
     ("matmul", _attention),
 ]

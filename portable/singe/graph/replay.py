@@ -6,7 +6,7 @@ from ..autograd.tape import attach
 from ..autograd.walk import gradients_at
 from ..core.backend import CPU
 from ..core.interception import current, intercepted
-from ..core.storage import changes, interceptors
+from ..core.storage import DeferredStorage, changes, interceptors
 from ..ops.maps import constant
 from .passes import optimized
 from .programs import Program, interpret
@@ -42,6 +42,9 @@ class Executable:
         for storage, _ in self.versions:
             storage.watched = True
         with intercepted(None):
+            for storage in capture.lasting:
+                if isinstance(storage, DeferredStorage):
+                    storage.buffer  # noqa: B018 (computing it takes ops, which must not become part of the program)
             variables = set(self.variables)
             graph = optimized(capture.graph(values, lambda storage: storage not in variables), options.precision)
             devices = {x.device for node in graph.nodes for x in node.inputs + node.outputs} or {CPU}

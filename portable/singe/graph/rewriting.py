@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-    from ..core.dispatch import Call, Plan, Tensors
+    from ..core.dispatch import Call, Op, Plan, Tensors
     from ..core.storage import Storage
     from .ir import Graph
 
@@ -23,10 +23,21 @@ if TYPE_CHECKING:
     Rules = Sequence[tuple[str, Rule]]  # each for some ops' names, or for "elementwise" ones, or "*" for all
 
 
+def rewrite(graph: "Graph", *tables: "Rules") -> None:
+    """One sweep with all the rules, unless no node is offered to those of the first table."""
+    names = {name for names, _ in tables[0] for name in names.split()}
+    if any(not names.isdisjoint(_names_of(node.op)) for node in graph.nodes):
+        Rewriter(graph, [rule for table in tables for rule in table]).run()
+
+
+def _names_of(op: "Op") -> "tuple[str, ...]":
+    return (op.name, "*", "elementwise") if op.elementwise else (op.name, "*")
+
+
 class Rewriter(Interceptor):
     def __init__(self, graph: "Graph", rules: "Rules") -> None:
         super().__init__()
-        self.graph, self.rules = graph, [(names.split(), rule) for names, rule in rules]
+        self.graph, self.rules = graph, [(set(names.split()), rule) for names, rule in rules]
         self.readers: "dict[Storage, dict[Node, None]]" = {}
         self.mutated = {x.storage for node in graph.nodes if node.writes for x in node.outputs}
         self.escaping = {x.storage for x in graph.outputs}
@@ -105,8 +116,7 @@ class Rewriter(Interceptor):
     def _rewrite(self, node: Node) -> bool:
         op = node.op
         if op not in self._rules_for:
-            kinds = {op.name, "*", "elementwise" if op.elementwise else "*"}
-            self._rules_for[op] = [rule for names, rule in self.rules if not kinds.isdisjoint(names)]
+            self._rules_for[op] = [rule for names, rule in self.rules if not names.isdisjoint(_names_of(op))]
         for rule in self._rules_for[op]:
             self._emitted = emitted = []
             answer = rule(self, node)

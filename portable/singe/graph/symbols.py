@@ -149,13 +149,15 @@ def settled(value: "Any") -> "Any":
 def indices(term: slice, extent: int) -> "tuple[int, int, int]":
     """`term.indices(extent)`, which would fix whatever is symbolic."""
     bounds = term.start, term.stop
-    if term.step not in (None, 1) or not all(each is None or each.__class__ is int for each in bounds):
+    if not all(each is None or each.__class__ is int for each in bounds):
         return term.indices(extent)
+    step = slice(None, None, term.step).indices(0)[2]
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
     start, stop = [
-        default if bound is None else max(bound + extent, 0) if bound < 0 else min(bound, extent)
-        for bound, default in zip(bounds, (0, extent))
+        default if bound is None else max(bound + extent, low) if bound < 0 else min(bound, high)
+        for bound, default in zip(bounds, (low, high) if step > 0 else (high, low))
     ]
-    return start, stop, 1
+    return start, stop, step
 
 
 def _power(base: float, exponent: float) -> "Any":

@@ -87,9 +87,10 @@ def fitted(name: str, value: "Scalar", dtype: "DType") -> "Scalar":
     low, high = integer_range(dtype)
     if value != value:
         raise ValueError(f"{name}: nan cannot be stored as {dtype}")
-    if value in (math.inf, -math.inf) or not low <= int(value) <= high:
+    whole = value if value.__class__ is int or value in (math.inf, -math.inf) else int(value)
+    if not low <= whole <= high:
         raise OverflowError(f"{name}: {value} is out of range for {dtype}")
-    return int(value)
+    return whole
 
 
 def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Tensor:

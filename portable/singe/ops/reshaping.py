@@ -30,14 +30,14 @@ class _NeedsCopy(ValueError):
 def _infer_reshape(layouts: "Layouts", shape: "Shape") -> "Viewed":
     (x,) = layouts
     known = product([extent for extent in shape if extent != -1])
-    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+    if shape.count(-1) > 1 or any(extent < -1 for extent in shape):
         raise ValueError(f"reshape: shape {shape} may have one size of -1 and no other negative size")
     filled = tuple([x.size // known if extent == -1 and known else extent for extent in shape])
     if product(filled) != x.size or -1 in filled:
         raise ValueError(f"reshape: cannot arrange the {x.size} elements of shape {x.shape} as {shape}")
     strides = reshaped(x.shape, x.strides, filled)
     if strides is None:
-        raise _NeedsCopy(f"reshape: shape {x.shape} with strides {x.strides} cannot become {shape} without a copy")
+        raise _NeedsCopy
     return x.restrided(filled, strides), 0
 
 
@@ -144,9 +144,10 @@ def reshape(x: Tensor, shape: "Ints", *, copy: "bool | None" = None) -> Tensor:
     if not copy:
         try:
             return apply(RESHAPE, (x,), attrs)
-        except _NeedsCopy as error:
+        except _NeedsCopy:
             if copy is not None:
-                raise ValueError(str(error))
+                given = f"shape {x.shape} with strides {x.layout.strides}"
+                raise ValueError(f"reshape: {given} cannot become {attrs[0]} without a copy")
     return apply(RESHAPE, (load("ops.casting").dense_copy(tensor_of("reshape", x)),), attrs)
 
 
