@@ -9,36 +9,37 @@ from singe.core.backend import CPU, Backend, Device
 from singe.core.storage import Storage
 from singe.kernel.definition import launch_for
 
-from . import primitives
-from .launches import Launcher
+from . import ops
+from .ops import maps
+from .ops.target import Target, only
 from .pool import DeviceStorage, Usage
 from .runtime import Runtime
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel, Plan, Tensors
 
-    from .runtime import Launch
-
 
 class GpuBackend(Backend):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.description = runtime.description
-        self._launcher = Launcher(runtime)
+        self.target = Target(runtime)
+
+    def rewrite(self, call: Call) -> Plan | None:
+        self._check(call)
+        plan: Plan | None = ops.planned("rewrite", self.target, call)
+        return plan
 
     def kernel(self, call: Call) -> Kernel | None:
+        self._check(call)
+        return self._authored(call) if call.op.family == "kernel" else ops.planned("kernel", self.target, call)
+
+    def _check(self, call: Call) -> None:
         for layout in call.inputs + call.outputs:
             if layout.dtype not in self.runtime.dtypes:
                 raise TypeError(f"{call.op.name}: device {self.runtime.name} cannot hold {layout.dtype}")
         for layout in call.outputs:
             self.runtime.pool.check_size(layout.nbytes)
-        if call.op.family == "kernel":
-            return self._authored(call)
-        launch = primitives.launch_of(call, self.runtime.machine)
-        if launch is None:
-            return None
-        start = self._launcher.prepare(launch)
-        return _made_of(start, lambda inputs, outputs: start(inputs + outputs))
 
     def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
         launch = getattr(kernel, "launch", None)
@@ -50,10 +51,10 @@ class GpuBackend(Backend):
         if kernel.options.interpret:
             raise ValueError(f"{kernel.name}: the interpreter runs on the CPU, but the tensors are on {runtime.name}")
         launch = launch_for(call, runtime.machine)
-        start, skip, unproven = self._launcher.prepare(launch), launch.skip, bool(launch.program.faults)
+        start, skip, unproven = self.target.launcher.prepare(launch), launch.skip, bool(launch.program.faults)
         cleared = [place for place in launch.cleared if call.outputs[place].size]
         clears = [
-            (at, self._launcher.prepare(primitives.count(call.outputs[at], 0, runtime.machine))) for at in cleared
+            (at, self.target.launcher.prepare(maps.count(call.outputs[at], 0, runtime.machine))) for at in cleared
         ]
 
         def run(inputs: Tensors, outputs: Tensors) -> None:
@@ -65,7 +66,7 @@ class GpuBackend(Backend):
                 runtime.synchronize()
                 unproven = False
 
-        return run if clears or skip else _made_of(start, run)
+        return run if clears or skip else only(start, run)
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return self.runtime.pool.allocator(nbytes)
@@ -81,12 +82,6 @@ class GpuBackend(Backend):
         copy = CPU.backend().allocator(storage.nbytes)()
         self.runtime.report(self.runtime.read(storage.pointer, memoryview(copy.buffer)[: storage.nbytes]))
         return copy
-
-
-def _made_of(launch: Launch, kernel: Kernel) -> Kernel:
-    """Marks a kernel that, after its first run, is only that launch on the call's inputs and outputs."""
-    kernel.launch = launch  # type: ignore[attr-defined]
-    return kernel
 
 
 class GPU(Device):

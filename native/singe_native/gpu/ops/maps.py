@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING, Any
 from singe.core.dispatch import Call
 from singe.core.dtypes import real_of
 from singe.core.layout import Layout, layout_of
-from singe.kernel import Const, Kernel, Options, Output, cast, formulas, position
+from singe.kernel import formulas
+from singe.kernel.definition import Const, Kernel, Options, Output
+from singe.kernel.language import position
+from singe.kernel.values import cast
 from singe.ops.casting import CAST
 from singe.ops.reduction import reduced_axes
+
+from .target import only
 
 if TYPE_CHECKING:
     from singe.kernel.launches import Launch, Machine
@@ -47,3 +52,8 @@ def _elementwise(call: Call, machine: Machine) -> Launch | None:
 
 def _as_pairs(x: Layout) -> Layout:
     return layout_of((*x.shape, 2), (*[2 * stride for stride in x.strides], 1), real_of(x.dtype), x.device)
+
+
+def kernel(target: Any, call: Call) -> Any:
+    launch = launch_of(call, target.machine)
+    return launch and only(target.launcher.prepare(launch))
