@@ -33,7 +33,7 @@ class Virtual(Storage):
         self.table: Storage | None = None  # its real memory, if Python has filled it while it was blank
 
     @property
-    def pointer(self) -> Any:  # type: ignore[override]
+    def pointer(self) -> Any:
         raise NoData
 
     @property

@@ -39,7 +39,7 @@ def scalar_of(value: "Any") -> "Scalar | None":
     While a function is captured, a number may be symbolic. Then `__class__` is still int or float, but not `type`.
     """
     if value.__class__ in DEFAULTS:
-        return value  # type: ignore[no-any-return]
+        return value  # type: ignore[return-value]
     if getattr(value, "ndim", None) == 0 and type(value.item()) in DEFAULTS:
         return value.item()  # type: ignore[no-any-return]
     for kind in (int, float, complex):

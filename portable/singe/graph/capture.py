@@ -206,7 +206,7 @@ class Capture:
             for holder, key, value in changes
             if holder in lists and (key in holder.before or self._has_tensors(value))
         }
-        self._logs = lists - others
+        self._logs |= lists - others
         self._bystanders += [change for change in changes if change[0] in self._logs]
         return [change for change in changes if change[0] not in self._logs]
 

@@ -25,6 +25,9 @@ _MOST_SIGNATURES = 256
 _MOST_VARIANTS = 8  # of one signature. After that many captures in a row, it runs eagerly for a while.
 
 
+_BoundMethod: "Any" = type(History().varies)
+
+
 class _Variants:
     """The captures for one description of the arguments, the last one made first."""
 
@@ -96,11 +99,10 @@ class Compiled:
         variants = self._variants.get(signature)
         for replay in variants.replays if variants else ():
             matched = replay.match(given)
-            if matched:
-                executable = None if replay.is_eager else replay.ready(matched[0])
-                if replay.is_eager or executable:
-                    variants.misses = 0  # type: ignore[union-attr]
-                    return executable and (replay, executable) + matched
+            executable = replay.ready(matched[0]) if matched and not replay.is_eager else None
+            if variants and matched and (executable or replay.is_eager):
+                variants.misses = 0
+                return (replay, executable) + matched if executable else None
         with self._lock:
             if signature not in self._variants:
                 _make_room(self._variants, _MOST_SIGNATURES)
@@ -129,7 +131,7 @@ class Compiled:
         arguments = given.copy()
         replay.capture.describe(arguments)
         values, executable = replay.capture.recorder.algebra.values[:], replay.prepare(arguments)
-        return executable and (replay, executable, arguments, values)
+        return (replay, executable, arguments, values) if executable else None
 
     def _drop_stale(self, missed: _Variants) -> None:
         """Captures hold on to old weights, so those that can never serve again are let go."""
@@ -147,7 +149,7 @@ class Compiled:
         return getattr(self.__wrapped__, name)
 
     def __get__(self, instance: "Any", owner: "Any" = None) -> "Any":
-        return self if instance is None else type(self.graph)(self, instance)
+        return self if instance is None else _BoundMethod(self, instance)
 
     def __reduce__(self) -> "tuple[Any, ...]":
         return Compiled, (self.__wrapped__, self._options)

@@ -5,7 +5,9 @@ import math
 from ..core.arguments import axes_in
 from ..core.dtypes import FLOAT
 from ..core.interception import intercepted
-from ..nn import functional as F
+from ..nn.functional.activations import gelu
+from ..nn.functional.attention import scaled_dot_product_attention
+from ..nn.functional.norms import layer_norm, rms_norm
 from ..ops.elementwise import where
 from .ir import is_constant, same, through
 from .rewriting import view_through
@@ -41,7 +43,8 @@ def _is_near(value: "float | None", wanted: float) -> bool:
 
 def _factors(graph: "Rewriter", name: str, operands: "Tensors") -> "tuple[float, list[Tensor]]":
     """A product, however it is bracketed, as one number and its other factors."""
-    scale, factors, pending = 1.0, [], [(name, operands)]
+    factors: "list[Tensor]" = []
+    scale, pending = 1.0, [(name, operands)]
     while pending:
         name, operands = pending.pop()
         if name == "divide":
@@ -85,10 +88,10 @@ def _gelu(graph: "Rewriter", node: "Node") -> "Tensor | None":
                 continue
             for argument in _operands(graph, curve, "erf"):
                 if _is_multiple(graph, argument, math.sqrt(0.5), [x]):
-                    return F.gelu(x)
+                    return gelu(x)
             for argument in _operands(graph, curve, "tanh"):
                 if _is_cubic(graph, argument, x):
-                    return F.gelu(x, "tanh")
+                    return gelu(x, "tanh")
     return None
 
 
@@ -133,7 +136,7 @@ def _rms_norm(graph: "Rewriter", node: "Node") -> "Tensor | None":
             squares = _row_mean_of(graph, power, x)
             factors = () if squares is None else _operands(graph, squares, "multiply")
             if factors and number(eps) is not None and all(same(x, factor) for factor in factors):
-                return F.rms_norm(x, x.shape[-1:], eps=number(eps)) if x.shape == node.outputs[0].shape else None
+                return rms_norm(x, x.shape[-1:], eps=number(eps)) if x.shape == node.outputs[0].shape else None
     return None
 
 
@@ -145,7 +148,7 @@ def _layer_norm(graph: "Rewriter", node: "Node") -> "Tensor | None":
     averaged = _row_mean_of(graph, difference[1], centered)
     if averaged is None or not same(averaged, difference[0]):
         return None
-    return F.layer_norm(difference[0], node.attrs[0], weight, eps=node.attrs[1])
+    return layer_norm(difference[0], node.attrs[0], weight, eps=node.attrs[1])
 
 
 def _stack_source(graph: "Rewriter", x: "Tensor", name: str) -> "Node | None":
@@ -223,7 +226,7 @@ def _attention(graph: "Rewriter", node: "Node") -> "Tensor | None":
     masks = [mask for mask in found[1] if not _is_zero(mask)]
     mask = sum(masks[1:], masks[0]) if masks else None
     q, k, v = _restacked(q, old, stack), _restacked(k.mT, old, stack), _restacked(v, weights.shape[:-2], stack)
-    attended = F.scaled_dot_product_attention(q, k, v, mask, scale=scale * q_scale * k_scale)
+    attended = scaled_dot_product_attention(q, k, v, mask, scale=scale * q_scale * k_scale)
     return attended.reshape(node.outputs[0].shape) if attended.size == node.outputs[0].size else None
 
 

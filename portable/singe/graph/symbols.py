@@ -104,7 +104,7 @@ class Symbolic:
         self.index = index
         self.is_fixed = False
 
-    @property  # type: ignore[misc]
+    @property
     def __class__(self) -> type:  # type: ignore[override]
         """Makes `isinstance(n, int)` true. Subclassing int instead would let built-ins read the value unguarded."""
         return type(self.algebra.values[self.index])
@@ -119,8 +119,8 @@ class Symbolic:
         recorder: "Any" = current()
         return recorder.number(name, self, dtype, device)  # type: ignore[no-any-return]
 
-    def __bool__(self) -> bool:
-        return self != 0
+    def __bool__(self: "Any") -> bool:
+        return bool(self != 0)
 
     def __pos__(self) -> "Symbolic":
         return self

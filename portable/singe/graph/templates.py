@@ -68,7 +68,8 @@ class Templates:
         attributes = _attributes(value)
         if callable(value) or not any(map(self.varying, attributes.values())):
             return None
-        kind, names, fields = type(value), list(attributes), self.contents(attributes)
+        kind: "Any" = type(value)
+        names, fields = list(attributes), self.contents(attributes)
         entries = self.of(dict(value)) if isinstance(value, dict) else None
 
         def instance(*run: "Any") -> "Any":

@@ -31,7 +31,8 @@ def _open_batch_norm(graph: "Rewriter", node: "Node") -> "Tensor | None":
     if source is None or source.op.name != "conv" or not is_constant(source.inputs[1]) or not _is_precise(node):
         return node.op.decompose(node.inputs, *node.attrs)  # type: ignore[no-any-return]  # so that it fuses
     scale, shape = weight * (variance + node.attrs[0]).rsqrt(), (-1,) + (1,) * (x.ndim - 2)
-    return x * scale.reshape(shape) + (bias - mean * scale).reshape(shape)
+    folded: "Tensor" = x * scale.reshape(shape) + (bias - mean * scale).reshape(shape)
+    return folded
 
 
 def _is_precise(node: "Node") -> bool:

@@ -96,7 +96,7 @@ def fitted(name: str, value: "Scalar", dtype: "DType") -> "Scalar":
 def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Tensor:
     """A Python number as a shared, read-only tensor with no axes."""
     if type(value) is not value.__class__:
-        return value.as_tensor(name, dtype, device)  # type: ignore[attr-defined, no-any-return, union-attr]
+        return value.as_tensor(name, dtype, device)  # type: ignore[no-any-return, union-attr]
     # Equality would confuse the two zeros, also inside a complex number, and never find a NaN.
     key = (value if value and value == value and type(value) is not complex else repr(value), dtype, id(device))
     x = _constants.get(key)
@@ -114,7 +114,7 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
 def operand_of(value: "Any") -> "Operand | None":
     """A tensor or a Python number for anything that can stand as one; otherwise None."""
     if value.__class__ in DEFAULTS or isinstance(value, Tensor):
-        return value  # type: ignore[no-any-return]
+        return value  # type: ignore[return-value]
     if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0:
         return load("ops.creation").asarray(value)  # type: ignore[no-any-return]
     return scalar_of(value)
