@@ -81,7 +81,8 @@ def _gather(target: Target, call: Call) -> Kernel | None:
     address, words = _as_bits(target, result.dtype, "gather_elements")
     if address is None:
         return None
-    run = _step(target, address, selection, result.strides, words, words, slab=1).kernel(len(call.inputs) + 1)
+    step = _step(target, address, selection, result.strides, words, words, slab=1)
+    run = step.kernel(len(call.inputs) + 1)
 
     def gather(inputs: Tensors, outputs: Tensors) -> None:
         try:
@@ -89,6 +90,7 @@ def _gather(target: Target, call: Call) -> Kernel | None:
         except BadIndex:
             raise _first_bad_index(selection, inputs[1:]) from None
 
+    gather.step = step  # type: ignore[attr-defined]
     return gather
 
 

@@ -43,8 +43,8 @@ def small_plan(call: Call, kernel: Kernel) -> Plan | None:
             status = run(
                 address, a.storage.pointer or pin(a), a.offset, b.storage.pointer or pin(b), b.offset, pointer, 0
             )
-        if status:
-            step.fail(status)
+        if status:  # the kernel runs it again, and says what went wrong
+            kernel(inputs, (out,))
         return out
 
     return plan

@@ -1,6 +1,15 @@
 /* Concatenation. It moves bytes, so one unit's copy serves every dtype. The operands are the pieces and the result. */
 
-enum { JOIN_TASK_BYTES = 64 * 1024 };
+enum { JOIN_TASK_BYTES = 64 * 1024, SHORT_RUN_BYTES = 1024 };
+
+/* A short run costs less than the call to memcpy. Its last vector overlaps the one before. */
+INLINE void copy_run(char *to, const char *from, int64_t count) {
+    if (count < VECTOR_BYTES || count > SHORT_RUN_BYTES) return (void)memcpy(to, from, count);
+    for (int64_t i = 0; i < count; i += VECTOR_BYTES) {
+        const int64_t at = least(i, count - VECTOR_BYTES);
+        memcpy(to + at, from + at, VECTOR_BYTES);
+    }
+}
 
 INLINE int64_t joined_bytes(const sg_join *p) { return p->starts[p->count] - p->starts[0]; }
 
@@ -16,7 +25,7 @@ static int concat_task(const void *context, int64_t task) {
             const int64_t count = least(left, p.starts[piece + 1] - column);
             if (count <= 0) continue;
             const char *from = job->operands[piece] + row * p.strides[piece] + column - p.starts[piece];
-            memcpy(job->operands[p.count] + row * p.row_bytes + column, from, count);
+            copy_run(job->operands[p.count] + row * p.row_bytes + column, from, count);
             column += count, left -= count;
         }
     return SG_OK;

@@ -183,7 +183,8 @@ BODY(map_where, element, READ(uint8_t, chosen, first); READ(element, a, second);
 static void map_pow(int64_t count, void *out, const void *first, const void *second, const void *third) {
     const element *exponents = second, exponent = exponents[0], times = fabs(exponent);
     element_bits differs = !(times == 1 || times == 2 || exponent == 3 || exponent == 4 || exponent == 0.5);
-    for (int64_t i = 0; i < count; i++) differs |= exponents[i] != exponent;
+    if (!differs)
+        for (int64_t i = 0; i < count; i++) differs |= exponents[i] != exponent;
     if (differs) return map_any_power(count, out, first, second, third);
     for (int64_t i = 0; i < count; i += LANES) {
         const vec x = load_up_to((const element *)first + i, count - i), base = exponent < 0 ? 1 / x : x;

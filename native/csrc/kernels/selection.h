@@ -1,7 +1,7 @@
 /* Gather and scatter. The operands are the indexed array, the array on the other side, and the indices. */
 #include "../api_compounds.h"
 
-enum { SELECTION_CHUNK = 512, SELECTION_TASK = 8192 };
+enum { SELECTION_CHUNK = 512, SELECTION_TASK = 8192, PREFETCHED_BYTES = 2048 };
 
 /* What happens between a place in the array and its partner on the other side. */
 typedef void (*meeting)(element *place, element *partner);
@@ -77,6 +77,17 @@ INLINE void prefetch_next_line(const sg_selection *s, const stretch *r) {
     for (int64_t i = 0; i < r->axis.extent * ELEMENT_BYTES; i += CACHE_LINE) __builtin_prefetch((void *)(next + i));
 }
 
+/* The start of the row that the next run picks, if one index does that. The CPU follows on by itself. */
+INLINE void prefetch_next_row(const sg_selection *s, char *const *operands, int64_t run) {
+    if (s->index_count > 1 || s->array_step != 1 || run + 1 >= s->runs.size) return;
+    int64_t offsets[3];
+    locate(&s->runs, run + 1, 3, offsets);
+    const uint64_t index = ((const int64_t *)operands[2])[offsets[2]];
+    const uintptr_t next = (uintptr_t)operands[0] + (offsets[0] + index * s->indices->stride) * ELEMENT_BYTES;
+    for (int64_t i = 0; i < least(s->length * ELEMENT_BYTES, PREFETCHED_BYTES); i += CACHE_LINE)
+        __builtin_prefetch((void *)(next + i));
+}
+
 /* A task is whole slabs, which no two tasks write to the same places from. */
 INLINE int64_t selection_task_size(const sg_selection *s) { return round_up(SELECTION_TASK, s->slab); }
 INLINE int64_t selection_tasks(const sg_selection *s) {
@@ -105,6 +116,7 @@ INLINE int select_range(const sg_job *job, int64_t task, meeting meet) {
             if (axis.step) r.indices = indices, r.axis = axis, r.wrap = wrap, varying++;
             else r.array += checked(*indices, wrap, axis.extent, &bad) * axis.stride;
         }
+        if (!varying) prefetch_next_row(s, operands, run);
         if (varying == 1) prefetch_next_line(s, &r);
         if (bad || (varying > 1 && !merge_indices(s, operands, offsets, done, &r, shifts)) || !meet_stretch(r, meet))
             return SG_BAD_INDEX;

@@ -29,6 +29,8 @@ INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
 #endif
 }
 #define HAS_SCALING
+INLINE vec exponent_of(vec x) { return INTRINSIC(getexp)(x); }
+INLINE vec mantissa_of(vec x) { return INTRINSIC(getmant)(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero); }
 INLINE vec nearest(vec x) { return INTRINSIC(roundscale)(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE vec times_power_of_two(vec x, vec exponent) { return INTRINSIC(scalef)(x, exponent); }
 #endif

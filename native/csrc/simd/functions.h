@@ -83,12 +83,19 @@ INLINE vec vector_expm1(vec x) {
 
 /* log(x) = the result + *exponent * log(2), for finite x > 0. Near 1, log(m) is 2 atanh((m - 1) / (m + 1)). */
 INLINE vec log_parts(vec x, vec *exponent) {
+#ifdef HAS_SCALING
+    const vec m = mantissa_of(x), root_of_two = splat(1.41421356237309504880), power = exponent_of(x);
+    const vec f = if_less(m, root_of_two, m - 1, fused(m, splat(0.5), splat(-1)));
+    *exponent = if_less(m, root_of_two, power, power + 1);
+#else
     const vec least_normal = (vec)((bits){0} + ((lane_bits)1 << MANTISSA_BITS));
     const vec lift = if_less(x, least_normal, splat(MANTISSA_BITS), splat(0));
     const bits word = (bits)times_power_of_two(x, lift);
     const bits power = (word - (bits)splat(0.70710678118654752440)) >> MANTISSA_BITS;
     *exponent = (vec)(power + (bits)splat(ROUNDER)) - ROUNDER - lift;
-    const vec f = (vec)(word - (power << MANTISSA_BITS)) - 1, s = f / (2 + f), z = s * s;
+    const vec f = (vec)(word - (power << MANTISSA_BITS)) - 1;
+#endif
+    const vec s = f / (2 + f), z = s * s;
 #if ELEMENT_BYTES == 4
     const vec series = z * POLYNOMIAL(z, 2.f / 9, 2.f / 7, 2.f / 5, 2.f / 3);
 #else
