@@ -14,6 +14,7 @@ from singe.quantization import is_quantized
 from tools.boards import precompile
 
 from .conftest import ROOT, program
+from .processes import succeed
 
 WITHOUT_DOUBLES = """
 import singe.core.compat
@@ -56,8 +57,22 @@ def test_the_example_gives_the_desktops_predictions_in_256_kilobytes(tmp_path):
     assert score > 0.95
     precompile(tmp_path, program("mpy-cross"))
     command = [program("micropython"), "-X", "heapsize=256K", ROOT / "examples/microcontroller/classify.py"]
-    done = subprocess.run(command, cwd=tmp_path, env={"MICROPYPATH": str(tmp_path)}, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, env={"MICROPYPATH": "."}, capture_output=True, text=True)
     assert done.stdout.split() == [str(digit) for digit in predictions], done.stderr
+
+
+def test_precompiling_keeps_every_method_and_export(tmp_path, micropython):
+    """`make mpy` rewrites the tables that list them."""
+    script = """
+import singe as sg
+from singe.core import lazy, tensor
+print(sorted((module._path, word) for module, words in lazy._awaited.items() for word in words.split()))
+print([sorted(package.__all__) for package in (sg, sg.nn, sg.nn.functional, sg.linalg)])
+"""
+    precompile(tmp_path, program("mpy-cross"))
+    precompiled = succeed(program("micropython"), "-c", script, MICROPYPATH=str(tmp_path)).stdout
+    assert precompiled == micropython(script)
+    assert "('ops.reduction', 'amax=max')" in precompiled and "'conv2d'" in precompiled
 
 
 def test_nothing_but_float64_needs_doubles(tmp_path):

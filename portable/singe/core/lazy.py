@@ -101,7 +101,7 @@ class _Placeholder:
         else:
             setattr(owner, attribute, None)  # a deleted entry would keep its last value alive
             delattr(owner, attribute)
-            owner.__getattr__ = _missing_attribute
+        owner.__getattr__ = _missing_attribute
 
 
 _awaited: "dict[Methods, str]" = {}

@@ -1,10 +1,10 @@
 """Layers that multiply by one weight."""
 
 from ...core.arguments import tensor_of
+from ...core.compat import load
 from ...core.dispatch import Op, apply
 from ...ops.maps import common
 from ...ops.products import as_rows, matmul
-from ...ops.reduction import SUM
 from ...ops.reshaping import SWAP
 
 TYPE_CHECKING = False
@@ -32,6 +32,7 @@ def _linear(inputs: "Tensors") -> "Tensor":
 def _plan_gradient(call: "Call", needed: "tuple[bool, ...]") -> "tuple[list[int], Backward]":
     """Spelled out, since in a small network the general rules' overhead would outweigh the products."""
     leading = tuple(range(call.inputs[0].ndim - 1))
+    summation = load("ops.reduction").SUM  # inference on a small heap does without reductions
 
     def backward(g: "Tensor", saved: "Saved") -> "list[Tensor | None]":
         grads = [matmul(g, saved[1]) if needed[0] else None, None, None]
@@ -39,7 +40,7 @@ def _plan_gradient(call: "Call", needed: "tuple[bool, ...]") -> "tuple[list[int]
             rows, x = (g, saved[0]) if len(leading) == 1 else (as_rows(g), as_rows(saved[0]))
             grads[1] = matmul(apply(SWAP, (rows,), (-2, -1)), x)
         if any(needed[2:]):
-            grads[2] = apply(SUM, (g,), (leading, False)) if leading else g
+            grads[2] = apply(summation, (g,), (leading, False)) if leading else g
         return grads
 
     return [position for position in (0, 1) if needed[1 - position]], backward
