@@ -50,6 +50,7 @@ def use_chunks_of(size, monkeypatch):
     for module in elements, folds, lanes, merging, products:
         monkeypatch.setattr(module, "CHUNK", size)
     monkeypatch.setattr(products, "_HELD", 2 * size)
+    monkeypatch.setattr(merging, "_WAYS", 3)
     monkeypatch.setattr(loops.Runs.walk, "__defaults__", (size,))
 
 
