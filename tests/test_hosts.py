@@ -1,8 +1,10 @@
 """Hosts that give singe little: no installation, no writing, no `exec`, no files, no threads, or no more heap."""
 
+import ast
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -11,6 +13,8 @@ import torch
 from tools import boards
 
 from .conftest import ROOT, program
+from .graph_checks import MODEL, check_graphs
+from .guests import graphs
 from .processes import bare_python, run, succeed
 from .servers import serving
 from .test_portability import PACKAGE, WORKOUT, check_workout
@@ -113,6 +117,14 @@ def test_it_trains_and_loads_bytes_without_exec_open_threads_or_processes():
     done = bare_python(LOCKDOWN + WORKOUT + PREDICT)
     assert not done.stderr
     check_both(done)
+
+
+def test_it_compiles_and_runs_onnx_when_locked_down_under_another_name(tmp_path):
+    copy_of_singe(tmp_path / "host").rename(tmp_path / "host" / "tensors")
+    code = Path(graphs.__file__).read_text().replace("import singe", "import host.tensors")
+    done = bare_python(f"{LOCKDOWN}{code}print(list(main(False, {MODEL.SerializeToString()!r})))", tmp_path)
+    assert not done.stderr
+    check_graphs(ast.literal_eval(done.stdout))
 
 
 @pytest.mark.parametrize("call", ["sg.load('weights')", "sg.save({}, 'weights')"])

@@ -81,6 +81,12 @@ def test_micropython_compiles_and_imports_every_module_that_it_may_load(micropyt
     assert micropython(imports + "print('loaded')") == "loaded\n"
 
 
+def test_on_micropython_a_lazy_package_gives_its_own_modules(micropython):
+    """`nn.parameter` begins with `from . import deferred`, which is no export."""
+    script = "import singe as sg; print(sg.nn.Parameter(sg.ones(1)).requires_grad, hasattr(sg.nn, 'nothing'))"
+    assert micropython(script) == "True False\n"
+
+
 def test_importing_singe_loads_next_to_nothing():
     loaded = bare_python("import sys; before = set(sys.modules); import singe; print(*set(sys.modules) - before)")
     ours = {"singe", "singe.core", "singe.core.compat", "singe.core.lazy"}

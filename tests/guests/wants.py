@@ -8,6 +8,7 @@ WANTS = {
     "DLPack": lambda: sg.ones(2).__dlpack__(),
     "NumPy": lambda: sg.ones(2).numpy(),
     ".npz": lambda: sg.load(io.BytesIO(b"PK\x05\x06" + bytes(18))),
+    "kernel language": lambda: sg.kernel,
     "plugin": lambda: sg.configure(native=True),
     "threads": lambda: sg.configure(threads=2),
 }
