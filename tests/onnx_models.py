@@ -77,10 +77,10 @@ def same(actual, expected, rtol=1e-4, atol=1e-5):
 
 
 def agree(proto, *feeds, **tolerances):
-    """Each feed is run three times, since a model may be interpreted, then captured, and then replayed."""
+    """Each feed is run twice, since a model is first interpreted and then compiled."""
     ours, theirs = sg.onnx.InferenceSession(proto.SerializeToString()), runtime(proto)
     for each in feeds:
         expected = theirs.run(None, each)
-        for _ in range(3):
+        for _ in range(2):
             same(ours.run(None, each), expected, **tolerances)
     return ours.model

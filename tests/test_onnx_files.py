@@ -228,8 +228,9 @@ def test_all_that_is_unsupported_is_listed_at_once():
         with pytest.raises(NotImplementedError) as caught:
             attempt()
         assert str(caught.value).endswith(", ".join(wants))
-    for opset in (6, 99):
-        assert loaded(model(dense().graph, opset), check=False).unsupported == [f"opset {opset}"]
+    old = graph([node("Dropout", "x", "t"), node("Add", "t t", broadcast=1)], {"x": X})
+    assert loaded(model(old, 6), check=False).unsupported == ["Add with attribute broadcast", "Dropout of opset 6"]
+    assert loaded(model(dense().graph, 99), check=False).unsupported == ["opset 99"]
 
 
 def test_wrong_inputs_say_what_the_model_expects():

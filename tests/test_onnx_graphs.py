@@ -301,6 +301,14 @@ def test_a_copy_has_weights_of_its_own(backend, duplicate):
     check(net(X), -X * X)
 
 
+def test_a_model_can_be_part_of_a_compiled_function(backend):
+    net = loaded(convnet()).to("cpu")
+    fast, weights = sg.compile(lambda x: net(x * 2) + 1), [torch.tensor(array) for array in WEIGHTS.values()]
+    for images in (IMAGES, -IMAGES):
+        check(fast(sg.asarray(images)), twin(images * 2, weights) + 1, rtol=1e-4, atol=1e-5)
+    assert fast.captures == 1
+
+
 def test_writing_to_a_result_changes_nothing_else(backend):
     nodes = [node("Identity", "w", "a"), node("Identity", "x", "b"), node("Neg", "w", "c"), node("Identity", "c", "d")]
     session, x = sg.onnx.InferenceSession(model(graph(nodes, {"x": X}, "a b c d w", w=X)).SerializeToString()), X.copy()

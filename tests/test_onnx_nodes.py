@@ -24,14 +24,9 @@ EXCUSED = {
 
 
 def is_ours(case):
-    """Whether a case is in the default domain, in an opset since 7, with values that our dtypes can hold."""
+    """Whether a case is in the default domain, with values that our dtypes can hold."""
     net = sg.onnx.load(case.model.SerializeToString(), check=False)
-    old = net.opsets.get("", 7) < 7
-    return (
-        not old
-        and all("." not in kind for kind in net.operators)
-        and all(each.supported for each in net.inputs + net.outputs)
-    )
+    return all("." not in kind for kind in net.operators) and all(each.supported for each in net.inputs + net.outputs)
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +50,9 @@ def fault(case, runs):
     return None
 
 
-@pytest.mark.parametrize("runs", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_standards_cases(backend, cases, runs):
-    """Later runs of a model are compiled."""
+    """The second run of a model is compiled."""
     faults = {case.name.removeprefix("test_"): text for case in cases if (text := fault(case, runs))}
     assert {name: text for name, text in faults.items() if not any(re.match(each, name) for each in EXCUSED)} == {}
     assert len(cases) > 1950

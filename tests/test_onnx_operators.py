@@ -162,6 +162,8 @@ FUSED = [
     in_blocks(4, codes(12), None, normal(6)),
     in_blocks(4, normal(18) + 8),
     in_blocks(8, codes(18)),
+    case("ms.GatherBlockQuantized", 21, codes(5, 24), [[4, -1], [0, 2]], normal(5, 3), block_size=16, fed=0),
+    case("ms.GatherBlockQuantized", 21, codes(5, 24), [1, 7], normal(5, 3), codes(5, 2), block_size=16, fed=0),
     case("ms.DynamicQuantizeMatMul", 21, WORDS, codes(16, 6), normal(6) / 99, codes(6), normal(6)),
     case("ms.MatMulIntegerToFloat", 21, codes(3, 8), codes(8, 6), f32(0.01), normal(6) / 9, codes(1), codes(6)),
 ]
@@ -230,6 +232,24 @@ def test_group_query_attention_puts_each_samples_key_after_its_own_past(backend)
 def test_quantized_attention(backend):
     weight = [codes(16, 48), normal(48), SCALE, SCALE / 9]
     agree(*one_node("ms.QAttention", 21, codes(2, 5, 16), *weight, RAW_MASK, ZERO, ZERO, num_heads=4), atol=1e-4)
+
+
+def test_quantized_lstm(backend):
+    """ONNX Runtime also rounds the activations to bytes."""
+    weights, tables = [codes(2, 4, 12), codes(2, 3, 12)], [f32(0.004, 0.003), np.uint8([120, 130])] * 2
+    attrs = {"hidden_size": 3, "direction": "bidirectional", "outputs": "y h c"}
+    agree(
+        *one_node("ms.DynamicQuantizeLSTM", 21, CUBE, *weights, normal(2, 24), *[None] * 4, *tables, **attrs), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(("code", "axis"), [(TensorProto.INT4, 1), (TensorProto.UINT4, 0)])
+def test_gathering_blocks_of_four_bits(backend, code, axis):
+    scales, feeds = normal(*[(2, 32), (32, 2)][axis]), {"x": np.array([[31, 2, -3]])}
+    lookup = node("ms.GatherBlockQuantized", "w x scales", quantize_axis=axis, block_size=16)
+    proto = model(graph([lookup], feeds, scales=scales))
+    proto.graph.initializer.append(helper.make_tensor("w", code, [32, 32], codes(1024, high=8).tolist()))
+    agree(proto, feeds)
 
 
 def test_softmax_spans_the_trailing_axes_before_opset_13(backend):

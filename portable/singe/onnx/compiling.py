@@ -1,6 +1,7 @@
 """When a part of a graph is compiled, and for which shapes."""
 
 from ..core.cache import remember
+from ..core.interception import current
 from ..core.tensor import Tensor
 from .host import Host
 from .operators import sg
@@ -14,27 +15,37 @@ if TYPE_CHECKING:
 
 
 class Compiling:
-    """A part is interpreted the first time that it meets some steering values, and compiled from the second on.
+    """A part is interpreted the first time that it meets some shapes and steering values, and compiled the second.
 
-    So the first answer does not wait for the compiler, and nothing is compiled for values that never come again, as
-    when they follow a loop's counter. The first shapes get a program of their own, and all others share one.
+    So the first answer does not wait for the compiler, and nothing is compiled for a call that never comes again, as
+    with a growing cache or a loop's counter. The first shapes to recur are captured as they are, all others as dynamic.
     """
 
     def __init__(self, interpret: "Interpret", weights: "tuple[Tensor, ...]") -> None:
         self.interpret, self.weights = interpret, weights
-        self.met: "dict[Any, Any]" = {}  # for each key, the shapes that it first came with
+        self.met: "dict[Any, bool]" = {}
+        self.static_shapes: "Any" = None
         self.functions: "dict[bool, Callable[..., Any]]" = {}
 
     def __call__(self, inputs: "list[Any]", steering: "list[Host]") -> "Any":
-        key = tuple([(tuple(each.values), each.shape, each.dtype) for each in steering])
-        shapes = [x.layout.shape if isinstance(x, Tensor) else x and len(x) for x in inputs]
-        if key not in self.met:
-            remember(self.met, key, shapes)
+        outer = current()
+        if outer is not None and not outer.has_values:  # a capture, of which these ops simply become part
             return self.interpret(inputs, steering)
-        dynamic = shapes != self.met[key]
+        values = tuple([(tuple(each.values), each.shape, each.dtype) for each in steering])
+        shapes = tuple(map(_shapes, inputs))
+        if (values, shapes) not in self.met:
+            remember(self.met, (values, shapes), True)
+            return self.interpret(inputs, steering)
+        if not self.functions:
+            self.static_shapes = shapes
+        dynamic = shapes != self.static_shapes
         if dynamic not in self.functions:
-            self.functions[dynamic] = sg.compile(_function(self.interpret, self.weights, bool(key)), dynamic=dynamic)
-        return self.functions[dynamic](key, *inputs) if key else self.functions[dynamic](*inputs)
+            self.functions[dynamic] = sg.compile(_function(self.interpret, self.weights, bool(values)), dynamic=dynamic)
+        return self.functions[dynamic](values, *inputs) if values else self.functions[dynamic](*inputs)
+
+
+def _shapes(value: "Any") -> "Any":
+    return value.layout.shape if isinstance(value, Tensor) else tuple(map(_shapes, value or ()))
 
 
 def _function(interpret: "Interpret", weights: "tuple[Tensor, ...]", steered: bool) -> "Callable[..., Any]":

@@ -2,6 +2,7 @@
 that no other has in any scope."""
 
 from ..formats.decoding import Malformed, brief
+from .host import read
 from .operators import OPSETS, find
 from .tensors import is_readable, read_sparse, read_tensor
 from .types import DTYPES, NARROW, Port, type_name
@@ -21,6 +22,18 @@ MAX_NESTING = 32  # of functions and subgraphs within each other
 
 _ATTRIBUTE_FIELDS = {1: "float", 2: "int", 3: "string", 4: "tensor", 5: "graph", 6: "floats", 7: "ints", 8: "strings"}
 _ATTRIBUTE_FIELDS[11] = "sparse"
+# In older opsets these mean something else, though their attributes need not show it.
+_CHANGED_BY_7 = (
+    "BatchNormalization",
+    "Concat",
+    "Dropout",
+    "GlobalLpPool",
+    "LpPool",
+    "PRelu",
+    "Selu",
+    "Tile",
+    "Upsample",
+)
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 
 
@@ -202,6 +215,8 @@ class Importer:
                 nodes += self._inlined(self.functions[key], inputs, outputs, attributes, scope)
                 continue
             domain, kind = key[0], key[0] + "." + key[1] if key[0] else key[1]
+            if not domain and domain not in scope.opsets:
+                raise Malformed(f"truncated, or malformed: it uses {brief(kind)} but names no opset for it")
             self.operators[kind] = self.operators.get(kind, 0) + 1
             stored = attributes.get("value") or attributes.get("sparse_value")
             if kind == "Constant" and stored and outputs:
@@ -244,7 +259,8 @@ class Importer:
             return texts if field == "strings" else texts[0]
         if field == "graph":
             return self._graph(message.get(field, {}), _Scope(scope, scope.opsets, scope.attrs, depth + 1))
-        return self._tensor(message.get(field, {})) if field else None
+        x = self._tensor(message.get(field, {})) if field else None
+        return None if x is None else read(x)
 
     def _runs(self, node: Node, domain: str) -> bool:
         """Whether the node is supported. If not, the reason is noted."""
@@ -256,6 +272,10 @@ class Importer:
         quantizes = node.kind.split(".")[-1] == "QuantizeLinear"
         if not domain and node.opset > OPSETS[1]:
             faults.append(f"opset {node.opset}")
+        if node.opset < OPSETS[0] and node.kind in _CHANGED_BY_7:
+            faults.append(f"{node.kind} of opset {node.opset}")
+        if node.kind.endswith("GatherBlockQuantized") and node.inputs:
+            attrs["narrow"] = self._narrow.get(node.inputs[0], 0)
         if quantizes and node.inputs[2:] and node.inputs[2] in self._narrow:
             attrs["output_dtype"] = self._narrow[node.inputs[2]]
         for name in _TYPE_ATTRIBUTES:

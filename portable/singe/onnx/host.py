@@ -7,11 +7,10 @@ import math
 
 from ..core.arguments import axes_in, axis_in
 from ..core.compat import load, operator, product
-from ..core.dtypes import BOOL, FLOAT, bool_, int64, integer_range
+from ..core.dtypes import BOOL, FLOAT, bool_, float32, int64, integer_range
 from ..core.elements import elements
 from ..core.strides import broadcast, dense_strides, stretched
 from ..ops.values import host_values
-from .types import DTYPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -167,9 +166,8 @@ def _reduction(fold: "Callable[[Any], Any]") -> "Callable[..., Host]":
     return run
 
 
-def _constant_of_shape(shape: "list[int]", value: "Tensor | None" = None, device: "Any" = None) -> Host:
-    fill = Host([0.0], (), DTYPES[1]) if value is None else read(value)
-    return fill.reshape(()).expand(tuple(shape))
+def _constant_of_shape(shape: "list[int]", value: "Host | None" = None, device: "Any" = None) -> Host:
+    return (value or Host([0.0], (), float32)).reshape(()).expand(tuple(shape))
 
 
 def _range(start: Host, limit: "Any", delta: "Any", **attrs: "Any") -> Host:

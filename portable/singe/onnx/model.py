@@ -9,7 +9,7 @@ from ..formats.decoding import Malformed
 from ..formats.files import name_of
 from ..nn.module import Module
 from .graph import Importer, opsets_of
-from .operators import OPSETS, sg
+from .operators import sg
 from .sources import Source
 from .types import Port
 from .weights import Weights
@@ -59,8 +59,6 @@ class Model(Module):
         self.metadata = {each.get("key", ""): each.get("value", "") for each in message.get("metadata", ())}
         self.operators, self.external_files = found.operators, sorted(source.files)
         found.unsupported.update(["type " + port.type for port in ports + self.outputs if not port.supported])
-        if self.opsets.get("", OPSETS[0]) < OPSETS[0]:
-            found.unsupported.add(f"opset {self.opsets['']}")
         self.unsupported = sorted(found.unsupported)
         self.training = False
 

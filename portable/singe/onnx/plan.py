@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     Values = dict[str, Any]
 
 _MAX_HOST_CONSTANT = 64  # elements; a larger constant may steer, but takes no part in shape arithmetic
-_LEAST_COMPILED = 2  # steps on tensors; one gains nothing
 
 _TENSOR, _HOST, _NUMBERS = range(3)  # the forms in which a step takes an input
 
@@ -90,8 +89,7 @@ class _Step:
         try:
             results = self.run(*inputs, **attrs)
         except (ValueError, TypeError, IndexError, NotImplementedError) as error:
-            error.args = (f"{node.kind} node {node.name or node.outputs[0]!r}: {error}",)
-            raise
+            raise type(error)(f"{node.kind} node {node.name or node.outputs[0]!r}: {error}")
         results = results if type(results) is tuple else (results,)
         if any(node.outputs[len(results) :]):
             raise NotImplementedError(f"{node.kind} node {node.name!r}: only {len(results)} outputs are supported")
@@ -129,7 +127,7 @@ class _Part:
         for step in reversed(steps):
             step.spent = list(set(step.takes) - alive)
             alive.update(step.takes)
-        self.worthwhile = not self.eager and len([step for step in steps if not step.on_host]) >= _LEAST_COMPILED
+        self.worthwhile = not self.eager and not all(step.on_host for step in steps)
 
     def interpret(self, inputs: "Sequence[Any]", steering: "Sequence[Host]", compiled: bool = False) -> "list[Any]":
         tensors: "Values" = {"": None}

@@ -61,7 +61,11 @@ def read_sparse(source: "Source", message: "Message") -> "Tensor":
 
 
 def _deferred(layout: "Layout", compute: "Callable[[], Tensor]") -> "Tensor":
-    return wrap(DeferredStorage(lambda: compute().clone().storage.buffer), layout)
+    def contents() -> bytearray:
+        with load("core.interception").intercepted(None):  # the first use may be in a capture
+            return bytearray(load("exchange.raw").row_major_bytes(compute()))
+
+    return wrap(DeferredStorage(contents), layout)
 
 
 def _stored(source: "Source", message: "Message", layout: "Layout", what: str) -> "Tensor":

@@ -2,6 +2,7 @@
 
 from ..core.backend import CPU
 from ..core.cache import remember
+from ..core.compat import load
 from ..nn.module import BUFFER, PARAMETER
 from ..nn.parameter import Parameter
 from .graph import Graph
@@ -59,7 +60,9 @@ class Weights:
         return x
 
     def bind(self, module: "Module", overridden: "tuple[str, ...]", device: "Device") -> Bound:
-        tensors = {name: self.current(module, name).to_device(device) for name in self.stored if name not in overridden}
         graph = Graph(self.graph.inputs + list(overridden), self.graph.nodes, self.graph.outputs)
-        plan = Plan(graph, Constants(tensors, self.initializers, device))
+        names = [name for name in self.stored if name not in overridden]
+        with load("core.interception").intercepted(None):  # the plan outlives any capture that this call is part of
+            tensors = {name: self.current(module, name).to_device(device) for name in names}
+            plan = Plan(graph, Constants(tensors, self.initializers, device))
         return remember(self.plans, overridden, Bound(plan, tensors, self.attributes))

@@ -3,7 +3,6 @@
 import math
 
 from ...core.dtypes import DEFAULTS, FLOAT, widest_float
-from ..host import read
 from ..types import DTYPES
 from . import one, operator, operators, several, sg
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from ...core.dtypes import DType
     from ...core.tensor import Tensor
     from ..host import Host
-    from . import Maybe, Value
+    from . import Value
 
 
 def of_numbers(values: "Sequence[Any]", dtype: "DType", device: "Device") -> "Value":
@@ -37,8 +36,8 @@ def constant(
 
 
 @operator("ConstantOfShape", steered=(0,), wants="device")
-def constant_of_shape(shape: "Any", *, value: "Maybe" = None, device: "Device") -> "Value":
-    fill, dtype = (0.0, sg.float32) if value is None else (one(list(read(value).values)), value.dtype)
+def constant_of_shape(shape: "Any", *, value: "Host | None" = None, device: "Device") -> "Value":
+    fill, dtype = (0.0, sg.float32) if value is None else (one(value.tolist()), value.dtype)
     return sg.full(tuple(several(shape)), fill, dtype=dtype, device=device)
 
 

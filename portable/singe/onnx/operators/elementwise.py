@@ -88,6 +88,8 @@ def power(x: "Tensor", exponent: "Any") -> "Value":
 
 @operator("Clip", literal=(1, 2))
 def clip(x: "Tensor", min: "Any" = None, max: "Any" = None) -> "Value":
+    if x.dtype.is_floating_point and isinstance(min, float) and isinstance(max, float) and min < max:
+        return F.hardtanh(x, min, max)  # which a product or a convolution can apply as it stores
     return sg.clip(x, min, max)
 
 

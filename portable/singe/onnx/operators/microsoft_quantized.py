@@ -1,10 +1,11 @@
 """ONNX Runtime's quantized operators. Most decode their inputs, work on floats, and encode the result."""
 
 from ...core.dtypes import uint8
-from . import MICROSOFT, WINDOW, F, find, like, operator, operators, plus, sg
+from . import MICROSOFT, WINDOW, F, along, find, like, operator, operators, plus, sg
 from .microsoft_attention import COMMON, PLAIN, attend_projected
 from .packing import bit_fields
 from .quantized import dequantize, quantize, scaled_product
+from .recurrent import KEYWORDS, lstm
 from .reductions import across
 
 TYPE_CHECKING = False
@@ -109,3 +110,45 @@ def block_product(
 
 def _unpacked(x: "Tensor", bits: int) -> "Value":
     return bit_fields(x, bits, uint8) if x.dtype is uint8 else x
+
+
+@operator(MICROSOFT + "GatherBlockQuantized", frozen=(2,))
+def gather_blocks(
+    codes: "Tensor",
+    indices: "Tensor",
+    scales: "Tensor",
+    zeros: "Maybe" = None,
+    *,
+    gather_axis: int = 0,
+    quantize_axis: int = 1,
+    block_size: int = 128,
+    bits: int = 4,
+    narrow: int = 0,
+) -> "Value":
+    """Codes in bytes are packed along the last axis. Those of a narrower type were unpacked as they were read."""
+    axis, blocked, extent = gather_axis % codes.ndim, quantize_axis % codes.ndim, codes.shape[gather_axis]
+    inside = (indices >= -extent) & (indices < extent)
+    indices = sg.where(inside, indices, 0) % extent
+
+    def picked(x: "Tensor", step: int) -> "Value":
+        x = sg.take(x, indices.reshape(indices.size) // (step if axis == blocked else 1), axis)
+        return x if narrow or x.dtype is not uint8 else bit_fields(x, bits, uint8)
+
+    def spread(table: "Tensor") -> "Value":
+        blocks = sg.arange(steps.shape[blocked], device=steps.device) // block_size
+        return picked(table, block_size) if axis == blocked else sg.take(picked(table, 1), blocks, blocked)
+
+    steps = like(picked(codes, 1), scales)
+    middle = (0 if narrow else 1 << bits - 1) if zeros is None else spread(zeros)
+    y = sg.where(along(inside, axis, codes.ndim), (steps - middle) * spread(scales), 0)
+    return y.reshape(y.shape[:axis] + indices.shape + y.shape[axis + 1 :])
+
+
+@operator(MICROSOFT + "DynamicQuantizeLSTM", frozen=(8, 10), keywords=KEYWORDS + " input_forget")
+def quantized_lstm(x: "Tensor", *inputs: "Any", **attrs: "Any") -> "Value":
+    """The weights are decoded, and the activations stay floats."""
+    weights = []
+    for codes, tables in zip(inputs[:2], (inputs[7:9], inputs[9:11])):
+        scale, zero = [like(table, x).reshape(codes.shape[0], 1, -1) for table in tables]
+        weights.append(((codes - zero) * scale).mT)
+    return lstm(x, weights[0], weights[1], *inputs[2:7], **attrs)

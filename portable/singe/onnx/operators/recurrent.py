@@ -20,7 +20,7 @@ _FORMULAS = {
     "Affine": lambda x, alpha=1.0, beta=0.0: x * alpha + beta,
     "ScaledTanh": lambda x, alpha=1.0, beta=1.0: sg.tanh(x * beta) * alpha,
 }
-_KEYWORDS = "activation_alpha activation_beta activations clip direction hidden_size layout"
+KEYWORDS = "activation_alpha activation_beta activations clip direction hidden_size layout"
 
 
 def _activations(names: "list[str]", attrs: "dict[str, Any]") -> "list[Any]":
@@ -69,7 +69,7 @@ def _run(
     return tuple([like(each, given) for each in results])
 
 
-@operator("RNN", keywords=_KEYWORDS)
+@operator("RNN", keywords=KEYWORDS)
 def elman(
     x: "Tensor", w: "Tensor", r: "Tensor", b: "Maybe" = None, lengths: "Maybe" = None, h: "Maybe" = None, **attrs: "Any"
 ) -> "Value":
@@ -79,7 +79,7 @@ def elman(
     return _run(cell, ["Tanh"], (x, w, r, b, lengths), [h], attrs)
 
 
-@operator("GRU", keywords=_KEYWORDS + " linear_before_reset")
+@operator("GRU", keywords=KEYWORDS + " linear_before_reset")
 def gru(
     x: "Tensor", w: "Tensor", r: "Tensor", b: "Maybe" = None, lengths: "Maybe" = None, h: "Maybe" = None, **attrs: "Any"
 ) -> "Value":
@@ -95,7 +95,7 @@ def gru(
     return _run(cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], attrs)
 
 
-@operator("LSTM", keywords=_KEYWORDS + " input_forget")
+@operator("LSTM", keywords=KEYWORDS + " input_forget")
 def lstm(
     x: "Tensor",
     w: "Tensor",
