@@ -133,3 +133,21 @@ def test_transposed_convolution(channels, window, size, padding, has_infinity):
     expected = getattr(T, name)(torch.tensor(x).double(), torch.tensor(weight).double(), **options).numpy()
     actual = seen(getattr(F, name)(own(x), own(weight), **options))
     np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-5 * np.abs(expected[np.isfinite(expected)]).max())
+
+
+@pytest.mark.parametrize("layer", [(128, 200, 3, 1, 1), (300, 70, 3, 2, 1), (96, 96, 3, 1, 96)], ids=str)
+def test_convolutions_have_the_same_bits_on_any_threads(layer):
+    depth, channels, taps, stride, groups = layer
+    x, weight = own(normal(1, depth, 26, 26)), own(weights(channels, depth // groups, taps, taps))
+    results = set()
+    for threads in 1, 2, 7:
+        with sg.configure(threads=threads):
+            results.add(seen(F.conv2d(x, weight, stride=stride, padding=1, groups=groups)).tobytes())
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("epilogue", EPILOGUES)
+def test_epilogues_are_not_decomposed(epilogue, monkeypatch):
+    monkeypatch.setattr(FINISHED, "decompose", None)
+    check_finished("linear", (), T.linear, [normal(30, 20), weights(70, 20)], epilogue, "bfloat16")
+    check_convolution(normal(2, 32, 9, 9), (32, 32, 3, 1, 1), 1, True, epilogue)
