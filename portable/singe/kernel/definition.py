@@ -51,6 +51,7 @@ class Options:
     tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     source: Mapping[str, str] = field(default_factory=dict)
     checked: bool = True
+    aligned: bool = False
     static: bool = False
     index: DType | None = None
     interpret: bool = False

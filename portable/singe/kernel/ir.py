@@ -307,6 +307,7 @@ class Program:
     arrays: list[Memory] = field(default_factory=list)  # shared and local
     faults: list[tuple[type[Exception], str]] = field(default_factory=list)
     cooperative: bool = False  # it has barriers or subgroup operations
+    aligned: bool = False  # the address of each run of elements is a multiple of its size, or of 16 bytes
 
     def error(self, fault: int) -> Exception:
         kind, message = self.faults[fault]

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 # The module for each named composite or primitive family. It has `kernel(target, call)`, `rewrite(target, call)` or
 # both, and either may answer None.
-_PLANNERS = {name: module for module, names in {"maps": "map iota reduce"}.items() for name in names.split()}
+_PLANNERS = {
+    name: module
+    for module, names in {"maps": "map iota reduce", "products": "matmul"}.items()
+    for name in names.split()
+}
 
 
 def planned(what: str, target: Target, call: Call) -> Any:
