@@ -20,7 +20,7 @@ import singe as sg
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import custom_kernel
 
-ROUNDS, LAUNCHES = 9, 20
+ROUNDS, LAUNCHES, TURNS = 9, 20, 101
 GELU_SIZES = [(64 << 20, "float32"), (50_000_003, "float32"), (64 << 20, "bfloat16")]
 SOFTMAX_SHAPES = [(8192, 8192), (65536, 1024), (16384, 3001), (262144, 256), (2048, 32768)]
 
@@ -62,15 +62,10 @@ def on_device(seconds, call):
 
 def on_host(wait, call, count=500):
     """Microseconds for a call whose kernel takes next to no time, with the wait for the last one."""
-
-    def seconds():
-        start = time.perf_counter()
-        repeat(call, count)
-        wait()
-        return time.perf_counter() - start
-
-    seconds()
-    return 1e6 * statistics.median(seconds() for _ in range(5 * ROUNDS)) / count
+    start = time.perf_counter()
+    repeat(call, count)
+    wait()
+    return 1e6 * (time.perf_counter() - start) / count
 
 
 def both(shape, dtype="float32"):
@@ -120,14 +115,16 @@ def launches():
     theirs, ours = both(16)
     their_out, our_out = theirs.clone(), ours.clone()
     ours_wait, theirs_wait = ours.device.synchronize, torch.cuda.synchronize
-    for name, wait, call in [
+    contenders = [
         ("a kernel, with a new result", ours_wait, lambda: custom_kernel.gelu(ours)),
         ("a kernel, into a given tensor", ours_wait, lambda: custom_kernel.gelu(ours, our_out)),
         ("Triton, into a given tensor", theirs_wait, lambda: triton_gelu[(1,)](theirs, their_out, 16, 1024)),
         ("x + x", ours_wait, lambda: ours + ours),
         ("PyTorch's x + x", theirs_wait, lambda: theirs + theirs),
-    ]:
-        print(f"launch of {name}: {on_host(wait, call):.1f} us")
+    ]
+    turns = [[on_host(wait, call) for _, wait, call in contenders] for _ in range(TURNS)]  # the host's speed drifts
+    for (name, _, _), times in zip(contenders, zip(*turns)):
+        print(f"launch of {name}: {statistics.median(times):.1f} us")
 
 
 def main():

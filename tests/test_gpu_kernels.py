@@ -218,6 +218,33 @@ def test_a_grid_may_be_longer_than_an_axis_of_a_dispatch(gpu):
     assert total.using(block=1)(sg.ones(70_001, dtype=sg.int32, device=gpu)).item() == 70_001
 
 
+RAW = {
+    "cuda": "const int i = $block * $block_size + $thread; if (i < $x_size) $out[i] = 2 * $x[$x_size - 1 - i];",
+    "wgsl": "let i = $block * $block_size + $thread; if i < $x_size { $out[i] = 2 * $x[$x_size - 1 - i]; }",
+}
+
+
+def test_raw_source_counts_from_a_tensors_first_element(gpu):
+    replaced = custom_kernel.gelu.using(source={**RAW, "hip": RAW["cuda"]})
+    assert replaced(sg.arange(9, dtype=sg.int32, device=gpu)[5:]).tolist() == [16, 14, 12, 10]
+
+
+def test_reductions_and_writes_in_place(gpu):
+    x = sg.randn(70, 5, 300)
+    for function in (lambda x: x.sum(), lambda x: x.sum((0, -1)), lambda x: x.max(0), lambda x: (x[:, ::2] > 0).sum(1)):
+        sg.testing.assert_close(function(x.to(gpu)).cpu(), function(x), rtol=1e-5, atol=1e-4)
+    there = x.to(gpu)
+    there += there.flip(0) * 2
+    assert there.tolist() == (x + x.flip(0) * 2).tolist()
+
+
+def test_positions_may_pass_32_bits():
+    gpu = gpu_named("cuda")
+    x = sg.ones(2**32 + 5, dtype=sg.uint8, device=gpu)
+    x[-2] = 7
+    assert (x + x)[-3:].tolist() == [2, 14, 2]
+
+
 def examples():
     x, halves = sg.ones(64, 64), sg.ones(64, 64, dtype=sg.float16)
     yield from [(custom_kernel.gelu, x), (custom_kernel.softmax, x), (custom_kernel.matmul, x, x)]

@@ -22,6 +22,7 @@ static void enqueue(void *to, const void *from, size_t bytes) {
 }
 
 int cuInit(unsigned flags) { return 0; }
+int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = "refused"; return 0; }
 int cuDeviceGetName(char *name, int room, int device) { strcpy(name, "Lazy"); return 0; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = MEMORY; return 0; }
@@ -49,4 +50,4 @@ IN_CONTEXT(cuEventSynchronize, (size_t *event), run_until(*event))
 IN_CONTEXT(cuModuleLoadData, (size_t *module, const char *code), *module = 1; if (memcmp(code, "\177ELF", 4)) return 1)
 IN_CONTEXT(cuModuleUnload, (size_t module))
 IN_CONTEXT(cuModuleGetFunction, (size_t *function, size_t module, const char *name), *function = 1)
-IN_CONTEXT(cuLaunchKernel, (void))
+IN_CONTEXT(cuLaunchKernelEx, (void))

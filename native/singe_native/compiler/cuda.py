@@ -58,8 +58,9 @@ class Cuda(DeviceDialect):
 
     def module(self, body: list[str]) -> str:
         program = self.program
-        # An input that an output would disturb has been copied, so nothing writes to what is only read.
-        forms = {True: "{} *{}", False: "const {} *__restrict__ {}"}
+        # An input can overlap an output only element for element, and a lone output's store waits for the loads anyway.
+        apart = "__restrict__ " if sum(x.written for x in program.buffers) == 1 else ""
+        forms = {True: "{} *{}", False: "const {} *" + apart + "{}"}
         parameters = [forms[x.written].format(self.element_type(x.dtype), x.name) for x in program.buffers]
         parameters += ["unsigned *report", "unsigned faults"]
         parameters += [f"{self.type(size.dtype)} {size.name}" for size in program.sizes]

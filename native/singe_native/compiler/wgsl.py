@@ -118,7 +118,7 @@ class Wgsl(WgslNumbers):
     def _from_first(self, body: list[str]) -> list[str]:
         """WGSL has no pointer to an element, so an author's `x[i]` is made to count from the tensor's first."""
         firsts = {f"{x.name}[": f"{x.name}[{x.name}_first + i32(" for x in self.program.buffers}
-        closers = []
+        closers: list[str] = []
 
         def bracket(found: re.Match[str]) -> str:
             if found[0] == "]":
@@ -126,8 +126,8 @@ class Wgsl(WgslNumbers):
             closers.append(")]" if found[0] in firsts else "]")
             return firsts.get(found[0], found[0])
 
-        for memory in filter(self._is_packed, self.program.buffers):
-            raise TypeError(f"raw source for WebGPU cannot take a tensor of {memory.dtype}")
+        if any(map(self._is_packed, self.program.buffers)):
+            raise TypeError("raw source for WebGPU cannot take tensors whose elements have fewer than 32 bits")
         return re.sub(r"\w*\[|\]", bracket, "\n".join(body)).splitlines()
 
     def _is_packed(self, memory: ir.Memory) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class StreamRuntime(Runtime):
         properties = {name: self._attribute(number) for name, number in vendor.attributes.items()}
         card = ffi.new("char[256]")
         self._check(self.driver.device_name(card, len(card), 0))
-        self.description = ffi.buffer(card)[:].split(b"\0")[0].decode(errors="replace")
+        self.description = _text(card)
         self.limits = Limits(self.make("total_memory", 0), properties["processors"] * properties["resident_threads"])
         self.machine = cuda.machine(self.name, properties["shared_bytes"])
         self.capability = 10 * properties.get("major", 0) + properties.get("minor", 0)
@@ -68,7 +68,12 @@ class StreamRuntime(Runtime):
 
     @cached_property
     def compiler(self) -> Compiler:
-        return Compiler(self.vendor, self.vendor.architecture(self.capability))
+        compiler, served = Compiler(self.vendor, self.vendor.architecture(self.capability)), ffi.new("int *")
+        self._check(self.driver.version(served))
+        if served[0] // 1000 < compiler.version[0]:
+            advice = f"install a driver for version {compiler.version[0]}"
+            raise RuntimeError(f"device {self.name!r} has a driver for version {served[0] // 1000} only: {advice}")
+        return compiler
 
     def call(self, name: str, *arguments: Any) -> None:
         self._check(self._in_context(getattr(self.driver, name), *arguments))
@@ -97,8 +102,8 @@ class StreamRuntime(Runtime):
 
     def _describe(self, status: int) -> str:
         text = ffi.new("char **")
-        known = not self.driver.describe_error(status, text)
-        return f"{bytes(ffi.string(text[0])).decode() if known else 'unknown'} (error {status})"
+        meaning = "unknown" if self.driver.describe_error(status, text) else _text(text[0])
+        return f"{meaning} (error {status})"
 
     def _check(self, status: int) -> None:
         if status:
@@ -178,26 +183,27 @@ class StreamRuntime(Runtime):
         slots = ffi.new("int64_t[]", [0] * kernel.buffers + [self._fault_address, *integers])
         parameters = ffi.new("void *[]", [slots + at for at in range(len(slots))])
         shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes)
-        start = partial(self.driver.launch, kernel.handle, *shape, self.stream, parameters, ffi.NULL)
-        pack, addresses, lock = struct.Struct(f"{kernel.buffers}Q").pack_into, memoryview(ffi.buffer(slots)), self.lock
+        start = self.vendor.starter(self.driver, kernel.handle, shape, self.stream, parameters)
+        addresses, lock = memoryview(ffi.buffer(slots)).cast("Q"), self.lock
 
         def launch(tensors: Sequence[Tensor]) -> None:
             with lock:
-                pack(addresses, 0, *[x.storage.pointer + x.offset for x in tensors])
+                for at, x in enumerate(tensors):
+                    addresses[at] = x.storage.pointer + x.offset
                 if start():  # most likely this thread has yet to be given the context
                     self._check(self._in_context(start))
                 if self.recorded is not None:
                     self.recorded.append((kernel, [x.storage for x in tensors]))
 
-        launch.parts = start, pack, addresses  # type: ignore[attr-defined]
+        launch.parts = start, addresses  # type: ignore[attr-defined]
         return launch
 
     def shortcut(self, launch: Launch, call: Call, kernel: Kernel) -> Plan | None:
         """The cost of a small op is nearly all Python's, so one of one or two inputs is a single function."""
         if len(call.inputs) not in (1, 2) or call.outputs[1:] or not hasattr(launch, "parts"):
             return None
-        start, pack, addresses = launch.parts
-        layout, unary, lock, blank = call.outputs[0], len(call.inputs) == 1, self.lock, object.__new__
+        start, addresses = launch.parts
+        layout, count, lock, blank = call.outputs[0], len(call.inputs), self.lock, object.__new__
         allocate, has_run = self.pool.allocator(layout.nbytes), False
 
         def plan(inputs: Tensors) -> Tensor:
@@ -208,12 +214,12 @@ class StreamRuntime(Runtime):
             out.offset = 0
             out.base = None
             with lock:
-                if unary:
-                    (a,) = inputs
-                    pack(addresses, 0, a.storage.pointer + a.offset, storage.pointer)
-                else:
-                    a, b = inputs
-                    pack(addresses, 0, a.storage.pointer + a.offset, b.storage.pointer + b.offset, storage.pointer)
+                x = inputs[0]
+                addresses[0] = x.storage.pointer + x.offset
+                if count == 2:
+                    x = inputs[1]
+                    addresses[1] = x.storage.pointer + x.offset
+                addresses[count] = storage.pointer
                 if has_run and self.recorded is None and not start():
                     return out
             kernel(inputs, (out,))
@@ -265,3 +271,7 @@ def _made(check: Callable[[int], None], function: Callable[..., int], *arguments
     handle = ffi.new("size_t *")
     check(function(handle, *arguments))
     return int(handle[0])
+
+
+def _text(characters: Any) -> str:
+    return os.fsdecode(ffi.string(characters))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from ctypes.util import find_library
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,11 +16,15 @@ from ..compiler.cuda import Cuda
 from ..compiler.hip import Hip
 from .runtime import needs_extra
 
+Shape = tuple[int, ...]
+
 ffi = FFI()
+ffi.cdef("struct configuration { unsigned shape[7]; size_t stream; void *attributes; unsigned attribute_count; };")
 
 # Our name: CUDA's name, HIP's name, the parameters. Handles and device addresses are `size_t`, hence Python's ints.
 _DRIVER = {
     "init": ("cuInit", "hipInit", "unsigned"),
+    "version": ("cuDriverGetVersion", "hipDriverGetVersion", "int *"),
     "attribute": ("cuDeviceGetAttribute", "hipDeviceGetAttribute", "int *, int, int"),
     "device_name": ("cuDeviceGetName", "hipDeviceGetName", "char *, int, int"),
     "total_memory": ("cuDeviceTotalMem_v2", "hipDeviceTotalMem", "size_t *, int"),
@@ -43,7 +48,8 @@ _DRIVER = {
     "unload_module": ("cuModuleUnload", "hipModuleUnload", "size_t"),
     "function": ("cuModuleGetFunction", "hipModuleGetFunction", "size_t *, size_t, const char *"),
     "set_function_attribute": ("cuFuncSetAttribute", None, "size_t, int, int"),
-    "launch": ("cuLaunchKernel", "hipModuleLaunchKernel", f"size_t, {'unsigned, ' * 7} size_t, void **, void **"),
+    "launch_configured": ("cuLaunchKernelEx", None, "void *, size_t, void **, void **"),
+    "launch": (None, "hipModuleLaunchKernel", f"size_t, {'unsigned, ' * 7} size_t, void **, void **"),
     "begin_capture": ("cuStreamBeginCapture_v2", "hipStreamBeginCapture", "size_t, int"),
     "end_capture": ("cuStreamEndCapture", "hipStreamEndCapture", "size_t, size_t *"),
     "instantiate": ("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags", "size_t *, size_t, uint64_t"),
@@ -107,6 +113,10 @@ class Vendor:
     def options(self, architecture: str | None) -> list[str]:
         raise NotImplementedError
 
+    def starter(self, driver: Library, function: int, shape: Shape, stream: int, parameters: Any) -> Callable[[], int]:
+        """What queues a kernel. The shape is the grid's, the block's, and the bytes of shared memory."""
+        return partial(driver.launch, function, *shape, stream, parameters, ffi.NULL)
+
 
 class Nvidia(Vendor):
     name = "cuda"
@@ -128,6 +138,11 @@ class Nvidia(Vendor):
 
     def options(self, architecture: str | None) -> list[str]:
         return [f"--gpu-architecture={architecture}", "--std=c++17"]
+
+    def starter(self, driver: Library, function: int, shape: Shape, stream: int, parameters: Any) -> Callable[[], int]:
+        """Through cffi, the seven fewer arguments save a sixth of a launch's cost."""
+        configuration = ffi.new("struct configuration *", [shape, stream])
+        return partial(driver.launch_configured, configuration, function, parameters, ffi.NULL)
 
 
 class Amd(Vendor):
@@ -154,7 +169,7 @@ VENDORS: dict[str, Vendor] = {vendor.name: vendor for vendor in (Nvidia(), Amd()
 def nvidia_library(name: str) -> str:
     """Loads one of CUDA's libraries, from NVIDIA's wheels, conda or the system, and returns its path."""
     try:
-        from cuda import pathfinder
+        from cuda import pathfinder  # type: ignore[import-untyped]
     except ImportError:
         raise needs_extra("cuda", "the package cuda-pathfinder") from None
     try:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .runtime import Launch
 
 try:
-    import wgpu
+    import wgpu  # type: ignore[import-untyped]
 except ImportError:
     raise needs_extra("wgpu", "the package wgpu") from None
 
@@ -60,7 +60,7 @@ class WebGpuRuntime(Runtime):
         limits = device.limits
         most = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_TENSOR_BYTES)
         self.limits = Limits(most // 4 * 4, WEBGPU_THREADS)
-        # Only the least size of a subgroup is certain, so longer ones are treated as several.
+        # Only the least size of a subgroup is certain, so longer ones are treated as several. wgpu misspells the key.
         lanes = next(size for name, size in adapter.info.items() if name.endswith("group_min_size"))
         self.machine = wgsl.machine(
             lanes if "subgroup" in device.features else 1,

@@ -201,7 +201,8 @@ fn quarter_turns(x: f32) -> vec2<f32> {
 
 fn sine_after(angle: f32, quarters: u32) -> f32 {
     let z = angle * angle;
-    let sine = copysign_f32(angle + opaque(angle * z * ((-0.000195166853 * z + 0.00833217427) * z - 0.166666552)), angle);
+    let rest = z * ((-0.000195166853 * z + 0.00833217427) * z - 0.166666552);
+    let sine = copysign_f32(angle + opaque(angle * rest), angle);
     let cosine = 1.0 + z * (((2.43896775e-05 * z - 0.00138867553) * z + 0.0416666232) * z - 0.5);
     return float_of(bits_of(select(sine, cosine, (quarters & 1u) == 1u)) ^ ((quarters & 2u) << 30u));
 }

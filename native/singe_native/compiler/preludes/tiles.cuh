@@ -26,6 +26,7 @@ template <int DOWN, int ACROSS, int M, int N> struct Sums {
     // `a` and `b` give the address of an element from its row and column.
     template <int DEPTH, bool BRAIN, class A, class B> HELPER void add_product(float *sums, A a, B b) {
         if (!takes_part()) return;
+        const int lane = threadIdx.x % 32;
 #pragma unroll
         for (int step = 0; step < DEPTH; step += 16) {
             unsigned left[M][4], right[2];
@@ -33,12 +34,12 @@ template <int DOWN, int ACROSS, int M, int N> struct Sums {
             for (int m = 0; m < M; m++)
                 asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                              : "=r"(left[m][0]), "=r"(left[m][1]), "=r"(left[m][2]), "=r"(left[m][3])
-                             : "r"(shared_address(a(first_row(m) + threadIdx.x % 16, step + threadIdx.x % 32 / 16 * 8))));
+                             : "r"(shared_address(a(first_row(m) + lane % 16, step + lane / 16 * 8))));
 #pragma unroll
             for (int n = 0; n < N; n++) {
                 asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
                              : "=r"(right[0]), "=r"(right[1])
-                             : "r"(shared_address(b(step + threadIdx.x % 16, first_column(n)))));
+                             : "r"(shared_address(b(step + lane % 16, first_column(n)))));
 #pragma unroll
                 for (int m = 0; m < M; m++) multiply<BRAIN>(sums + (m * N + n) * 4, left[m], right);
             }
