@@ -11,10 +11,12 @@ import torch
 from onnx import helper, numpy_helper
 
 import singe as sg
+from singe.core import backend as devices
 from singe.onnx import host
 
 from .onnx_models import agree, graph, loaded, model, node, one_node, port, same
 from .oracles import check, normal
+from .toy_backend import Toy
 
 X = normal(2, 3, 4)
 OPEN = [port("x", X, ["a", "b", "c"])]
@@ -90,6 +92,20 @@ def test_each_operator_gives_the_same_on_the_host(kind):
     tail += [node("Reshape", "sum one", "end"), node("Slice", "x end end", "nothing")]
     proto.graph.MergeFrom(graph(tail, {"x": X}, "nothing", one=[1]))
     assert kinds_on_tensors(agree(proto, {"x": X})) == ["Slice"]
+
+
+def test_a_mask_is_not_made_on_the_host_even_if_its_positions_steer():
+    nodes = [
+        node("Size", "x", "n"),
+        node("Range", "zero n one", "positions"),
+        node("Gather", "positions last", "end"),
+        node("Slice", "x last end", "y"),
+        node("Unsqueeze", "positions last", "column"),
+        node("Less", "column positions", "mask"),
+    ]
+    feeds = {"x": normal(9)}
+    net = agree(model(graph(nodes, feeds, "y mask", zero=0, one=1, last=[-1])), feeds)
+    assert kinds_on_tensors(net) == ["Slice", "Unsqueeze", "Less"]
 
 
 def test_the_graph_is_cut_where_data_decides_a_shape(backend):
@@ -307,6 +323,16 @@ def test_a_model_can_be_part_of_a_compiled_function(backend):
     for images in (IMAGES, -IMAGES):
         check(fast(sg.asarray(images)), twin(images * 2, weights) + 1, rtol=1e-4, atol=1e-5)
     assert fast.captures == 1
+
+
+def test_a_model_moves_to_another_device(monkeypatch):
+    monkeypatch.setattr(devices, "DEVICES", list(devices.DEVICES))
+    device = sg.register_backend("toy", Toy())
+    net = sg.nn.Sequential(loaded(convnet())).to(device)
+    for _ in range(2):
+        y = net(IMAGES)
+        assert y.device is device
+        check(y, twin(IMAGES, [torch.tensor(array) for array in WEIGHTS.values()]), rtol=1e-4, atol=1e-5)
 
 
 def test_writing_to_a_result_changes_nothing_else(backend):

@@ -158,9 +158,8 @@ class Plan:
         self.compiled = [Compiling(part.interpret, weights) if part.worthwhile else None for part in self.parts]
         self.is_whole: bool = len(self.parts) < 2 and not any(part.eager for part in self.parts)
         outer = {name for name in graph.free if name not in constants.tensors}
-        self.takes: "list[str]" = sorted(
-            outer & {name for part in self.parts for name in part.takes}.union(graph.outputs)
-        )
+        taken = graph.outputs + [name for part in self.parts for name in part.takes]
+        self.takes: "list[str]" = sorted(outer.intersection(taken))
         self.reads: "list[str]" = sorted(outer & {name for part in self.parts for name in part.reads})
 
     def run(self, tensors: "Values", hosts: "Values", compiled: bool) -> "list[Any]":
@@ -210,14 +209,15 @@ def _steps(graph: "Graph", constants: Constants) -> "list[_Step]":
         wanted.update(steps[id(node)].reads)
 
     # Whatever else follows from the host's results stays there too, so that only the sizes in use become tensors.
-    hosted: "set[str]" = set()
+    hosted: "set[str]" = set()  # those that cannot be large
     for node in nodes:
         step = steps[id(node)]
         if hosted.intersection(step.takes) and (step.on_host or (node.kind in OPERATORS and node.kind not in GROWING)):
             rest = [name for name in node.uses if name not in hosted]
             if all(constants.is_small(name) and not constants.is_weight(name) for name in rest):
                 step = steps[id(node)] = _Step(node, True, constants)
-        if step.on_host:
+        small = all(name in hosted or name in constants.tensors for name in node.uses) and node.kind not in GROWING
+        if step.on_host and (small or find(node.kind).measures):
             hosted.update(node.outputs)
     return [steps[id(node)] for node in nodes]
 

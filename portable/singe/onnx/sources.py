@@ -22,6 +22,7 @@ class Source:
         self.writable = not (MICROPYTHON and isinstance(source, bytes))  # a board has no room for a copy
         self.data = _contents(source, "it") if self.writable else _checked(memoryview(source), "it")
         self.files: "dict[str, memoryview]" = {}  # by their real paths
+        self.storages: "dict[tuple[int, int, int], Any]" = {}  # over parts of them, by file, start and size
         self._locations: "dict[str, str]" = {}
 
     def external(self, location: str) -> memoryview:

@@ -85,7 +85,11 @@ def _stored(source: "Source", message: "Message", layout: "Layout", what: str) -
     view = data[start : start + size]
     if size <= _SMALL_BYTES or (start % layout.dtype.itemsize and not READS_UNALIGNED):
         return _valid(wrap(Storage(bytearray(view)), layout))
-    return _valid(wrap((Storage if source.writable else ReadOnlyStorage)(view), layout))
+    # Tied weights may name the same bytes, and must then see each other's writes.
+    storage = source.storages.setdefault(
+        (id(data), start, size), (Storage if source.writable else ReadOnlyStorage)(view)
+    )
+    return _valid(wrap(storage, layout))
 
 
 def _valid(x: "Tensor") -> "Tensor":
