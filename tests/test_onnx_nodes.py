@@ -17,8 +17,7 @@ EXCUSED = {
     r"logsoftmax_small_log_probability.*_expanded": "their own nodes, each rounded, cannot give what they expect",
     r"attention_4d_causal_fp16_expanded": "it allows less than two roundings to float16",
     r"dft(_axis|_inverse)?(_opset19)?$": "they allow 1e-7 where float32 sums of thousands cancel",
-    r"resize_downsample_scales_(linear|cubic)_align_corners": "they align with a fractional size",
-    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "it counts what ceil_mode adds",
+    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "ONNX Runtime differs too",
     r"image_decoder|dequantizepacked_empty": "the operator or its format is not supported",
 }
 

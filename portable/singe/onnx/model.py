@@ -52,7 +52,8 @@ class Model(Module):
             raise Malformed("truncated, or older than ONNX 1.0: it names no opset")
         found = Importer(source, message)
         ports = [Port(each) for each in message["graph"].get("inputs", ())]
-        self.inputs = [port for port in ports if port.name in found.graph.inputs]
+        fed = set(found.graph.inputs)
+        self.inputs = [port for port in ports if port.name in fed]
         self.outputs = list(found.graph.ports)
         self.overridable = [port for port in ports if port.name in found.constants]
         self.producer: str = message.get("producer", "")
