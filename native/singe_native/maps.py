@@ -94,6 +94,8 @@ def _tiled(target: Target, program: Program, layouts: Layouts, result: Layout) -
         described.append({**port._asdict(), "row_stride": each[down], "column_stride": each[-1], "move": move})
     uses_slots = program.instructions and (program.temporaries or any(port["move"] for port in described))
     work = program.work * (2 if transposes else 1)
+    # Each task fills the slots of its scalars anew.
+    fewest_tiles = max(4, min(64, result.size // (tile_rows * tile_columns * tuning.TASKS_PER_THREAD * target.threads)))
     return target.step(
         ffi.addressof(lib, "sg_run_map"),
         "sg_map",
@@ -103,7 +105,9 @@ def _tiled(target: Target, program: Program, layouts: Layouts, result: Layout) -
         columns=columns,
         tile_rows=tile_rows,
         tile_columns=tile_columns,
-        tiles_per_task=max(4 if uses_slots else 1, tuning.WORK_PER_TASK // (tile_rows * tile_columns * work)),
+        tiles_per_task=max(
+            fewest_tiles if uses_slots else 1, tuning.WORK_PER_TASK // (tile_rows * tile_columns * work)
+        ),
         slot_bytes=-(-tile_rows * tile_columns * program.widest // 64) * 64 if uses_slots else 0,
         inputs=len(program.inputs),
         outputs=len(program.outputs),

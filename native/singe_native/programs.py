@@ -6,6 +6,7 @@ optimizer steps and random bits are each written once, in the core, and still ru
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
@@ -46,7 +47,8 @@ class Port(NamedTuple):
 class Instruction:
     """Also the name of its own result."""
 
-    def __init__(self, body: Any, size: int, operands: tuple[Value, ...]) -> None:
+    def __init__(self, body: Any, size: int, operands: tuple[Value, ...], element: str = "", name: str = "") -> None:
+        self.element, self.name = element, name
         self.body = body
         self.size = size
         self.operands = operands
@@ -99,7 +101,7 @@ class Tracer(Mode):
         if body is None:
             raise Unfusable
         if (body, *operands) not in self.instructions:
-            self.instructions[(body, *operands)] = Instruction(body, size, operands)
+            self.instructions[(body, *operands)] = Instruction(body, size, operands, element, name)
             scalar = name.startswith(("map_real_", "map_imaginary_"))
             self.work += tuning.SCALAR_FUNCTION_WORK if scalar else _WORK.get(name.removeprefix("map_"), 1)
         return self.instructions[(body, *operands)]
@@ -205,6 +207,22 @@ def program_for(
         return None
 
 
+def _paired(isa: str, code: list[Instruction], results: list[Value]) -> list[Instruction]:
+    """Where one loop does an instruction and its only reader, the reader becomes that loop."""
+    readers = Counter([*results, *[operand for instruction in code for operand in instruction.operands]])
+    absorbed = set()
+    for outer in code:
+        for side, inner in enumerate(outer.operands if len(outer.operands) == 2 else ()):
+            if isinstance(inner, Port) or readers[inner] > 1 or len(inner.operands) != 2:
+                continue
+            suffix = outer.name.removeprefix("map") + ("_from" if side and outer.name == "map_subtract" else "")
+            if body := inner.element == outer.element and find(isa, outer.element, inner.name + suffix):
+                outer.body, outer.operands = body, (*inner.operands, outer.operands[1 - side])
+                absorbed.add(inner)
+                break
+    return [instruction for instruction in code if instruction not in absorbed]
+
+
 def _assemble(tracer: Tracer, results: list[Value], outputs: list[Port]) -> Program:
     """Order the instructions that matter, and give each result a slot."""
 
@@ -220,6 +238,8 @@ def _assemble(tracer: Tracer, results: list[Value], outputs: list[Port]) -> Prog
         if instruction in live:
             live.update(instruction.operands)
             code.insert(0, instruction)
+    code = _paired(tracer.isa, code, results)
+    live = {*results, *[operand for instruction in code for operand in instruction.operands]}
     finals = [copy(value) if isinstance(value, Port) else value for value in results]
     code += [final for final, value in zip(finals, results) if final is not value]
 

@@ -206,10 +206,25 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
     DEFINE_BINARY(imaginary_##name, cimag(name(__builtin_complex(a, b))))
 #define LIST_COMPLEX(name) LIST_OP(real_##name) LIST_OP(imaginary_##name)
 COMPLEX_OPS(DEFINE_COMPLEX)
-#define COMPLEX_ENTRIES COMPLEX_OPS(LIST_COMPLEX)
+
+/* Two cheap ops in one loop, which spares a store and a load. Each still rounds, so the bits are the same. */
+#define PAIRS_AFTER(X, name, t)                                                                                        \
+    X(name##_add, t + c) X(name##_subtract, t - c) X(name##_subtract_from, c - t) X(name##_multiply, t * c)
+#define PAIRS(X) PAIRS_AFTER(X, add, (a + b)) PAIRS_AFTER(X, subtract, (a - b)) PAIRS_AFTER(X, multiply, (a * b))
+#define DEFINE_PAIR(name, expression)                                                                                  \
+    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
+        FOR_VECTORS(count, {                                                                                           \
+            const vec a = load_up_to((const element *)first + i, left);                                                \
+            const vec b = load_up_to((const element *)second + i, left);                                               \
+            const vec c = load_up_to((const element *)third + i, left);                                                \
+            store_up_to((element *)out + i, left, expression);                                                         \
+        });                                                                                                            \
+    }
+PAIRS(DEFINE_PAIR)
+#define FLOAT_ENTRIES COMPLEX_OPS(LIST_COMPLEX) PAIRS(LIST_OP)
 #else
 DEFINE_BINARY(pow, integer_power(a, b))
-#define COMPLEX_ENTRIES
+#define FLOAT_ENTRIES
 #endif
 
 #ifdef SG_UINT16
@@ -236,4 +251,4 @@ static int iota(const void *params, char *const *operands, int threads) {
 #define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
 #define SCALAR_OP_ENTRIES                                                                                              \
     ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP)                                                      \
-    COMPLEX_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+    FLOAT_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
