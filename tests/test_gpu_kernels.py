@@ -47,6 +47,10 @@ def each_op(a, b, names, out: k.Output):
         out[row, i] = k.cast(applied(name, a[i], b[i]), out.dtype)
 
 
+def quick_for(dtypes, *chosen):
+    return [dtype if dtype in chosen else pytest.param(dtype, marks=pytest.mark.slow) for dtype in dtypes]
+
+
 def pairs(values, dtype):
     x = sg.asarray(values, dtype=dtype)
     return sg.repeat(x, x.size), sg.tile(x, (x.size,))
@@ -67,7 +71,7 @@ def floats():
     return [*edges, *[-float(x) for x in edges], *(chance.normal(size=60) * 10 ** chance.uniform(-2, 2, 60)).tolist()]
 
 
-@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+@pytest.mark.parametrize("dtype", quick_for(INTEGERS, sg.int8, sg.int64), ids=str)
 def test_integers_of_every_width_are_exact(gpu, dtype):
     names = (*OPERATORS, "abs", "sign", "maximum", "minimum", "fmod", "pow")
     a, b = pairs(integers_of(dtype), dtype)
@@ -99,7 +103,7 @@ def casts(x, out: k.Output):
         each[k.position()] = k.cast(x[k.position()], each.dtype)
 
 
-@pytest.mark.parametrize("dtype", REALS, ids=str)
+@pytest.mark.parametrize("dtype", quick_for(REALS, sg.int8, sg.uint64, sg.float16, sg.float32), ids=str)
 def test_every_cast_gives_the_bits_of_the_cpu(gpu, dtype):
     x = sg.asarray(integers_of(dtype), dtype=dtype) if dtype in INTEGERS else sg.asarray(floats()).astype(dtype)
     for targets in (REALS[:6], REALS[6:]):
