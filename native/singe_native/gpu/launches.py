@@ -8,8 +8,12 @@ from weakref import WeakKeyDictionary
 
 from .coarsening import coarsened, coarsening
 from .runtime import Fault, Runtime
+from .watching import watchable
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from singe.core.tensor import Tensor
     from singe.kernel import launches
     from singe.kernel.ir import Program
 
@@ -45,7 +49,19 @@ class Launcher:
             blocks, sizes = -(-blocks // factor), (*sizes, blocks)
         run: Any = runtime.launcher(compiled.forms[coarse], blocks, (compiled.first_fault, *sizes))
         run.faults = compiled.faults
-        return run  # type: ignore[no-any-return]
+        return watchable(runtime, run)
+
+    def foreign(self, function: Callable[[Sequence[Tensor]], None]) -> Launch:
+        """A library's call as a launch. It only queues work, and touches no memory but that of the tensors."""
+        runtime = self._runtime
+
+        def run(tensors: Sequence[Tensor]) -> None:
+            with runtime.lock:
+                function(tensors)
+                if runtime.recorded is not None:
+                    runtime.recorded.append((function, [x.storage for x in tensors]))
+
+        return watchable(runtime, run)
 
     def _known(self, program: Program) -> _Compiled:
         with self._runtime.lock:

@@ -86,6 +86,12 @@ def current() -> "Profile | None":
     return recorder.profiles[0] if isinstance(recorder, _Recorder) else None
 
 
+def device_times() -> "list[float] | None":
+    """While this thread's profile times an op: the list to which a device adds the seconds of each of its launches."""
+    recorder = interception.current()
+    return recorder.running.supplied if isinstance(recorder, _Recorder) and recorder.running else None
+
+
 class _Running:
     """What an op learns from those that it is made of."""
 
