@@ -57,7 +57,8 @@ class Templates:
             if not is_operand(value):
                 raise Uncapturable("it makes a quantized tensor")
             self.tensors.append(value)
-            if not isinstance(value.storage, Placeholder):
+            numbers = value.shape + value.layout.strides + (value.offset,)
+            if not isinstance(value.storage, Placeholder) and Symbolic not in map(type, numbers):
                 return None
             index = len(self.outputs)
             self.outputs.append(value)
