@@ -73,7 +73,7 @@ class Wgsl(WgslNumbers):
 
     def parameter_codes(self) -> str:
         """For `struct`."""
-        return f"=II{len(self.program.sizes)}{self.program.index.code}{len(self.program.buffers)}I"
+        return f"=II{''.join([size.dtype.code for size in self.program.sizes])}{len(self.program.buffers)}I"
 
     def module(self, body: list[str]) -> str:
         program, fields, start = self.program, ["blocks", "faults"], []

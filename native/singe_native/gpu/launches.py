@@ -37,7 +37,7 @@ class Launcher:
         """A function of the program's buffers."""
         runtime, program, blocks, sizes = self._runtime, launch.program, launch.blocks, launch.sizes
         if not blocks:
-            return lambda tensors: None
+            return lambda tensors, numbers=(): None  # type: ignore[misc]
         if blocks >= 2**31:
             raise ValueError(f"a launch on {runtime.name} has fewer than 2**31 blocks, not {blocks}")
         compiled = self._known(program)

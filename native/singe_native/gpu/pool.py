@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from singe.core.storage import Storage
+from singe.core.storage import _DERIVED_FACTOR, Derived, Storage
 
 from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK
 
@@ -33,6 +33,10 @@ class DeviceStorage(Storage):
     @property
     def buffer(self) -> Any:
         raise BufferError("the tensor's memory is on a GPU; use to_device('cpu') first")
+
+    def forms(self) -> Derived:
+        self.derived = self.derived or Derived(_DERIVED_FACTOR * self.nbytes)
+        return self.derived
 
     def __del__(self) -> None:
         spares = self.spares

@@ -24,11 +24,12 @@ if TYPE_CHECKING:
 class Limits(NamedTuple):
     tensor_bytes: int
     threads: int  # how many it takes to occupy the device
+    buffers: int = 64  # of a kernel that fuses ops
 
 
 @dataclass
 class Fault:
-    kind: type[Exception]
+    kind: Callable[[str], Exception]
     message: str
 
 
@@ -72,7 +73,10 @@ class Runtime:
         raise NotImplementedError
 
     def launcher(self, kernel: Any, blocks: int, integers: Sequence[int]) -> Launch:
-        """A function that queues one run of a kernel. The integers are its first fault's number, then its sizes."""
+        """A function that queues one run of a kernel. The integers are its first fault's number, then its sizes.
+
+        It takes the tensors, and optionally numbers to stand for the first few sizes in that run.
+        """
         raise NotImplementedError
 
     def shortcut(self, launch: Launch, call: Call, kernel: Kernel) -> Plan | None:

@@ -185,11 +185,14 @@ class StreamRuntime(Runtime):
         shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes)
         start = self.vendor.starter(self.driver, kernel.handle, shape, self.stream, parameters)
         addresses, lock = memoryview(ffi.buffer(slots)).cast("Q"), self.lock
+        first_size = kernel.buffers + 2
 
-        def launch(tensors: Sequence[Tensor]) -> None:
+        def launch(tensors: Sequence[Tensor], numbers: Sequence[int] = ()) -> None:
             with lock:
                 for at, x in enumerate(tensors):
                     addresses[at] = x.storage.pointer + x.offset
+                for at, number in enumerate(numbers, first_size):
+                    slots[at] = number
                 if start():  # most likely this thread has yet to be given the context
                     self._check(self._in_context(start))
                 if self.recorded is not None:

@@ -59,7 +59,7 @@ class WebGpuRuntime(Runtime):
         self.description = "{device}, {backend_type}, {description}".format_map(adapter.info)
         limits = device.limits
         most = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_TENSOR_BYTES)
-        self.limits = Limits(most // 4 * 4, WEBGPU_THREADS)
+        self.limits = Limits(most // 4 * 4, WEBGPU_THREADS, limits["max-storage-buffers-per-shader-stage"] - 1)
         # Only the least size of a subgroup is certain, so longer ones are treated as several. wgpu misspells the key.
         lanes = next(size for name, size in adapter.info.items() if name.endswith("group_min_size"))
         self.machine = wgsl.machine(
@@ -157,7 +157,7 @@ class WebGpuRuntime(Runtime):
     def load(self, program: Program) -> Kernel:
         dialect, count = wgsl.Wgsl(program, self._has_long_atomics, self._cuts_loops), len(program.buffers)
         text, parameters = Renderer(dialect).render(), struct.Struct(dialect.parameter_codes())
-        most = self.device.limits["max-storage-buffers-per-shader-stage"] - 1
+        most = self.limits.buffers
         if count > most or parameters.size > _PARAMETER_BYTES:
             raise ValueError(f"a kernel on wgpu takes at most {most} tensors, and {_PARAMETER_BYTES} bytes of sizes")
         if dialect.shared_bytes > self.machine.max_shared_bytes:
@@ -179,8 +179,10 @@ class WebGpuRuntime(Runtime):
         rows = -(-blocks // self.device.limits["max-compute-workgroups-per-dimension"])
         dispatch, pack = (-(-blocks // rows), rows), kernel.parameters.pack
 
-        def launch(tensors: Sequence[Tensor]) -> None:
-            parameters = pack(blocks, *integers, *[x.offset for x in tensors])
+        def launch(tensors: Sequence[Tensor], numbers: Sequence[int] = ()) -> None:
+            parameters = pack(
+                blocks, integers[0], *numbers, *integers[1 + len(numbers) :], *[x.offset for x in tensors]
+            )
             buffers = tuple([x.storage.pointer for x in tensors])
             with self.lock:
                 group = self._groups.get(buffers)

@@ -40,11 +40,11 @@ class Flat(NamedTuple):
     results: tuple[int, ...]
 
 
-class _Inexpressible(Exception):
+class Inexpressible(Exception):
     pass
 
 
-class _Notes(Mode):
+class Notes(Mode):
     priority = 100
 
     def __init__(self, inputs: int) -> None:
@@ -53,7 +53,7 @@ class _Notes(Mode):
 
     def tensor(self, number: int, dtype: DType) -> Tensor:
         if dtype.is_complex:
-            raise _Inexpressible
+            raise Inexpressible
         x = wrap(Storage(b""), layout_of((), (), dtype, CPU, self))
         x.context = number
         return x
@@ -64,14 +64,14 @@ class _Notes(Mode):
 
     def number(self, x: Tensor) -> Any:
         if x.layout.mode is not self and (x.layout.mode or x.ndim):
-            raise _Inexpressible
+            raise Inexpressible
         return (x if x.layout.mode else self.noted("constant", flat_values(x)[0], x.dtype)).context
 
     def plain(self, x: Tensor) -> Tensor:
-        raise _Inexpressible
+        raise Inexpressible
 
     def plan_write(self, target: Layout, op: Op, inputs: Layouts, attrs: Attrs) -> Any:
-        raise _Inexpressible
+        raise Inexpressible
 
     def plan(self, op: Op, inputs: Layouts, attrs: Attrs) -> Plan:
         promote = casts(op, inputs)
@@ -83,24 +83,24 @@ class _Notes(Mode):
         if op.elementwise and op.decompose:
             return op.decompose(tensors, *attrs)
         if not op.elementwise and op.name != "bitcast":
-            raise _Inexpressible
+            raise Inexpressible
         source = tensors[-1].dtype
         is_cast = op.name in ("cast", "bitcast")
         result = attrs[0] if is_cast else op.infer(tuple([x.layout for x in tensors]), *attrs).dtype
         if op.name in ("bitcast", "nextafter") and (source in HALVES or result in HALVES or source.kind == BOOL):
-            raise _Inexpressible
+            raise Inexpressible
         return self.noted(op.name, tuple(map(self.number, tensors)), result)
 
 
 @lru_cache(maxsize=1024)
 def flattened(op: Op, attrs: Attrs, dtypes: tuple[DType, ...]) -> Flat | None:
     """None if the op needs what kernels lack: complex numbers, or the bits of a half float."""
-    notes = _Notes(len(dtypes))
+    notes = Notes(len(dtypes))
     try:
         with intercepted(None):
             results = notes.run(op, tuple([notes.tensor(*each) for each in enumerate(dtypes)]), attrs)
         numbers = tuple(map(notes.number, [results] if isinstance(results, Tensor) else results))
-    except _Inexpressible:
+    except Inexpressible:
         return None
     return Flat(tuple(notes.steps), numbers)
 

@@ -71,6 +71,7 @@ def _outcome(sample: "Sample", inputs: "list[Tensor]", device: "Device") -> "Out
     copies = [_moved(x, device) for x in inputs]
     try:
         results = [plain(y) for y in tensors_in(sample.function(*copies))]
+        device.synchronize()  # a device with a queue finds a bad index only now
     except Exception as error:
         return error
     for y in results:

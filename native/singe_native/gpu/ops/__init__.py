@@ -14,7 +14,18 @@ if TYPE_CHECKING:
 # both, and either may answer None.
 _PLANNERS = {
     name: module
-    for module, names in {"maps": "map iota reduce", "products": "matmul"}.items()
+    for module, names in {
+        "gathers": "compress gather",
+        "joining": "concat",
+        "maps": "map iota",
+        "numbers": "to_device",
+        "products": "matmul",
+        "random_bits": "random_bits",
+        "reductions": "long_sum mean reduce",
+        "scans": "scan",
+        "scatters": "scatter",
+        "sorts": "argsort",
+    }.items()
     for name in names.split()
 }
 

@@ -1,0 +1,135 @@
+"""Reductions over any axes. Long lines are cut into pieces, whose totals a further launch reduces."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from singe import kernel as k
+from singe.core.dispatch import Call, allocate
+from singe.core.dtypes import float64, int64
+from singe.core.layout import Layout
+from singe.core.strides import broadcast, memory_order, picked, stretched
+from singe.kernel.formulas import Flat, evaluate
+from singe.ops.reduction import reduced_axes
+
+from ...tuning import FOLDED_TERMS
+from .by_value import Size
+from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
+from .formulas import formula_of
+from .target import Target, only
+from .views import nested, place_of, read, view, write
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Layouts
+    from singe.core.strides import Shape
+
+    from ..runtime import Launch
+
+
+class Pass(NamedTuple):
+    """The inputs have `rank` axes that count lines, and `depth` along them. The output has one for a line's pieces."""
+
+    fold: Fold
+    rank: int
+    depth: int = 1
+    seeks: str = ""  # "argmax" or "argmin", if the input is yet to be made into keys
+    averages: bool = False
+    formula: Flat | None = None  # makes a term of the inputs
+
+    @k.plain
+    def along(self, x: Any) -> Any:
+        return x.shape[self.rank : self.rank + self.depth]
+
+
+@k.plain
+def _term(inputs: Any, how: Pass, line: Any, position: Any, end: Any) -> Any:
+    place = line + place_of(k.minimum(position, end - 1), how.along(inputs[0]))  # with no branch, loads overlap
+    parts: Any = [part for x in inputs for part in read(x, place)]
+    parts = evaluate(how.formula, parts) if how.formula else parts
+    if how.seeks:
+        parts = key_of(parts[0], how.seeks == "argmax", True), position
+    return chosen(position < end, [k.cast(part, how.fold.dtype) for part in parts], identity(how.fold))
+
+
+@k.plain
+def _in_pairs(fold: Fold, terms: Any) -> Any:
+    half = len(terms) // 2
+    return combined(fold, _in_pairs(fold, terms[:half]), _in_pairs(fold, terms[half:])) if half else terms[0]
+
+
+@k.define(
+    checked=False,
+    grid=lambda out, how, crew: (k.ceil_div(math.prod(out.shape[: how.rank]), crew.lines), out.shape[how.rank]),
+)
+def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.Output) -> None:
+    fold, lines, (number, lane) = how.fold, math.prod(out.shape[: how.rank]), crew.seat()
+    line, start = place_of(min(number, lines - 1), out.shape[: how.rank]), k.block_id(1) * piece
+    end, total = min(start + piece, math.prod(how.along(inputs[0]))), identity(fold)
+    for first in range(start + lane, end, crew.lanes * FOLDED_TERMS):
+        terms = [_term(inputs, how, line, first + step * crew.lanes, end) for step in k.unroll(FOLDED_TERMS)]
+        total = combined(fold, total, _in_pairs(fold, terms))
+    boxes = mailboxes(fold)
+    for distance in crew.distances:
+        total = combined(fold, total, exchanged(total, distance, boxes))
+    if lane == 0 and number < lines:
+        if how.averages:
+            total = [part / k.cast(count, fold.dtype) for part in total]
+        is_position = fold.name == "first" and out.ndim == how.rank + 1
+        write(out, (*line, k.block_id(1)), total[1:] if is_position else total)
+
+
+def piece_totals(target: Target, inputs: Layouts, how: Pass, crew: Crew, piece: int) -> tuple[Layout, Launch]:
+    """Their layout, and the launch from the input to them."""
+    x, pieces = inputs[0], k.ceil_div(math.prod(how.along(inputs[0])), piece)
+    totals = x.result(x.shape[: how.rank] + (pieces, 2)[: how.fold.parts], how.fold.dtype)
+    return totals, target.launch(_reduce, inputs, how._replace(averages=False), crew, Size(piece), Size(0), totals)
+
+
+def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: int, out: Layout) -> Kernel:
+    lines, length = math.prod(inputs[0].shape[: how.rank]), math.prod(how.along(inputs[0]))
+    crew, piece = crew_for(target, lines, length, along)
+    if length <= piece:
+        return only(target.launch(_reduce, inputs, how, crew, Size(piece), Size(count), out))
+    totals, start = piece_totals(target, inputs, how, crew, piece)
+    finish = _reduction(target, (totals,), how._replace(depth=1, seeks="", formula=None), True, count, out)
+
+    def run(inputs: Any, outputs: Any) -> None:
+        between = (allocate(totals),)
+        start(inputs + between)
+        finish(between, outputs)
+
+    return run
+
+
+def _over(target: Target, inputs: Layouts, formula: Flat | None, name: str, axes: Shape, out: Layout) -> Kernel:
+    shape = broadcast(name, *[x.shape for x in inputs])
+    strides = [stretched(x.shape, x.strides, len(shape)) for x in inputs]
+    leader = strides[max(range(len(inputs)), key=lambda at: inputs[at].high - inputs[at].low)]
+    kept, order = [axis for axis in range(len(shape)) if axis not in axes], memory_order(leader)
+    steps = dict(zip(kept, picked(out.strides, kept) if out.ndim == len(shape) else out.strides))
+    own = tuple([steps.get(axis, 0) for axis in range(len(shape))])
+    outer, outer_strides = nested(shape, [*strides, own], [axis for axis in order if axis in kept])
+    inner, inner_strides = nested(shape, strides, [axis for axis in order if axis in axes])
+    along = next((axis in axes for axis in reversed(order) if leader[axis]), True)
+
+    count, seeks = math.prod(inner), name if name.startswith("arg") else ""
+    fold = (
+        Fold("first", key_dtype(inputs[0].dtype) if count < 2**30 else int64, 2) if seeks else fold_of(name, out.dtype)
+    )
+    how = Pass(fold, len(outer), len(inner), seeks, name == "mean", formula)
+    views = tuple([view(x, outer + inner, a + b) for x, a, b in zip(inputs, outer_strides, inner_strides)])
+    return _reduction(target, views, how, along, count, view(out, (*outer, 1), (*outer_strides[-1], 1)))
+
+
+def kernel(target: Target, call: Call) -> Kernel:
+    return _over(target, call.inputs, None, call.op.name, reduced_axes(call), call.outputs[0])
+
+
+def reduced(target: Target, terms: Call, name: str, axes: Shape) -> Kernel | None:
+    """The "sum", "mean", "prod", "max" or "min" of what an elementwise call would give. Its output is the result's."""
+    dtypes = tuple([x.dtype for x in terms.inputs])
+    formula = formula_of(terms.op, terms.attrs, dtypes, float64 in target.runtime.dtypes)
+    if formula is None or len(dtypes) >= target.runtime.limits.buffers:
+        return None
+    return _over(target, terms.inputs, formula, name, axes, terms.outputs[0])

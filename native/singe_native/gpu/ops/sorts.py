@@ -1,0 +1,145 @@
+"""Sorting: runs are sorted in shared memory, and then merged in pairs. Each keeps only as many entries as are wanted.
+
+An entry is a key and its position, so no two are equal and the order is the stable one. Runs are all of one width,
+and are filled up with entries that come last.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from singe import kernel as k
+from singe.core.dispatch import Call, allocate
+from singe.core.dtypes import DType, int32, int64, integer_range
+from singe.core.layout import Layout
+
+from ...tuning import MERGED_ENTRIES, SORTED_TILE
+from .by_value import Size
+from .folds import chosen, key_dtype, key_of, precedes
+from .target import Target, only
+from .views import nested, place_of
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel
+
+
+def _room(length: int, tile: int) -> int:
+    """For one run in a tile."""
+    return min(tile, 1 << (length - 1).bit_length())
+
+
+@k.plain
+def _keep(outputs: Any, place: Any, entry: Any) -> None:
+    """The outputs are the positions, and the keys too if a merge is to follow."""
+    for out, value in zip(outputs, entry[::-1]):
+        out[place] = value
+
+
+@k.define(
+    checked=False,
+    grid=lambda x, tile, outputs: k.ceil_div(math.prod(outputs[0].shape[:-1]) * _room(x.shape[-1], tile), tile),
+)
+def _sort_runs(x: Any, is_descending: bool, counter: DType, tile: k.Const, room: Any, outputs: k.Output) -> None:
+    """Batcher's bitonic network."""
+    keys, positions, runs = k.shared(tile, key_dtype(x.dtype)), k.shared(tile, counter), outputs[0].shape[:-1]
+    slots = range(k.thread_id(), tile, k.block_size())
+    for slot in slots:
+        number, offset = place_of(k.block_id() * tile + slot, (0, room))
+        run, key = place_of(number, runs), k.cast(_greatest(keys), keys.dtype)
+        position = run[-1] * room + offset
+        if number < math.prod(runs) and position < x.shape[-1]:
+            key = key_of(x[(*run[:-1], position)], is_descending, is_descending)
+        keys[slot], positions[slot] = key, position
+    k.barrier()
+    size = 2
+    while size <= room:
+        distance = size >> 1
+        while distance > 0:
+            for first in k.unroll(range(0, tile // 2, k.block_size())):
+                pair = first + k.thread_id()
+                low = 2 * pair - (pair & distance - 1)
+                high = low + distance
+                a, b = (keys[low], positions[low]), (keys[high], positions[high])
+                if precedes(b, a) == (low & room - 1 & size == 0):
+                    keys[low], positions[low], keys[high], positions[high] = b + a
+            k.barrier()
+            distance >>= 1
+        size *= 2
+    for slot in slots:
+        number, offset = place_of(k.block_id() * tile + slot, (0, room))
+        if number < math.prod(runs) and offset < outputs[0].shape[-1]:
+            _keep(outputs, (*place_of(number, runs), offset), (keys[slot], positions[slot]))
+
+
+@k.plain
+def _greatest(x: Any) -> int:
+    return integer_range(x.dtype)[1]
+
+
+@k.plain
+def _shares(out: Any) -> tuple[Any, ...]:
+    return (*out.shape[:-1], k.ceil_div(out.shape[-1], MERGED_ENTRIES))
+
+
+@k.define(checked=False, threads=lambda outputs: math.prod(_shares(outputs[0])))
+def _merge_runs(positions: Any, keys: Any, outputs: k.Output) -> None:
+    """A thread bisects for how many of the entries before its share come from the first run, and merges from there."""
+    share, (runs, width) = place_of(k.position(), _shares(outputs[0])), keys.shape[-2:]
+    first = share[-1] * MERGED_ENTRIES
+
+    def entry(side: Any, at: Any) -> Any:
+        run = 2 * share[-2] + side
+        place = (*share[:-2], min(run, runs - 1), min(at, width - 1))
+        last = _greatest(keys), _greatest(positions)
+        return chosen((run < runs) & (at < width), (keys[place], positions[place]), last)
+
+    i, most = max(0, first - width), min(first, width)
+    while i < most:
+        middle = i + most >> 1
+        if precedes(entry(1, first - 1 - middle), entry(0, middle)):
+            most = middle
+        else:
+            i = middle + 1
+    j = first - i
+    a, b = entry(0, i), entry(1, j)
+    for at in range(first, min(first + MERGED_ENTRIES, outputs[0].shape[-1])):
+        takes_second = precedes(b, a)
+        _keep(outputs, (*share[:-1], at), chosen(takes_second, b, a))
+        i, j = (i, j + 1) if takes_second else (i + 1, j)
+        following = entry(int(takes_second), j if takes_second else i)
+        a, b = chosen(takes_second, a, following), chosen(takes_second, following, b)
+
+
+def argsort(target: Target, x: Layout, is_descending: bool, out: Layout) -> Kernel:
+    """Along the last axis. The output has room for the first so many positions."""
+    (*lines, length), count, key = x.shape, out.shape[-1], key_dtype(x.dtype)
+    counter = int32 if length < 2**30 else int64
+    tile = SORTED_TILE
+    while tile * (key.itemsize + counter.itemsize) > target.machine.max_shared_bytes:
+        tile //= 2
+    room = _room(length, tile)
+    runs, width, stages = k.ceil_div(length, room), min(room, count), []
+    while runs > 1:
+        stages.append([x.result((*lines, runs, width), dtype) for dtype in (counter, key)])
+        runs, width = k.ceil_div(runs, 2), min(2 * width, count)
+    targets = [*stages, [out.restrided((*lines, 1, count), (*out.strides[:-1], 0, out.strides[-1]))]]
+    launches = [target.launch(_sort_runs, x, is_descending, counter, tile, Size(room), targets[0])]
+    launches += [target.launch(_merge_runs, *given, made) for given, made in zip(stages, targets[1:])]
+
+    def run(inputs: Any, outputs: Any) -> None:
+        for launch, layouts in zip(launches, stages):
+            given, inputs = inputs, tuple(map(allocate, layouts))
+            launch(given + inputs)
+        launches[-1](inputs + outputs)
+
+    return run if stages else only(launches[0])
+
+
+def kernel(target: Target, call: Call) -> Kernel:
+    (x,), (out,), (axis, is_descending, _) = call.inputs, call.outputs, call.attrs
+    outer, strides = nested(x.shape, [x.strides, out.strides], [each for each in range(x.ndim) if each != axis])
+    source, result = [
+        z.restrided((*outer, z.shape[axis]), (*own, z.strides[axis])) for z, own in zip((x, out), strides)
+    ]
+    return argsort(target, source, is_descending, result)
