@@ -57,6 +57,11 @@ WINOGRAD_STREAMED_TILES = 32  # and otherwise a task has up to this many, to pay
 DEVICE_BLOCK_BYTES = 512  # the least block, and the grain of small ones
 DEVICE_CACHE_FACTOR = 3  # spare blocks are given back once they exceed this many times the most ever in use,
 DEVICE_CACHE_SLACK = 64 << 20  # and this much more
+LEAST_RECORDED_LAUNCHES = 3  # fewer are quicker made one by one
+MOST_RELOCATED_BYTES = 8 << 20  # copying a larger input or result costs more than a break in the recording
+COPIES_PER_LAUNCH = 32
+LENT_BLOCKS = 64  # come back from other libraries before the pool waits for the card, unless they exceed the slack
+HEAD_START_BYTES = 2 << 20  # an upload that keeps a card busy while the host queues what is to be timed
 STAGING_BYTES = 4 << 20  # each half of the pinned memory that transfers go through
 GPU_BLOCK = 256  # threads, by default
 COARSENED_BYTES = 16  # of each tensor go to one thread, in a large launch of short threads
@@ -72,6 +77,7 @@ MERGED_ENTRIES = 8  # by one thread
 UNBROKEN_TURNS = 256  # at most, of the values of a scatter that one thread may have to merge one by one
 WEBGPU_THREADS = 65_536  # are taken to occupy a device, since WebGPU does not tell
 DISPATCHES_PER_SUBMIT = 64  # on WebGPU
+MOST_UNSUBMITTED = 4096  # dispatches, with those of replays
 UNFINISHED_BYTES = 64 << 20  # of uploads and parameters that WebGPU may hold before we wait for it
 
 # Quantized products.
@@ -91,3 +97,62 @@ UNKNOWN_ROUNDS = 64  # how often a loop of unknown length is taken to run, in co
 # Blocks of rows in compiled graphs.
 BLOCK_BYTES = 256 * 1024  # of a block's largest result, several of which should fit the second cache
 LEAST_BYTES_IN_BLOCKS = 128 * 1024  # of all that a run's nodes make
+
+# Networks on GPUs. Cycles and speeds are an H100's.
+PROCESSOR_THREADS = 2048  # of those that occupy a device, to each of its processors
+RESIDENT_THREADS = 512  # on a processor, of a kernel that needs many registers
+LOAD_CYCLES, LAUNCH_CYCLES, PART_CYCLES, RESULT_CYCLES = 800, 3500, 60, 0.06
+# A processor's multiply-adds in a cycle; a tile's rows, columns and depth; a thread's rows and columns, and the slices.
+TILINGS = (
+    (85, (128, 64, 16, 8, 8, 1)),
+    (80, (64, 64, 32, 8, 8, 2)),
+    (70, (64, 64, 16, 8, 4, 1)),
+    (65, (64, 32, 32, 8, 4, 2)),
+    (55, (32, 32, 64, 4, 4, 4)),
+    (50, (32, 32, 16, 4, 4, 1)),
+    (50, (32, 16, 128, 4, 4, 8)),
+    (40, (16, 16, 128, 4, 4, 16)),
+    (25, (16, 16, 16, 2, 2, 1)),
+)
+# The same with tensor cores, where the last number is the threads.
+CORE_TILINGS = (
+    (1000, (128, 128, 32, 256)),
+    (800, (128, 64, 64, 128)),
+    (600, (64, 64, 64, 128)),
+    (300, (32, 32, 128, 128)),
+    (200, (16, 32, 256, 128)),
+)
+TILED_RESULTS = 64  # at least, in each matrix
+DOTTED_DEPTH = 64  # at least
+DOTTED_ROWS = (16, 8)  # at most: in general, and where tensor cores have more than a small product to do
+SMALL_PRODUCT = 1 << 25  # multiply-adds
+DOTTED_SHAPES = ((4, 8), (8, 8), (4, 4), (8, 4))
+DOTTED_THREADS = 384
+DIRECT_PART = 32  # terms, at least
+LEAST_PARTS, MOST_PARTS = 4, 256
+TUNED_SCHEDULES = 30
+PRODUCT_BUFFERS = 7  # that WebGPU is sure to allow
+GATHERED_CHANNELS = 8  # an image with fewer is not worth a copy with its channels last
+TRANSPOSED_PHASES = 4
+LIBRARY_PRODUCT = (1 << 28, 1 << 27)  # multiply-adds from which cuBLASLt is used: without tensor cores, and with
+LIBRARY_STACK = 65_535
+LIBRARY_ALGORITHMS = 4
+LIBRARY_WORKSPACE_BYTES = 32 << 20
+ROW_RUNS = 4  # to a thread, in a row that is not long
+ROW_THREADS = 128  # at least, in a block
+HELD_ELEMENTS = 32  # at most, of a row in one thread's registers
+LONGEST_LONE_ROW = 1 << 18  # a few longer ones are left to reductions that split them
+POOLED_TAPS = 256  # a larger window is left to reductions
+FFT_CALLS = 16  # at most, for lines that are not the innermost axis; beyond that they are copied so that they are
+ATTENTION_TILINGS = (  # a block's own lines, those that pass by at a time, and its threads
+    (64, 64, 256),
+    (64, 32, 256),
+    (32, 64, 128),
+    (32, 32, 128),
+    (16, 128, 128),
+    (16, 64, 128),
+    (16, 32, 128),
+    (16, 16, 64),
+)
+ATTENTION_SHARED_BYTES = 112 * 1024  # so that two blocks fit a processor
+ATTENTION_THREAD_BYTES = 256  # of results

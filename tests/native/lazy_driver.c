@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MEMORY = 64 << 20, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, OURS = 1, QUEUE = 1 << 16 };
+enum { MEMORY = 64 << 20, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600, OURS = 1, QUEUE = 1 << 16 };
 
 static struct { void *to; const void *from; size_t bytes; } copies[QUEUE];
 static size_t queued, done, taken;
@@ -47,6 +47,10 @@ IN_CONTEXT(cuStreamSynchronize, (size_t stream), run_until(queued))
 IN_CONTEXT(cuEventCreate, (size_t **event, unsigned flags), *event = calloc(1, sizeof **event))
 IN_CONTEXT(cuEventRecord, (size_t *event, size_t stream), *event = queued)
 IN_CONTEXT(cuEventSynchronize, (size_t *event), run_until(*event))
+IN_CONTEXT(cuEventQuery, (size_t *event), if (done < *event) return NOT_READY)
+IN_CONTEXT(cuEventDestroy_v2, (size_t *event), free(event))
+IN_CONTEXT(cuStreamWaitEvent, (size_t stream, size_t *event, unsigned flags))
+IN_CONTEXT(cuCtxSynchronize, (void), run_until(queued))
 IN_CONTEXT(cuModuleLoadData, (size_t *module, const char *code), *module = 1; if (memcmp(code, "\177ELF", 4)) return 1)
 IN_CONTEXT(cuModuleUnload, (size_t module))
 IN_CONTEXT(cuModuleGetFunction, (size_t *function, size_t module, const char *name), *function = 1)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from singe.core.backend import CPU, Backend, Device
+from singe.core.dtypes import float32, float64
+from singe.core.interception import Interceptor, current
 from singe.core.storage import Storage
 from singe.kernel.definition import launch_for
 
@@ -17,6 +19,9 @@ from .runtime import Runtime
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel, Plan, Tensors
+    from singe.graph.compiling import Options
+    from singe.graph.ir import Graph
+    from singe.graph.programs import Program
 
 
 class GpuBackend(Backend):
@@ -43,7 +48,12 @@ class GpuBackend(Backend):
 
     def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
         launch = getattr(kernel, "launch", None)
-        return self.runtime.shortcut(launch, call, kernel) if launch else None
+        return self.runtime.shortcut(launch, call, kernel) if launch and not current() else None
+
+    def program(self, graph: Graph, options: Options) -> Program | None:
+        from .replay.program import program_for  # which eager programs never need
+
+        return program_for(graph, self)
 
     def _authored(self, call: Call) -> Kernel:
         """The first launch on these layouts is waited for, so that a fault that the shapes cause is raised at once."""
@@ -62,7 +72,7 @@ class GpuBackend(Backend):
             for place, clear in clears:
                 clear((outputs[place],))
             start(inputs[skip:] + outputs)
-            if unproven and runtime.recorded is None:
+            if unproven and runtime.recorded is None and (current() or Interceptor).has_values:
                 runtime.synchronize()
                 unproven = False
 
@@ -88,8 +98,9 @@ class GPU(Device):
     def __init__(self, runtime: Runtime) -> None:
         backend = GpuBackend(runtime)
         super().__init__(runtime.name, lambda: backend)
-        self.runtime = runtime
+        self.runtime, self.sharing = runtime, runtime.sharing
         self.description = runtime.description
+        self.widest_float = float64 if float64 in runtime.dtypes else float32
 
     def synchronize(self) -> None:
         """Wait for all the work queued so far. Raises IndexError if any of it went out of bounds."""

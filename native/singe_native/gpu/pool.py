@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.storage import _DERIVED_FACTOR, Derived, Storage
 
-from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK
+from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK, LENT_BLOCKS
 
 if TYPE_CHECKING:
     from .runtime import Runtime
@@ -22,7 +22,7 @@ class DeviceStorage(Storage):
     """`pointer` is the runtime's handle for a block, which returns to `spares` when the storage dies."""
 
     nbytes: int
-    spares: list[Any] | None = None
+    spares: list[Any] | _Loan | None = None
 
     if TYPE_CHECKING:
 
@@ -35,13 +35,26 @@ class DeviceStorage(Storage):
         raise BufferError("the tensor's memory is on a GPU; use to_device('cpu') first")
 
     def forms(self) -> Derived:
-        self.derived = self.derived or Derived(_DERIVED_FACTOR * self.nbytes)
-        return self.derived
+        derived = self.derived or Derived(_DERIVED_FACTOR * self.nbytes)
+        if not self.shared:
+            self.derived = derived
+        return derived
 
     def __del__(self) -> None:
         spares = self.spares
         if spares is not None:
             spares.append(self.pointer)
+
+
+class _Loan(NamedTuple):
+    """Stands for the spares of a block that another library knows of, and may still have work queued on."""
+
+    spares: Any
+    nbytes: int
+    ended: list[tuple[Any, Any]]  # loans, each with its block
+
+    def append(self, block: Any) -> None:
+        self.ended.append((self, block))
 
 
 class Usage(NamedTuple):
@@ -57,6 +70,7 @@ class Pool:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._spares: defaultdict[int, list[Any]] = defaultdict(list)
+        self._ended_loans: list[tuple[_Loan, Any]] = []
         self._reserved = 0
         self._peak = 0
 
@@ -84,6 +98,17 @@ class Pool:
 
         return allocate
 
+    def lend(self, storage: DeviceStorage) -> None:
+        if not storage.shared and storage.spares is not None:
+            storage.spares = _Loan(storage.spares, storage.nbytes, self._ended_loans)
+        storage.shared = True
+
+    def _take_back_loans(self) -> None:
+        if ended := _drained(self._ended_loans):
+            self._runtime.wait_for_others()
+            for loan, block in ended:
+                loan.spares.append(block)
+
     def usage(self) -> Usage:
         with self._runtime.lock:
             cached = sum(size * len(spares) for size, spares in self._spares.items())
@@ -91,6 +116,7 @@ class Pool:
 
     def empty_cache(self) -> None:
         with self._runtime.lock:
+            self._take_back_loans()
             blocks = []
             for size, spares in self._spares.items():
                 for block in _drained(spares):
@@ -101,6 +127,9 @@ class Pool:
     def _new_block(self, size: int, nbytes: int) -> Any:
         runtime = self._runtime
         with runtime.lock:
+            loans = [loan.nbytes for loan, _ in self._ended_loans[:]]
+            if (len(loans) > LENT_BLOCKS or sum(loans) > DEVICE_CACHE_SLACK) and runtime.recorded is None:
+                self._take_back_loans()
             used, cached = self.usage()
             self._peak = max(self._peak, used + size)
             if cached > DEVICE_CACHE_FACTOR * self._peak + DEVICE_CACHE_SLACK and runtime.recorded is None:

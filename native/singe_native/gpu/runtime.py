@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from singe.kernel.ir import Program
     from singe.kernel.launches import Machine
 
+    from .sharing import Sharing
+
     Launch = Callable[[Sequence[Tensor]], None]
 
 
@@ -41,6 +43,7 @@ class Runtime:
     dtypes: Sequence[DType]
     limits: Limits
     machine: Machine
+    sharing: Sharing | None = None  # if other libraries can use the device's memory
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -67,6 +70,13 @@ class Runtime:
     def wait(self) -> int:
         """Waits for all queued work. Returns and clears the fault that a kernel has left, or 0."""
         raise NotImplementedError
+
+    def wait_for_others(self) -> None:
+        """Waits for the work of the libraries to which memory has been lent."""
+        raise NotImplementedError
+
+    def submit(self) -> None:
+        """Has the device start on what is queued, if it would not by itself."""
 
     def load(self, program: Program) -> Any:
         """The compiled kernel. It must not refer to the program, which is the weak key of a cache."""

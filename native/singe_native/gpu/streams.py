@@ -14,9 +14,10 @@ from singe.core.tensor import Tensor
 
 from ..compiler import cuda
 from ..compiler.renderer import Renderer
-from ..tuning import STAGING_BYTES
+from ..tuning import HEAD_START_BYTES, STAGING_BYTES
 from . import vendors
 from .runtime import Limits, Runtime
+from .sharing import Sharing
 from .toolchain import Compiler
 from .vendors import Vendor, ffi
 
@@ -65,6 +66,7 @@ class StreamRuntime(Runtime):
         self._drained = [self.make("new_event", vendors.NO_TIMING) for _ in range(2)]
         self._half = self._staged = 0
         self._dead: list[tuple[str, int]] = []  # finalizers may run anywhere, so they only note what to destroy
+        self.sharing: Sharing = Sharing(self)
 
     @cached_property
     def compiler(self) -> Compiler:
@@ -160,6 +162,11 @@ class StreamRuntime(Runtime):
         self.call("wait_for_stream", self.stream)
         for destroy, handle in dead:
             self.call(destroy, handle)
+        self.sharing.give_back(waits=True)
+
+    def wait_for_others(self) -> None:
+        with self.direct():
+            self.call("wait_for_card")
 
     def _taken_fault(self) -> int:
         fault, self._fault[0] = self._fault[0], 0
@@ -257,7 +264,8 @@ class StreamRuntime(Runtime):
     def seconds(self, run: Callable[[], object]) -> float:
         milliseconds = ffi.new("float *")
         with self.direct():
-            before, after = self._stopwatch
+            before, after, sink = self._stopwatch
+            self.call("copy_in", sink, self._staging, HEAD_START_BYTES, self.stream)
             self.call("record_event", before, self.stream)
             run()
             self.call("record_event", after, self.stream)
@@ -266,8 +274,8 @@ class StreamRuntime(Runtime):
         return float(milliseconds[0]) / 1000
 
     @cached_property
-    def _stopwatch(self) -> tuple[int, int]:
-        return self.make("new_event", 0), self.make("new_event", 0)
+    def _stopwatch(self) -> tuple[int, int, int]:
+        return self.make("new_event", 0), self.make("new_event", 0), self.make("allocate", HEAD_START_BYTES)
 
 
 def _made(check: Callable[[int], None], function: Callable[..., int], *arguments: Any) -> int:

@@ -39,6 +39,9 @@ _DRIVER = {
     "copy_out": ("cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync", "void *, size_t, size_t, size_t"),
     "new_stream": ("cuStreamCreate", "hipStreamCreateWithFlags", "size_t *, unsigned"),
     "wait_for_stream": ("cuStreamSynchronize", "hipStreamSynchronize", "size_t"),
+    "wait_for_card": ("cuCtxSynchronize", "hipDeviceSynchronize", "void"),
+    "follow_event": ("cuStreamWaitEvent", "hipStreamWaitEvent", "size_t, size_t, unsigned"),
+    "query_event": ("cuEventQuery", "hipEventQuery", "size_t"),
     "new_event": ("cuEventCreate", "hipEventCreateWithFlags", "size_t *, unsigned"),
     "record_event": ("cuEventRecord", "hipEventRecord", "size_t, size_t"),
     "wait_for_event": ("cuEventSynchronize", "hipEventSynchronize", "size_t"),
@@ -99,6 +102,9 @@ class Vendor:
     dialect: ClassVar[type[Cuda]]
     attributes: ClassVar[dict[str, int]]  # the numbers by which a device's properties are asked for
     raises_shared_limit: ClassVar[bool]  # whether a function must ask for all of the shared memory
+    dlpack_type: ClassVar[int]
+    default_stream: ClassVar[int]  # what DLPack means by None
+    barred_streams: ClassVar[tuple[int, ...]]  # the numbers that DLPack does not allow
 
     def driver(self) -> Library:
         raise NotImplementedError
@@ -123,6 +129,7 @@ class Nvidia(Vendor):
     dialect = Cuda
     attributes: ClassVar = {"resident_threads": 39, "shared_bytes": 97, "processors": 16, "major": 75, "minor": 76}
     raises_shared_limit = True
+    dlpack_type, default_stream, barred_streams = 2, 1, (0,)
 
     def driver(self) -> Library:
         try:
@@ -150,6 +157,7 @@ class Amd(Vendor):
     dialect = Hip
     attributes: ClassVar = {"resident_threads": 57, "shared_bytes": 74, "processors": 63}
     raises_shared_limit = False
+    dlpack_type, default_stream, barred_streams = 10, 0, (1, 2)
 
     def driver(self) -> Library:
         _rocm_library("hiprtc")  # which a ROCm that is too old lacks

@@ -13,7 +13,7 @@ from singe.core.dtypes import DTYPES, complex128, float64
 
 from ..compiler import wgsl
 from ..compiler.renderer import Renderer
-from ..tuning import DISPATCHES_PER_SUBMIT, UNFINISHED_BYTES, WEBGPU_THREADS
+from ..tuning import DISPATCHES_PER_SUBMIT, MOST_UNSUBMITTED, UNFINISHED_BYTES, WEBGPU_THREADS
 from .runtime import Fault, Limits, Runtime, needs_extra
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ except ImportError:
 _PARAMETER_BYTES = 2048  # of one launch
 _MAX_TENSOR_BYTES = 2**31 - 512  # positions are 32-bit
 _LONG_ATOMICS = {"shader-int64", "shader-int64-atomic-all-ops"}
-_FEATURES = ("subgroup", *_LONG_ATOMICS)
+_FEATURES = ("subgroup", "timestamp-query", *_LONG_ATOMICS)
 _USAGE = wgpu.BufferUsage
 _BLOCK_USAGE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
 
@@ -41,6 +41,13 @@ class Kernel(NamedTuple):
     pipeline: Any
     buffers_layout: Any
     parameters: struct.Struct
+
+
+class _Batch(NamedTuple):
+    """A dispatch is a pipeline, buffers, a grid, where its parameters start, and their group if it is a replay's."""
+
+    dispatches: list[tuple[Any, ...]]
+    parameters: list[bytes]
 
 
 class WebGpuRuntime(Runtime):
@@ -79,7 +86,8 @@ class WebGpuRuntime(Runtime):
         self._blocks: set[Any] = set()  # or the collector would finalize a buffer along with a storage in a cycle
         self._layouts: dict[int, Any] = {}  # by the number of buffers
         self._groups: dict[tuple[Any, ...], Any] = {}  # by the buffers
-        self._batch: list[tuple[Any, ...]] = []
+        self._batch = _Batch([], [])
+        self._stopwatch: _Stopwatch | None = None  # while work is being timed
         self._unfinished = 0
 
     def _group_layout(self, buffers: list[dict[str, Any]]) -> Any:
@@ -187,60 +195,96 @@ class WebGpuRuntime(Runtime):
             with self.lock:
                 group = self._groups.get(buffers)
                 group = group or remember(self._groups, buffers, self._group(kernel.buffers_layout, buffers))
-                self._batch.append((kernel.pipeline, group, dispatch, parameters))
+                batch = self._batch
+                start = [len(batch.parameters) * _PARAMETER_BYTES]
+                batch.dispatches.append((kernel.pipeline, group, dispatch, start, None))
+                batch.parameters.append(parameters.ljust(_PARAMETER_BYTES, b"\0"))
                 if self.recorded is not None:
                     self.recorded.append([x.storage for x in tensors])
-                elif len(self._batch) >= DISPATCHES_PER_SUBMIT:
+                elif len(batch.parameters) >= DISPATCHES_PER_SUBMIT:
                     self._flush()
 
         return launch
 
+    def submit(self) -> None:
+        with self.lock:
+            self._flush()
+
     def _flush(self) -> None:
         if os.getpid() != self._process:
             raise RuntimeError("wgpu: a device does not survive fork; start processes with 'spawn'")
-        batch, self._batch = self._batch, []
-        if batch:
-            self._send(self._parameters[0], 0, _parameters_of(batch))
-            self._submit(batch, self._parameters[1])
-
-    def _submit(self, batch: list[tuple[Any, ...]], common: Any) -> None:
+        batch, self._batch = self._batch, _Batch([], [])
+        if batch.parameters:
+            self._send(self._parameters[0], 0, b"".join(batch.parameters))
+        if not batch.dispatches:
+            return
         encoder = self.device.create_command_encoder()
-        commands = encoder.begin_compute_pass()
-        for at, (pipeline, group, dispatch, _) in enumerate(batch):
+        commands = encoder.begin_compute_pass(timestamp_writes=self._stopwatch and self._stopwatch.stamps())
+        for pipeline, group, grid, start, common in batch.dispatches:
             commands.set_pipeline(pipeline)
-            commands.set_bind_group(0, common, [at * _PARAMETER_BYTES])
+            commands.set_bind_group(0, common or self._parameters[1], start)
             commands.set_bind_group(1, group)
-            commands.dispatch_workgroups(*dispatch)
+            commands.dispatch_workgroups(*grid)
         commands.end()
         self.device.queue.submit([encoder.finish()])
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
+        """A command buffer serves only once. So a replay joins the batch, with parameters that are already there."""
         with self.recording() as needed:
             self._flush()
             try:
                 run()
             finally:
-                batch, self._batch = self._batch, []
-            buffer, common = self._parameter_buffer(len(batch) + 1)
-            self._send(buffer, 0, _parameters_of(batch) or bytes(4))
+                batch, self._batch = self._batch, _Batch([], [])
+            buffer, common = self._parameter_buffer(len(batch.parameters) + 1)
+            self._send(buffer, 0, b"".join(batch.parameters) or bytes(4))
+        dispatches = [(*each[:-1], common) for each in batch.dispatches]
 
         def replay(needed: object = needed) -> None:
             with self.direct():
-                self._flush()
-                self._submit(batch, common)
+                if len(self._batch.dispatches) >= MOST_UNSUBMITTED:
+                    self._flush()
+                self._batch.dispatches.extend(dispatches)
 
         return replay
 
     def seconds(self, run: Callable[[], object]) -> float:
+        """By the device's timestamps, or if it has none, by the host's clock between two waits."""
         with self.direct():
             self._flush()
             self._finish()
-            start = time.perf_counter()
-            run()
-            self._flush()
+            outer, stopwatch = self._stopwatch, "timestamp-query" in self.device.features and _Stopwatch(self.device)
+            self._stopwatch, start = stopwatch or None, time.perf_counter()
+            try:
+                run()
+                self._flush()
+            finally:
+                self._stopwatch = outer
             self._finish()
-            return time.perf_counter() - start
+            return stopwatch.read() if stopwatch else time.perf_counter() - start
 
 
-def _parameters_of(batch: list[tuple[Any, ...]]) -> bytes:
-    return b"".join([launch[-1].ljust(_PARAMETER_BYTES, b"\0") for launch in batch])
+class _Stopwatch:
+    """From the beginning of the first of some passes to the end of the last."""
+
+    def __init__(self, device: Any) -> None:
+        self._device, self._has_begun = device, False
+        self._queries = device.create_query_set(type="timestamp", count=2)
+
+    def stamps(self) -> dict[str, Any]:
+        beginning = {} if self._has_begun else {"beginning_of_pass_write_index": 0}
+        self._has_begun = True
+        return {"query_set": self._queries, **beginning, "end_of_pass_write_index": 1}
+
+    def read(self) -> float:
+        if not self._has_begun:
+            return 0.0
+        device = self._device
+        ticks = device.create_buffer(size=16, usage=_USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC)
+        encoder = device.create_command_encoder()
+        encoder.resolve_query_set(self._queries, 0, 2, ticks, 0)
+        device.queue.submit([encoder.finish()])
+        first, last = device.queue.read_buffer(ticks).cast("Q")
+        # Timestamps count the adapter's own ticks, and the package has no method that gives their length.
+        tick = wgpu.backends.wgpu_native.lib.wgpuQueueGetTimestampPeriod(device.queue._internal)
+        return float(max(last - first, 0) * tick / 1e9)

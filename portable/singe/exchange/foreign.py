@@ -12,6 +12,8 @@ from .raw import as_bytes, byte_swapped, with_valid_bools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..core.dtypes import DType
     from ..core.strides import Shape
     from ..core.tensor import Tensor
@@ -43,6 +45,17 @@ class Foreign:
             raise ValueError(f"{name}: an array of shape {self.shape} has a null address")
         view = load("exchange.addresses").memory_at(address - self.before, self.span, owner)
         return self.over(name, view if writable else view.toreadonly(), address, copy)
+
+    def on_card(self, name: str, address: int, owner: object, writable: bool, device: "Any") -> "Tensor":
+        """Like `at`, for an address in a GPU's memory."""
+        size = self.dtype.itemsize
+        if not self.span:
+            return allocate(dense(self.shape, self.dtype, device))
+        if not address or address % size:
+            raise BufferError(f"{name}: an array of {self.dtype} on {device} cannot start at address {address:#x}")
+        storage, offset = device.sharing.borrow(address - self.before, self.span, owner, writable)
+        steps = tuple([stride // size for stride in self.strides])
+        return wrap(storage, layout_of(self.shape, steps, self.dtype, device), offset + self.before)
 
     def over(self, name: str, view: memoryview, address: "int | None", copy: "bool | None") -> "Tensor":
         """The array that spans `view`, a flat buffer of bytes. An unknown address counts as misaligned."""

@@ -6,11 +6,14 @@ from ..core.tensor import plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..core.backend import Device
     from ..core.tensor import Tensor
 
 
-def lendable(name: str, x: "Tensor", copy: "bool | None", refusal: "type[Exception]", obstacle: str = "") -> "Tensor":
-    """`x` itself if its memory can be lent, and otherwise a copy on the host. `obstacle` is a reason why it cannot."""
+def lendable(
+    name: str, x: "Tensor", copy: "bool | None", refusal: "type[Exception]", obstacle: str = "", device: "Device" = CPU
+) -> "Tensor":
+    """`x` itself if its memory can be lent, and otherwise a copy on `device`. `obstacle` is a reason why it cannot."""
     interceptor = current()
     x = interceptor.readable(x) if interceptor else x
     if x.requires_grad:
@@ -18,14 +21,14 @@ def lendable(name: str, x: "Tensor", copy: "bool | None", refusal: "type[Excepti
         raise error(f"{name}: the tensor requires gradients, which would be lost; use detach() first")
     if x.layout.mode:
         obstacle = f"it is not stored as plain elements ({x.layout.mode.describe(x)})"
-    elif x.device is not CPU:
+    elif x.device is not device:
         obstacle = f"it is on {x.device}"
     if obstacle and copy is False:
         raise refusal(f"{name}: the tensor cannot be shared without a copy: {obstacle}")
     if not (copy or obstacle):
         return x
-    host = plain(x).to_device(CPU)
-    return host.clone() if host.storage is x.storage else host
+    moved = plain(x).to_device(device)
+    return moved.clone() if moved.storage is x.storage else moved
 
 
 def may_write(x: "Tensor") -> bool:

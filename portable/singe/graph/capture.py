@@ -262,4 +262,6 @@ class Capture:
 
     def graph(self, values: "list[Any]", is_frozen: "Callable[[Storage], bool]") -> "Graph":
         recorder = self.recorder
-        return recorder.graph(self.inputs, recorder.nodes, self.outputs, lambda number: values[number.index], is_frozen)
+        graph = recorder.graph(self.inputs, recorder.nodes, self.outputs, lambda each: values[each.index], is_frozen)
+        graph.numbers = len(recorder.numbers)
+        return graph

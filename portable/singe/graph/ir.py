@@ -67,6 +67,10 @@ class Graph:
     such as the parameters of a training step.
     """
 
+    numbers = 0  # the last so many inputs are Python numbers, each given as a `constant`
+
+    is_generic = False  # whether sizes may be symbolic
+
     def __init__(
         self, inputs: "list[Tensor]", nodes: "list[Node]", outputs: "list[Tensor]", held: "dict[Storage, Storage]"
     ) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _PLANNERS = {
     name: module
     for module, names in {
+        "fused_reductions": "fused_reduction",
         "gathers": "compress gather",
         "joining": "concat",
         "maps": "map iota",

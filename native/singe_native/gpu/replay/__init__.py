@@ -1,0 +1,1 @@
+"""Compiled graphs on a GPU."""
