@@ -40,10 +40,10 @@ def _plan_update(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Plan":
 
 def overwrite(op: "Op", inputs: "Tensors", attrs: "Attrs", targets: "Tensors") -> None:
     """Run a call that is known to be valid, on tensors without a mode, with `targets` as its results."""
-    planned(_plan_overwrite, op, tuple([x.layout for x in inputs + targets]), (attrs, len(inputs)))(inputs, targets)
+    planned(plan_overwrite, op, tuple([x.layout for x in inputs + targets]), (attrs, len(inputs)))(inputs, targets)
 
 
-def _plan_overwrite(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Kernel":
+def plan_overwrite(op: "Op", layouts: "Layouts", attrs: "Attrs") -> "Kernel":
     return _writer(Call(op, layouts[: attrs[1]], attrs[0], layouts[attrs[1] :]))
 
 

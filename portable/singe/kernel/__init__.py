@@ -29,6 +29,7 @@ from .language import (
     block_id,
     block_size,
     ceil_div,
+    clip,
     copy_async,
     fail,
     grid_size,

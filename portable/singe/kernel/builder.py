@@ -53,7 +53,10 @@ class Builder(Context):
 
     def known(self, number: Number) -> Any:
         if not isinstance(number.held, ir.Const):
-            raise TypeError("this needs a compile-time value, such as a Const parameter, but got a run-time number")
+            raise TypeError(
+                "this needs a compile-time value, such as a Const parameter or the counter of a loop over unroll(n), "
+                "but got a run-time number"
+            )
         return number.held.value
 
     def compute(self, op: str, operands: Sequence[Number], dtype: DType) -> Number:

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 from ..core.arguments import scalar_of
 from ..core.cache import remember
 from ..core.compat import load
-from ..core.dispatch import OPS, Call, Op, apply, check_devices, ruling_mode
+from ..core.dispatch import OPS, Call, Op, apply, check_devices, planned, ruling_mode
 from ..core.dtypes import DTYPES, DType, int32, int64
 from ..core.layout import Layout
-from ..core.mutation import check_write, overwrite
+from ..core.mutation import check_write, overwrite, plan_overwrite
 from ..core.rules import joint
 from ..core.tensor import Tensor, plain
 from ..ops.maps import constant
+from .assumptions import Assumptions, assumed_by
 from .launches import Binding, Launch, Machine, Operand, completed, distinct, launch_of, setting, substituted
 from .values import real_beside
 
@@ -75,10 +76,11 @@ class Kernel:
         self._roles = {name: _role(parameter) for name, parameter in self.signature.parameters.items()}
         self._positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         self.outputs = [name for name, role in self._roles.items() if role == "Output"]
+        self._consts = [name for name, role in self._roles.items() if role == "Const"]
         self._check_options()
         self.op = Op(f"kernel {self.name}", self._infer, family="kernel", gradient=options.gradient and self._gradient)
         del OPS[self.op.name]  # that table is of singe's own ops
-        self._runners: dict[Any, Runner] = {}
+        self._runners: dict[Any, tuple[Runner, Assumptions | None]] = {}
         self._bindings: dict[Any, Binding] = {}
         self._choices: dict[Any, tuple[dict[str, Any], bool]] = {}
 
@@ -97,38 +99,47 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
 
+    @property
+    def func(self) -> Callable[..., Any]:
+        """As a partial's. It leads `compile` to the globals that the kernel reads."""
+        return self.function
+
     def using(self, **options: Any) -> Kernel:
         """The same function with other options. Keep it: each has its own compiled forms."""
         sizes: dict[str, Any] = {"threads": None, "grid": None} if "threads" in options or "grid" in options else {}
         return Kernel(self.function, replace(self.options, **{**sizes, **options}))
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        given = (*arguments, *keywords.values()) if keywords else arguments
+        key: Any = tuple([x.layout if isinstance(x, Tensor) else _pattern(x) for x in given])
+        if keywords:
+            key = (key, *keywords)
+        if self._consts:
+            named = dict(zip(self._positional, arguments), **keywords)
+            key = (key, *[distinct(named[name]) for name in self._consts if name in named])
         try:
-            run = None if keywords else self._runners[tuple([x.layout for x in arguments])]
-        except (AttributeError, KeyError):
-            run = None
-        if run:
-            return run(arguments)
-        given, names = (*arguments, *keywords.values()), (*self._positional[: len(arguments)], *keywords)
-        key = (names, *map(self._pattern, names, given)) if len(names) == len(given) else None
-        try:
-            run = self._runners.get(key)
+            run, assumed = self._runners[key]
+        except KeyError:
+            pass
         except TypeError:  # a list
             key = None
-        if run:
-            return run(given)
+        else:
+            if assumed is None or assumed.hold():
+                return run(given)
+        return self._first_call(key, arguments, keywords)
 
+    def _first_call(self, key: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         values, operands = self._sorted(arguments, keywords)
         layouts = tuple([x.layout for x in operands])
         chosen, final = self._tuned(values, operands, layouts)
         run = self.runner({**values, **chosen}, layouts)
         sources = {value.number: name for name, value in values.items() if isinstance(value, Operand)}
-        if key and final and len(sources) == len(operands):
+        if key and final and len(sources) == len(operands) and len(arguments) <= len(self._positional):
+            given, names = (*arguments, *keywords.values()), (*self._positional[: len(arguments)], *keywords)
             places = [names.index(name) if name in names else None for _, name in sorted(sources.items())]
-            if keywords or places != list(range(len(given))) or not all(isinstance(x, Tensor) for x in given):
-                remember(self._runners, key, self._rearranging(run, places, operands))
-            else:
-                remember(self._runners, layouts, run)
+            as_given = places == list(range(len(given))) and all(isinstance(x, Tensor) for x in given)
+            assumed = self._binding({**values, **chosen}, len(layouts)).assumed
+            remember(self._runners, key, (run if as_given else self._rearranging(run, places, operands), assumed))
         return run(operands)
 
     def _tuned(self, values: dict[str, Any], operands: Tensors, layouts: Layouts) -> tuple[dict[str, Any], bool]:
@@ -139,14 +150,6 @@ class Kernel:
         key = (self._binding(values, len(layouts)), layouts)
         chosen, final = self._choices.get(key) or load("kernel.autotuning").choose(self, values, operands, names)
         return remember(self._choices, key, (chosen, final)) if final else (chosen, final)
-
-    def _pattern(self, name: str, value: Any) -> Any:
-        """All about an argument that a launch depends on."""
-        if isinstance(value, Tensor):
-            return value.layout
-        if isinstance(value, (int, float)) and type(value) is not bool and self._roles.get(name) != "Const":
-            return isinstance(value, int) and _integer_dtype(value)
-        return distinct(value)
 
     def _rearranging(self, run: Runner, places: list[int | None], operands: Tensors) -> Runner:
         """Takes the arguments of a like call, among which each operand has its place, unless it has a default."""
@@ -230,7 +233,8 @@ class Kernel:
             raise TypeError(f"{self.name}: a call needs a tensor, to tell the device")
         for place, name in numbers.items():
             value = operands[place]
-            dtype = real_beside(tensors) if isinstance(value, float) else _integer_dtype(value)
+            is_real = isinstance(value, float) or self._roles[name] == "float"
+            dtype = real_beside(tensors) if is_real else _integer_dtype(value)
             operands[place] = constant(self.name, value, _DTYPES.get(self._roles[name], dtype), tensors[0].device)
         return values, tuple(operands)
 
@@ -240,7 +244,7 @@ class Kernel:
             known = self._bindings.get(key)
         except TypeError as error:
             raise TypeError(f"{self.name}: compile-time arguments must be hashable: {error}") from None
-        if known:
+        if known and (known.assumed is None or known.assumed.hold()):
             return known
         in_place = self.outputs[0] in values
         if in_place:
@@ -249,7 +253,9 @@ class Kernel:
             count -= len(written)
         else:
             values = {**values, **{name: Operand(place, False) for place, name in enumerate(self.outputs, count)}}
-        return remember(self._bindings, key, Binding(self, values, count, in_place))
+        sizes = [getattr(self.options, name) for name in ("threads", "grid", "block", "result")]
+        assumed = assumed_by(self.function, *values.values(), *sizes, *self.options.derive.values())
+        return remember(self._bindings, key, Binding(self, values, count, in_place, assumed))
 
     def runner(self, values: dict[str, Any], layouts: Layouts) -> Runner:
         binding = self._binding(values, len(layouts))
@@ -259,10 +265,11 @@ class Kernel:
         check_devices(op, layouts)
         for target in layouts[count:]:
             check_write(op, target, target)
+        request = (layouts[count:] + layouts, (attrs, len(layouts)))
 
         def write(operands: Tensors) -> None:
             targets = operands[count:]
-            overwrite(op, targets + operands[:count], attrs, targets)
+            planned(plan_overwrite, op, *request)(targets + operands[:count], targets)
 
         def write_untracked(operands: Tensors) -> None:
             if any(x.requires_grad for x in operands) and load("autograd.switch").is_grad_enabled():
@@ -270,7 +277,8 @@ class Kernel:
                     f"{self.name}: a launch that writes to given tensors has no gradient; "
                     "leave out its outputs to get new ones, or launch it under no_grad"
                 )
-            write(tuple(map(plain, operands)))
+            operands = tuple(map(plain, operands))
+            overwrite(op, operands[count:] + operands[:count], attrs, operands[count:])
 
         return write_untracked if ruling_mode(layouts) else write
 
@@ -323,6 +331,13 @@ class Kernel:
 
         words = [f"x{n}" if n < binding.inputs else f"y{n - binding.inputs}" for n, _ in wanted]
         return joint(" ".join(words), backward)(call, needed)
+
+
+def _pattern(value: Any) -> Any:
+    """All that a launch depends on in an argument that is no tensor, unless the parameter is a Const."""
+    if isinstance(value, float):
+        return float
+    return _integer_dtype(value) if isinstance(value, int) and type(value) is not bool else distinct(value)
 
 
 def _integer_dtype(value: int) -> DType:

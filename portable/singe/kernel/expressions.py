@@ -186,7 +186,10 @@ class Expressions:
         return getattr(owner, node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
-        return self.value(node.value)[self.value(node.slice)]
+        owner = self.value(node.value)
+        if hasattr(owner, "__dlpack__"):  # its elements could change unseen
+            raise TypeError(f"{ast.unparse(node.value)} is not an argument of the kernel; pass it as a tensor")
+        return owner[self.value(node.slice)]
 
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*[part and self.value(part) for part in (node.lower, node.upper, node.step)])

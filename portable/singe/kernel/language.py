@@ -6,9 +6,10 @@ import builtins
 import math
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial, reduce
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ..core.compat import ROOT
 from ..core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, float32, inexact_of, int32
@@ -53,6 +54,12 @@ def normal_cdf(x: Any) -> Any:
         return Vector(map(normal_cdf, x))
     dtype = inexact_of(dtype_of(x))
     return context().compute("normal_cdf", [cast(x, dtype)], dtype)
+
+
+def clip(x: Any, low: Any = None, high: Any = None) -> Any:
+    """`singe.clip` of numbers or vectors."""
+    x = x if low is None else compute("maximum", x, low)
+    return x if high is None else compute("minimum", x, high)
 
 
 def bitcast(value: Any, dtype: DType) -> Any:
@@ -241,7 +248,8 @@ def wait_copies() -> None:
         barrier()
 
 
-class Range(NamedTuple):
+@dataclass(eq=False)
+class Range:
     """The numbers of a loop that stays a loop."""
 
     start: Any
@@ -250,6 +258,11 @@ class Range(NamedTuple):
 
     def __iter__(self) -> Any:
         return iter(range(self.start, self.stop, self.step))
+
+    def __reversed__(self) -> Range:
+        way = 1 if self.step > 0 else -1
+        count = ceil_div((self.stop - self.start) * way, self.step * way)
+        return Range(self.start + (count - 1) * self.step, self.start - way, -self.step)
 
     @staticmethod
     def typed(bounds: Any) -> Range:
@@ -280,6 +293,7 @@ def _length(value: Any) -> Any:
 
 _ON_RUN_TIME_VALUES: dict[Any, Callable[..., Any]] = {
     **{getattr(math, name): function for name, function in SCALAR_OPS.items() if hasattr(math, name)},
+    math.log: lambda x, base=None: compute("log", x) if base is None else compute("log", x) / compute("log", base),
     math.fabs: SCALAR_OPS["abs"],
     math.floor: lambda x: cast(compute("floor", x), context().index),
     math.ceil: lambda x: cast(compute("ceil", x), context().index),

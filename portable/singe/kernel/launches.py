@@ -21,6 +21,7 @@ from .statements import helper_of, translate
 from .values import Number, cast, check_dtype, real_beside
 
 if TYPE_CHECKING:
+    from .assumptions import Assumptions
     from .definition import Kernel
 
 _ROOMY = 2**30  # below this, sums of two positions still fit an int32
@@ -63,6 +64,7 @@ class Binding:
     values: dict[str, Any]
     inputs: int
     in_place: bool  # the outputs were given, and also lead the inputs of the call
+    assumed: Assumptions | None  # it serves only while they hold
 
 
 class Launch(NamedTuple):
@@ -158,7 +160,7 @@ def launch_of(binding: Binding, layouts: tuple[Layout, ...], machine: Machine) -
         raise OverflowError(f"{kernel.name}: this launch is too large for {index} positions")
     forms = tuple(_form(layout, options.static) for layout in layouts)
     program, wanted = _program(
-        _Key(values), kernel, machine, forms, binding.inputs, index, block, len(grid), threads is not None
+        _Key(binding, values), kernel, machine, forms, binding.inputs, index, block, len(grid), threads is not None
     )
     supplied = {"grid": grid, "threads": threads}
     sizes = tuple(
@@ -179,9 +181,9 @@ def distinct(value: Any) -> Any:
 
 
 class _Key:
-    def __init__(self, values: dict[str, Any]) -> None:
+    def __init__(self, binding: Binding, values: dict[str, Any]) -> None:
         self.values = values
-        self.key = distinct(tuple(values.items()))
+        self.key = (distinct(tuple(values.items())), binding.assumed)
 
     def __hash__(self) -> int:
         return hash(self.key)

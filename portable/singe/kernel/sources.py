@@ -5,27 +5,54 @@ from __future__ import annotations
 import ast
 import linecache
 import os
+import sys
 from contextlib import suppress
 from functools import lru_cache
+from types import CodeType
 from typing import Any, Union
 
 from ..core.cache import remember
 
 Definition = Union[ast.FunctionDef, ast.Lambda]
 
-_texts: dict[str, str] = {}  # by file name
+_KEPT_VERSIONS = 8
+
+_texts: dict[str, list[str]] = {}  # what each file has been seen to hold, the newest first
 
 
-def _read(function: Any) -> str:
+def keep_source(function: Any) -> list[str]:
+    """Read a function's file as it is being run: it may have been edited by the time that the kernel is compiled."""
     filename = function.__code__.co_filename
     linecache.checkcache(filename)
-    return remember(_texts, filename, "".join(linecache.getlines(filename, function.__globals__)))
+    text = "".join(linecache.getlines(filename, function.__globals__))
+    older = [each for each in _texts.get(filename, ()) if each != text]
+    return remember(_texts, filename, [text, *older][:_KEPT_VERSIONS]) if text else older
 
 
-def keep_source(function: Any) -> None:
-    """Read a function's file as it is being run: it may have been edited by the time that the kernel is compiled."""
-    if "<locals>" not in function.__qualname__ or function.__code__.co_filename not in _texts:
-        _read(function)
+def _command() -> str:
+    """The program of `python -c`, which before 3.13 is kept nowhere else."""
+    words = getattr(sys, "orig_argv", ())
+    return words[-len(sys.argv)] if len(words) > len(sys.argv) > 0 and sys.argv[0] == "-c" else ""
+
+
+@lru_cache(maxsize=32)
+def _codes(source: str) -> list[CodeType]:
+    try:
+        codes = [compile(source, "", "exec", dont_inherit=True)]
+    except SyntaxError:
+        return []
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return codes
+
+
+def _source_of(function: Any) -> str:
+    """Of a file that has changed, the version that compiles to this function."""
+    code, texts = function.__code__, keep_source(function)
+    if len(texts) == 1:
+        return texts[0]
+    matches = [text for text in texts or [_command()] if code in _codes(text)]
+    return (matches or texts or [""])[0]  # an import hook may have rewritten the function
 
 
 @lru_cache(maxsize=32)
@@ -37,7 +64,7 @@ def definition_of(function: Any) -> Definition:
     code = function.__code__
     found = [
         node
-        for node in _definitions(_texts.get(code.co_filename) or _read(function))
+        for node in _definitions(_source_of(function))
         if getattr(node, "name", "<lambda>") == code.co_name
         and min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
     ]
@@ -45,7 +72,9 @@ def definition_of(function: Any) -> Definition:
         spots = [(line, start) for line, _, start, end in code.co_positions() if start or end]
         found = [node for node in found if all(_holds(node.body, spot) for spot in spots)][-1:]
     if len(found) != 1:
-        raise OSError(f"cannot find the source of {code.co_name}; define it in a file, on a line of its own")
+        raise OSError(
+            f"cannot find the source of {code.co_name}; define it in a file or a cell, on its own line"
+        )
     return found[0]
 
 

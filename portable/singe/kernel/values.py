@@ -7,6 +7,7 @@ instructions, and the other computes. Python's own numbers are compile-time valu
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 import threading
 from array import array
@@ -148,12 +149,20 @@ def is_scalar(value: Any) -> bool:
     return isinstance(value, (Number, bool, int, float))
 
 
+def _python_number(value: Any) -> Any:
+    """NumPy's scalars count as Python's."""
+    if is_scalar(value):
+        return value
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"expected a number, not {getattr(value, 'description', type(value).__name__)}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
 def dtype_of(value: Any) -> DType:
     """The dtype that a number has on its own."""
     if isinstance(value, Number):
         return value.dtype
-    if not is_scalar(value):
-        raise TypeError(f"expected a number, not {getattr(value, 'description', type(value).__name__)}")
+    value = _python_number(value)
     if isinstance(value, float):
         return context().real
     return bool_ if isinstance(value, bool) else context().index if -(2**31) <= value < 2**31 else int64
@@ -208,7 +217,7 @@ def cast(value: Any, dtype: DType) -> Any:
     check_dtype(dtype)
     source = dtype_of(value)
     if not isinstance(value, Number):
-        return context().constant(rounded(fitted("cast", value, dtype), dtype), widened(dtype))
+        return context().constant(rounded(fitted("cast", _python_number(value), dtype), dtype), widened(dtype))
     if dtype in HALVES:
         return context().compute("to_" + dtype.name, [cast(value, float32)], float32)
     return Number(value.held, dtype) if source is dtype else context().compute("cast", [value], dtype)
