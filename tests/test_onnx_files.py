@@ -6,13 +6,14 @@ import random
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import singe as sg
 from tools import onnx_coverage
 
-from .onnx_models import agree, graph, loaded, model, node, port, runtime, same
+from .onnx_models import agree, graph, loaded, model, node, one_node, port, runtime, same
 from .oracles import DTYPES, check, normal
 from .processes import bare_python
 from .test_onnx_graphs import function
@@ -291,3 +292,51 @@ def test_the_backend_runs_models_and_nodes():
 
 def test_the_documented_coverage_is_current():
     assert onnx_coverage.PAGE.read_text() == onnx_coverage.page(), "run `python -m tools.onnx_coverage`"
+
+
+def test_a_declared_size_costs_nothing_to_refuse():
+    values, places = numpy_helper.from_array(np.ones(1, "int64"), "s"), numpy_helper.from_array(np.zeros(1, "int64"))
+    sparse = model(graph([node("Reshape", "x s")], {"x": np.ones(1)}))
+    sparse.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [2**27]))
+    nodes = [node("Transpose", "e", "s"), node("Reshape", "x s")]
+    empty = model(graph(nodes, {"x": np.ones(1)}, e=np.ones((0, 2**27), "int64")))
+    for proto in (sparse, empty):
+        with pytest.raises(ValueError, match="from 0 to 1048576 numbers"):
+            loaded(proto)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arrays", "attrs", "error"),
+    [
+        ("ConstantOfShape", [[1]], {"value": "one"}, ValueError),
+        ("Resize", [np.ones(2, "float32"), None, np.float32([np.inf])], {}, ValueError),
+        ("ConstantOfShape", [[2**40, 2**40]], {}, MemoryError),
+    ],
+)
+def test_absurd_attributes_and_sizes_name_their_node(kind, arrays, attrs, error):
+    proto, feeds = one_node(kind, 21, *arrays, **attrs)
+    with pytest.raises(error, match=f"{kind} node 'y'"):
+        loaded(proto).run(feeds)
+
+
+@pytest.mark.parametrize("value", [np.array(["a"]), [[1.0], []], ["a"]])
+def test_what_cannot_be_a_tensor_says_what_the_model_expects(value):
+    with pytest.raises((TypeError, ValueError), match=r"expects input 'x0' to be float64 of shape \[1\]"):
+        loaded(one_node("Neg", 21, np.ones(1))[0])(value)
+
+
+def test_a_program_for_onnx_runtime_switches_with_its_import():
+    proto, feeds = one_node("Neg", 21, np.ones(2))
+    proto.producer_name = "maker"
+    helper.set_model_props(proto, {"names": "cat dog"})
+
+    def program(ort):
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.execution_mode, options.intra_op_num_threads = ort.ExecutionMode.ORT_SEQUENTIAL, 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        session = ort.InferenceSession(proto.SerializeToString(), options, ort.get_available_providers()[-1:])
+        about = session.get_modelmeta()
+        return session.run(None, feeds, ort.RunOptions())[0].tolist(), about.producer_name, about.custom_metadata_map
+
+    assert program(sg.onnx) == program(onnxruntime)

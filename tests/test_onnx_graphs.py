@@ -3,6 +3,7 @@
 import ast
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -14,7 +15,7 @@ import singe as sg
 from singe.core import backend as devices
 from singe.onnx import host
 
-from .onnx_models import agree, graph, loaded, model, node, one_node, port, same
+from .onnx_models import agree, graph, loaded, model, node, one_node, port, runtime, same
 from .oracles import check, normal
 from .toy_backend import Toy
 
@@ -355,3 +356,14 @@ def test_a_model_runs_on_micropython_from_bytes(micropython):
     source = f"import singe as sg\nprint(sg.onnx.load({convnet().SerializeToString()!r})({IMAGES.tolist()}).tolist())"
     expected = twin(IMAGES, [torch.tensor(array) for array in WEIGHTS.values()]).numpy()
     same(np.float32(ast.literal_eval(micropython(source))), expected)
+
+
+def test_threads_share_a_session_while_it_compiles(backend):
+    nodes = [node("MatMul", "x w", "a"), node("Softmax", "a"), node("Shape", "x", "s")]
+    weight = np.random.default_rng(0).standard_normal((3, 3), "float32")
+    proto = model(graph(nodes, [port("x", weight, ["n", 3])], "y s", w=weight))
+    ours, theirs = sg.onnx.InferenceSession(proto.SerializeToString()), runtime(proto)
+    feeds = [{"x": np.full((i % 4, 3), i / 10, "float32")} for i in range(48)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda each: ours.run(None, each), feeds))
+    same(results, [theirs.run(None, each) for each in feeds])

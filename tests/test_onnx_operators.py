@@ -310,3 +310,10 @@ def test_random_operators_draw_from_their_distributions(backend):
     dropped = drawn("Dropout", shape + 1, np.float32(0.75), True)[0]
     assert set(dropped.ravel()) == {0, 4}
     assert dropped.mean() == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("zero", [np.int8(0), np.int8(127), np.uint8(255)])
+def test_a_mask_survives_an_infinite_scale(backend, zero):
+    feeds = {"x": np.float32([0, -np.inf, 1, np.nan])}
+    nodes = [node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z")]
+    agree(model(graph(nodes, feeds, "q y", s=np.float32(np.inf), z=zero)), feeds)

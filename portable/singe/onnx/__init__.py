@@ -3,5 +3,11 @@
 from ..core.lazy import exports
 
 __all__, __getattr__ = exports(
-    __name__, {"onnx.backend": ".", "onnx.model": "Model load", "onnx.session": "InferenceSession SessionOptions"}
+    __name__,
+    {
+        "onnx.backend": ".",
+        "onnx.model": "Model load",
+        "onnx.session": """ExecutionMode GraphOptimizationLevel InferenceSession RunOptions SessionOptions
+            get_available_providers""",
+    },
 )

@@ -73,6 +73,7 @@ class Host:
 
 
 def read(x: "Tensor") -> Host:
+    _bounded(product([n or 1 for n in x.shape]))  # a sparse or an empty tensor can declare any size
     return Host(host_values(x), x.shape, x.dtype)
 
 

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 _MAX_HOST_CONSTANT = 64  # elements; a larger constant may steer, but takes no part in shape arithmetic
 
+_FAULTS = (ValueError, TypeError, IndexError, NotImplementedError, MemoryError)
+_FAULTS_OF_ATTRIBUTES = (ArithmeticError, AttributeError, KeyError)  # that have a wrong type or an absurd value
+
 _TENSOR, _HOST, _NUMBERS = range(3)  # the forms in which a step takes an input
 
 
@@ -88,8 +91,9 @@ class _Step:
             attrs.update({key: _Body(plan, tensors, hosts, compiled) for key, plan in self.inner.items()})
         try:
             results = self.run(*inputs, **attrs)
-        except (ValueError, TypeError, IndexError, NotImplementedError) as error:
-            raise type(error)(f"{node.kind} node {node.name or node.outputs[0]!r}: {error}")
+        except _FAULTS + _FAULTS_OF_ATTRIBUTES as error:
+            kind = type(error) if isinstance(error, _FAULTS) else ValueError
+            raise kind(f"{node.kind} node {node.name or node.outputs[0]!r}: {error}")
         results = results if type(results) is tuple else (results,)
         if any(node.outputs[len(results) :]):
             raise NotImplementedError(f"{node.kind} node {node.name!r}: only {len(results)} outputs are supported")

@@ -14,6 +14,30 @@ if TYPE_CHECKING:
 class SessionOptions:
     """Takes any attribute, and ignores it. Threads are set with `singe.configure`."""
 
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        pass
+
+
+class RunOptions:
+    """Takes any attribute, and ignores it."""
+
+
+class GraphOptimizationLevel:
+    ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_LAYOUT, ORT_ENABLE_ALL = 0, 1, 2, 3, 99
+
+
+class ExecutionMode:
+    ORT_SEQUENTIAL, ORT_PARALLEL = 0, 1
+
+
+class ModelMetadata:
+    def __init__(self, producer_name: str, custom_metadata_map: "dict[str, str]") -> None:
+        self.producer_name, self.custom_metadata_map = producer_name, custom_metadata_map
+
+
+def get_available_providers() -> "list[str]":
+    return ["CPUExecutionProvider"]
+
 
 class InferenceSession:
     """Runs `model` on the CPU, from NumPy arrays to NumPy arrays. The options and the providers are ignored."""
@@ -44,8 +68,11 @@ class InferenceSession:
     def get_overridable_initializers(self) -> "list[Port]":
         return list(self.model.overridable)
 
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(self.model.producer, dict(self.model.metadata))
+
     def get_providers(self) -> "list[str]":
-        return ["CPUExecutionProvider"]
+        return get_available_providers()
 
 
 def _as_numpy(value: "Any") -> "Any":

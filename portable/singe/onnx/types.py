@@ -73,7 +73,10 @@ class Port:
         if value is None or isinstance(value, (str, dict)):
             raise TypeError(self._refusal(type(value).__name__))
         asarray = load("ops.creation").asarray
-        x: Tensor = asarray(value)
+        try:
+            x: Tensor = asarray(value)
+        except (TypeError, ValueError) as error:
+            raise type(error)(self._refusal(f"this {type(value).__name__}: {error}"))
         untyped = type(value) in DEFAULTS or isinstance(value, (list, tuple))
         if untyped and self.dtype not in (None, x.dtype) and (not x.size or x.dtype.level <= self.dtype.level):
             x = asarray(value, dtype=self.dtype)

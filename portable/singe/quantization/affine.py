@@ -5,7 +5,7 @@ from ..core.dispatch import Op, apply, apply_all
 from ..core.dtypes import FLOAT, INTEGER, REAL, float32, uint8, widened
 from ..core.strides import replaced
 from ..ops.creation import arange
-from ..ops.elementwise import maximum, minimum, round
+from ..ops.elementwise import minimum, round, where
 from ..ops.gathering import take
 from ..ops.maps import constant, following
 from .groups import CALIBRATE, ENCODE, code_range
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 def _saturated(inputs: "Tensors", least: int, greatest: int, dtype: "DType") -> "Tensor":
     steps = round(inputs[0] / inputs[1])
     steps = steps.astype(widened(steps.dtype), copy=False)
-    return minimum(maximum(steps + inputs[2].astype(steps.dtype), least), greatest).astype(dtype)
+    codes = steps + inputs[2].astype(steps.dtype)
+    # NaN gets the least code, as in ONNX's reference. So a mask of -inf survives an infinite scale.
+    return where(codes > least, minimum(codes, greatest), least).astype(dtype)
 
 
 _QUANTIZE_LINEAR = Op(
