@@ -46,6 +46,7 @@ _PLANNERS = {
         "products": "matmul linear",
         "quantized_products": "integer_matmul quantized_linear",
         "random_bits": "random_bits",
+        "recurrences": "recurrence",
         "resampling": "resample",
         "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
         "sampling": "grid_sample sample_bilinear sample_bilinear_backward",

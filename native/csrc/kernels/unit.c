@@ -39,6 +39,7 @@
 
 #if IS_FLOAT
 #include "../api_layers.h"
+#include "../api_recurrence.h"
 #include "matrices.h"
 #include "rows.h"
 
@@ -52,6 +53,7 @@
 #include "norms.h"
 #include "philox.h"
 #include "pooling.h"
+#include "recurrence.h"
 #include "resampling.h"
 #include "winograd.h"
 
@@ -78,7 +80,7 @@ const sg_entry SG_TABLE[] = {
 #if IS_FLOAT
     ATTENTION_ENTRIES BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES FFT_ENTRIES GRID_SAMPLE_ENTRIES
     LINALG_ENTRIES NORM_ENTRIES PHILOX_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
-    DEPTHWISE_ENTRIES WINOGRAD_ENTRIES
+    DEPTHWISE_ENTRIES RECURRENCE_ENTRIES WINOGRAD_ENTRIES
 #endif
 #ifdef SG_FLOAT32
     CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES

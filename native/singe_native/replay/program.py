@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from singe.core.storage import Storage
 from singe.core.tensor import Tensor
 from singe.graph.ir import Graph
-from singe.graph.programs import Places
+from singe.graph.programs import Places, Program
 from singe.graph.rewriting import rewrite
 
 from .. import tuning
@@ -25,13 +25,32 @@ if TYPE_CHECKING:
     from ..cpu import NativeCPU
 
 
-def program_for(graph: Graph, backend: NativeCPU, options: Options) -> CpuProgram:
+def program_for(graph: Graph, backend: NativeCPU, options: Options) -> Program:
     rewrite(graph, rows.RULES)
+    if options.hurried:
+        return _Hurried(graph, backend, options)
     if options.tuning_seconds is None:
         return CpuProgram(graph, backend, lambda nodes: None)
     from .autotuning import Search
 
     return CpuProgram(graph, backend, Search(backend, options).choices)
+
+
+class _Hurried(Program):
+    """Runs its nodes as eager ops if that is still asked for, and is lowered for the run after."""
+
+    def __init__(self, graph: Graph, backend: NativeCPU, options: Options) -> None:
+        super().__init__(graph)
+        self.backend, self.options = backend, options
+        self.lowered: CpuProgram | None = None
+
+    def run(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.options.hurried:
+            self.options.hurried = False
+            return super().run(inputs)
+        if self.lowered is None:
+            self.lowered = CpuProgram(self.graph, self.backend, lambda nodes: None)
+        return self.lowered.run(inputs)
 
 
 class CpuProgram(StagedProgram):

@@ -3,6 +3,7 @@
 import math
 
 from ..core.arguments import axes_in
+from ..core.dispatch import apply
 from ..core.dtypes import FLOAT
 from ..core.interception import intercepted
 from ..nn.functional.activations import gelu
@@ -12,6 +13,7 @@ from ..ops.elementwise import where
 from .ir import is_constant, same, through
 from .rewriting import view_through
 from .simplifying import number
+from .symbols import is_symbolic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -202,7 +204,11 @@ def _unmasked(graph: "Rewriter", scores: "Tensor") -> "tuple[Tensor, list[Tensor
 
 def _is_zero(mask: "Tensor") -> bool:
     with intercepted(None):
-        return is_constant(mask) and not mask.any().item()
+        return is_constant(mask) and mask.dtype.kind == FLOAT and not is_symbolic(mask) and not mask.any().item()
+
+
+def _drop_mask(graph: "Rewriter", node: "Node") -> "Tensor | None":
+    return apply(node.op, node.inputs[:3], node.attrs) if len(node.inputs) == 4 and _is_zero(node.inputs[3]) else None
 
 
 def _attention(graph: "Rewriter", node: "Node") -> "Tensor | None":
@@ -230,7 +236,9 @@ def _attention(graph: "Rewriter", node: "Node") -> "Tensor | None":
     return attended.reshape(node.outputs[0].shape) if attended.size == node.outputs[0].size else None
 
 
+UNMASKING: "Rules" = [("attention", _drop_mask)]
 RULES: "Rules" = [
+    *UNMASKING,
     ("multiply divide", _gelu),
     ("multiply divide", _rms_norm),
     ("variance", _spell_variance),

@@ -8,8 +8,10 @@ from ..core.backend import CPU
 from ..core.interception import current, intercepted
 from ..core.storage import DeferredStorage, changes, interceptors
 from ..ops.maps import constant
+from .generic import Generics
 from .passes import optimized
 from .programs import Program, interpret
+from .symbols import settled
 from .templates import Templates
 
 TYPE_CHECKING = False
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from .arguments import Arguments
     from .capture import Capture
     from .compiling import Options
+    from .ir import Graph
 
     Rerun = Callable[[], tuple[Any, Arguments]]  # an eager call's result and arguments
 
@@ -33,7 +36,8 @@ _STRIKES, _FEW_CALLS = 3, 8
 class Executable:
     """A capture's program for definite sizes. Weights are folded and packed, so it lasts until one is written to."""
 
-    def __init__(self, capture: "Capture", values: "list[Any]", restless: "set[Storage]", options: "Options") -> None:
+    def __init__(self, replay: "Replay", numbers: "list[Any]", restless: "set[Storage]") -> None:
+        capture, options = replay.capture, replay.options
         self.checked, self.calls = changes[0], 0
         self.variables = [
             each for each in capture.lasting if each.shared or each in capture.written or each in restless
@@ -45,8 +49,7 @@ class Executable:
             for storage in capture.lasting:
                 if isinstance(storage, DeferredStorage):
                     storage.buffer  # noqa: B018 (computing it takes ops, which must not become part of the program)
-            variables = set(self.variables)
-            graph = optimized(capture.graph(values, lambda storage: storage not in variables), options.precision)
+            graph = replay.optimized(numbers, set(self.variables), self.versions)
             devices = {x.device for node in graph.nodes for x in node.inputs + node.outputs} or {CPU}
             self.backends = [(device, device.backend()) for device in devices]
             self.program = (not self.backends[1:] and self.backends[0][1].program(graph, options)) or Program(graph)
@@ -72,6 +75,7 @@ class Replay:
         algebra = capture.recorder.algebra
         structural = 0 if self.is_eager else capture.structural
         self.sizes = [position for position in range(capture.symbol_count) if structural >> position & 1]
+        self.generics = Generics(self.sizes, options.precision)
         scalar_guards = [index for index in algebra.guards if algebra.sources[index] & ~structural]
         self.solve = algebra.solver([] if self.is_eager else capture.numbers, scalar_guards)
         self.solve_all = algebra.solver(range(len(algebra.values)), algebra.guards)
@@ -106,12 +110,18 @@ class Replay:
             self.executables = {size: each for size, each in self.executables.items() if not each or each.is_current()}
         if len(self.executables) >= _MOST_SIZES:
             del self.executables[next(iter(self.executables))]
-        values, restless = (
-            self.solve_all(arguments.numbers),
-            {each for each, n in self.strikes.items() if n >= _STRIKES},
-        )
-        self.executables[key] = None if values is None else Executable(self.capture, values, restless, self.options)
+        numbers, restless = arguments.numbers, {each for each, n in self.strikes.items() if n >= _STRIKES}
+        self.executables[key] = None if self.solve_all(numbers) is None else Executable(self, numbers, restless)
         return self.executables[key]
+
+    def optimized(self, numbers: "list[Any]", variables: "set[Storage]", versions: "Any") -> "Graph":
+        def captured(numbers: "list[Any]") -> "Any":
+            self.solve_all(numbers)  # symbols that the guards fix are plain numbers from then on
+            values = self.solve_all(list(map(settled, numbers)))
+            return None if values is None else self.capture.graph(values, lambda storage: storage not in variables)
+
+        graph = self.generics.graph_for(captured, numbers, versions)
+        return graph or optimized(captured(numbers), self.options.precision)
 
     def is_tangled(self, tensors: "list[Tensor]") -> bool:
         """Whether something that the graph writes to may be the same memory as something else that it uses."""

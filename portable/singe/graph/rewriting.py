@@ -37,6 +37,7 @@ def _names_of(op: "Op") -> "tuple[str, ...]":
 class Rewriter(Interceptor):
     def __init__(self, graph: "Graph", rules: "Rules") -> None:
         super().__init__()
+        self.plans = None if graph.is_generic else {}  # a plan's key would hash a symbol, and so fix it
         self.graph, self.rules = graph, [(set(names.split()), rule) for names, rule in rules]
         self.readers: "dict[Storage, dict[Node, None]]" = {}
         self.mutated = {x.storage for node in graph.nodes if node.writes for x in node.outputs}

@@ -8,6 +8,7 @@ from ..core.tensor import Tensor
 from .ir import Node, alike, is_constant, same
 from .programs import results_of
 from .rewriting import view_through
+from .symbols import as_key, is_symbolic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def _identity(node: Node) -> "Any":
 
 def number(x: Tensor) -> "Any":
     """The value of a constant with one element, or None."""
-    if not is_constant(x) or x.size != 1:
+    if not is_constant(x) or x.size != 1 or is_symbolic(x):
         return None
     with intercepted(None):
         return x.item()
@@ -44,6 +45,8 @@ def number(x: Tensor) -> "Any":
 
 def _fold(graph: "Rewriter", node: Node) -> "Tensors | None":
     if node.writes or not all(map(is_constant, node.inputs)) or not all(map(graph.is_private, node.outputs)):
+        return None
+    if graph.graph.is_generic and is_symbolic((node.inputs, node.attrs, node.outputs)):
         return None
     read = sum([x.layout.high - x.layout.low for x in node.inputs])
     if sum([x.nbytes for x in node.outputs]) > max(_SMALL_BYTES, _GROWTH * read):
@@ -60,7 +63,7 @@ def _fold(graph: "Rewriter", node: Node) -> "Tensors | None":
 def _reuse(graph: "Rewriter", node: Node) -> "Tensors | None":
     if node.writes or not all(map(graph.is_private, node.outputs)):
         return None
-    key = _identity(node)
+    key = as_key(_identity(node)) if graph.graph.is_generic else _identity(node)
     twin = graph.known.get(key)
     if (
         twin
@@ -127,7 +130,8 @@ def _as_mean(graph: "Rewriter", node: Node) -> "Tensor | None":
     return load("ops.statistics").mean(x, *source.attrs) if x.dtype is total.dtype else None
 
 
-SHARING: "Rules" = [("*", _fold), ("*", _reuse)]
+FOLDING: "Rules" = [("*", _fold)]
+SHARING: "Rules" = [*FOLDING, ("*", _reuse)]
 RULES: "Rules" = [
     *SHARING,
     ("cast", _skip_copy),

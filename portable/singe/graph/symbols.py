@@ -146,6 +146,20 @@ def settled(value: "Any") -> "Any":
     return value
 
 
+def is_symbolic(value: "Any") -> bool:
+    """Of a number, a tensor's layout and offset, or a tuple of such things."""
+    if isinstance(value, Tensor):
+        value = value.layout.shape, value.layout.strides, value.offset
+    return any(map(is_symbolic, value)) if type(value) is tuple else type(value) is Symbolic
+
+
+def as_key(value: "Any") -> "Any":
+    """A number or a tuple, in a form that can be hashed without fixing anything."""
+    if type(value) is tuple:
+        return tuple(map(as_key, value))
+    return (Symbolic, value.index) if type(value) is Symbolic else value
+
+
 def indices(term: slice, extent: int) -> "tuple[int, int, int]":
     """`term.indices(extent)`, which would fix whatever is symbolic."""
     bounds = term.start, term.stop

@@ -3,10 +3,9 @@
 from ..core.arguments import one_of
 from ..ops.assembly import concat, stack
 from ..ops.creation import zeros
-from ..ops.elementwise import relu, sigmoid, tanh
-from ..ops.views import split
 from . import init
 from .checks import check_shape, count, probability, rank_in
+from .functional.recurrences import CELLS, GATES, pieces, recur
 from .module import Module
 from .parameter import new_parameter
 from .wrapper import F
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 class _Recurrence(Module):
     """What cells and layers share. A state is a tuple of (batch, features) tensors, the output first."""
 
-    _gates: int
+    _cell: str
     _state_names: "tuple[str, ...]" = ("a hidden state",)
 
     def __init__(self, input_size: int, hidden_size: int, bias: bool, proj_size: int = 0) -> None:
@@ -32,12 +31,8 @@ class _Recurrence(Module):
         self.hidden_size = count(self, "hidden_size", hidden_size)
         self.bias, self.proj_size = bias, proj_size
 
-    def _step(self, from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-        """The next state, from the projections of the input and of the last output."""
-        raise NotImplementedError
-
     def _add_weights(self, suffix: str, inputs: int, device: "Any", dtype: "Any") -> None:
-        rows = self._gates * self.hidden_size
+        rows = GATES[self._cell] * self.hidden_size
         for name, shape, present in (
             ("weight_ih", (rows, inputs), True),
             ("weight_hh", (rows, self.proj_size or self.hidden_size), True),
@@ -64,18 +59,6 @@ class _Recurrence(Module):
             check_shape(self, name, x, shape)
         return state
 
-    def _run(self, suffix: str, rows: "Tensor", steps: int, state: "Tensors", reverse: bool) -> "list[Tensors]":
-        """The state after each step, in the order taken. `rows` has the steps' batches one after another."""
-        weight, bias, projection = [getattr(self, name + suffix) for name in ("weight_hh", "bias_hh", "weight_hr")]
-        projected = F.linear(rows, getattr(self, "weight_ih" + suffix), getattr(self, "bias_ih" + suffix))
-        inputs, states = _pieces(projected, steps, 0), []
-        for from_input in reversed(inputs) if reverse else inputs:
-            state = self._step(from_input, F.linear(state[0], weight, bias), state)
-            if projection is not None:
-                state = (F.linear(state[0], projection),) + state[1:]
-            states.append(state)
-        return states
-
 
 class _Cell(_Recurrence):
     _shown = "input_size hidden_size bias"
@@ -93,7 +76,8 @@ class _Cell(_Recurrence):
         state = self._first_state(hx, input.shape[:-1], input)
         if not batched:
             input, state = input.unsqueeze(0), tuple([x.unsqueeze(0) for x in state])
-        (state,) = self._run("", input, 1, state, False)
+        from_input = F.linear(input, self.weight_ih, self.bias_ih)
+        state = CELLS[self._cell](from_input, F.linear(state[0], self.weight_hh, self.bias_hh), state)
         return _public(state if batched else tuple([x.squeeze(0) for x in state]))
 
 
@@ -129,6 +113,11 @@ class _Layers(_Recurrence):
     def flatten_parameters(self) -> None:
         """Nothing to do: code written for cuDNN calls this."""
 
+    def _run(self, suffix: str, x: "Tensor", state: "Tensors", reverse: bool) -> "tuple[Tensor, Tensors]":
+        weight, bias, projection = [getattr(self, name + suffix) for name in ("weight_hh", "bias_hh", "weight_hr")]
+        projected = F.linear(x, getattr(self, "weight_ih" + suffix), getattr(self, "bias_ih" + suffix))
+        return recur(self._cell, projected, weight, bias, state, reverse, projection)
+
     def forward(self, input: "Tensor", hx: "Any" = None) -> "tuple[Tensor, Any]":
         """The last layer's output at every step, and every layer's last state."""
         batched = rank_in(self, input, (2, 3)) == 3
@@ -138,9 +127,9 @@ class _Layers(_Recurrence):
         if not steps:
             raise ValueError(f"{type(self).__name__}: an input of shape {input.shape} has no steps")
         runs = self.num_layers * len(self._directions)
-        starts = [_pieces(x.flatten(0, -2), runs, 0) for x in self._first_state(hx, (runs,) + batch, input)]
+        starts = [pieces(x.flatten(0, -2), runs, 0) for x in self._first_state(hx, (runs,) + batch, input)]
 
-        rows = sequence.flatten(0, -2)
+        rows = sequence if batched else sequence.unsqueeze(1)
         ends: "list[Tensors]" = []
         for layer in range(self.num_layers):
             if layer and self.training and self.dropout:
@@ -148,49 +137,28 @@ class _Layers(_Recurrence):
             outputs = []
             for direction in self._directions:
                 start = tuple([parts[len(ends)] for parts in starts])
-                states = self._run(f"_l{layer}{direction}", rows, steps, start, bool(direction))
-                ends.append(states[-1])
-                outputs.append(concat([state[0] for state in (reversed(states) if direction else states)]))
-            rows = concat(outputs, 1) if self.bidirectional else outputs[0]
+                output, end = self._run(f"_l{layer}{direction}", rows, start, bool(direction))
+                ends.append(end)
+                outputs.append(output)
+            rows = concat(outputs, 2) if self.bidirectional else outputs[0]
 
-        output = rows.reshape((steps,) + batch + rows.shape[1:])
+        output = rows if batched else rows.squeeze(1)
         last = tuple([(stack if batched else concat)(parts) for parts in zip(*ends)])
         return output.swapaxes(0, 1) if batched and self.batch_first else output, _public(last)
-
-
-def _pieces(x: "Tensor", count: int, axis: int) -> "Tensors":
-    """Unlike `chunk`, this gives `count` pieces of an empty batch too."""
-    return split(x, [x.shape[axis] // count] * count, axis)
 
 
 def _public(state: "Tensors") -> "Any":
     return state if len(state) > 1 else state[0]
 
 
-def _elman_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-    return ((tanh if self.nonlinearity == "tanh" else relu)(from_input + from_hidden),)
-
-
-def _lstm_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-    admit, keep, candidate, emit = _pieces(from_input + from_hidden, 4, 1)
-    cell = sigmoid(keep) * state[1] + sigmoid(admit) * tanh(candidate)
-    return sigmoid(emit) * tanh(cell), cell
-
-
-def _gru_step(self: "Any", from_input: "Tensor", from_hidden: "Tensor", state: "Tensors") -> "Tensors":
-    x, h = _pieces(from_input, 3, 1), _pieces(from_hidden, 3, 1)
-    reset, keep = sigmoid(x[0] + h[0]), sigmoid(x[1] + h[1])
-    candidate = tanh(x[2] + reset * h[2])
-    return (candidate + keep * (state[0] - candidate),)
-
-
+_NONLINEARITY: "Any" = property(lambda self: self.nonlinearity)
 _LSTM_STATE = ("a hidden state", "a cell state")
 
 
 class RNN(_Layers):
     """Layers of Elman recurrence. The arguments after `nonlinearity` are those of `GRU`."""
 
-    _gates, _step = 1, _elman_step
+    _cell = _NONLINEARITY
     _shown = _Layers._shown + " nonlinearity"
 
     def __init__(
@@ -209,20 +177,20 @@ class RNN(_Layers):
 class LSTM(_Layers):
     """Layers of long short-term memory. The state is a pair (h, c)."""
 
-    _gates, _step, _state_names = 4, _lstm_step, _LSTM_STATE
+    _cell, _state_names = "lstm", _LSTM_STATE
     _shown = _Layers._shown + " proj_size"
 
 
 class GRU(_Layers):
     """Layers of gated recurrent units."""
 
-    _gates, _step = 3, _gru_step
+    _cell = "gru"
 
 
 class RNNCell(_Cell):
     """One step of `RNN`."""
 
-    _gates, _step = 1, _elman_step
+    _cell = _NONLINEARITY
     _shown = _Cell._shown + " nonlinearity"
 
     def __init__(
@@ -241,10 +209,10 @@ class RNNCell(_Cell):
 class LSTMCell(_Cell):
     """One step of `LSTM`."""
 
-    _gates, _step, _state_names = 4, _lstm_step, _LSTM_STATE
+    _cell, _state_names = "lstm", _LSTM_STATE
 
 
 class GRUCell(_Cell):
     """One step of `GRU`."""
 
-    _gates, _step = 3, _gru_step
+    _cell = "gru"

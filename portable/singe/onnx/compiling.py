@@ -1,10 +1,10 @@
 """When a part of a graph is compiled, and for which shapes."""
 
 from ..core.cache import remember
+from ..core.compat import MICROPYTHON, load
 from ..core.interception import current
 from ..core.tensor import Tensor
 from .host import Host
-from .operators import sg
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,19 +13,23 @@ if TYPE_CHECKING:
 
     Interpret = Callable[[Sequence[Any], Sequence[Host]], Any]
 
+_FREE_CAPTURES = 7
+
 
 class Compiling:
-    """A part is interpreted the first time that it meets some shapes and steering values, and compiled the second.
+    """The first shapes that a part meets are captured as they are, and all others as dynamic.
 
-    So the first answer does not wait for the compiler, and nothing is compiled for a call that never comes again, as
-    with a growing cache or a loop's counter. The first shapes to recur are captured as they are, all others as dynamic.
+    Some parts need a capture for most new shapes or steering values, as when Python loops over a size. After a few,
+    further ones are interpreted. Either way a call goes as it went the first time, and so rounds as it did then.
     """
 
     def __init__(self, interpret: "Interpret", weights: "tuple[Tensor, ...]") -> None:
         self.interpret, self.weights = interpret, weights
-        self.met: "dict[Any, bool]" = {}
+        self.compiled: "dict[Any, bool]" = {}
+        self.compiled_count = 0
+        self.is_closed = MICROPYTHON  # to further shapes and values
         self.static_shapes: "Any" = None
-        self.functions: "dict[bool, Callable[..., Any]]" = {}
+        self.functions: "dict[bool, Any]" = {}
 
     def __call__(self, inputs: "list[Any]", steering: "list[Host]") -> "Any":
         outer = current()
@@ -33,24 +37,31 @@ class Compiling:
             return self.interpret(inputs, steering)
         values = tuple([(tuple(each.values), each.shape, each.dtype) for each in steering])
         shapes = tuple(map(_shapes, inputs))
-        if (values, shapes) not in self.met:
-            remember(self.met, (values, shapes), True)
+        if (values, shapes) not in self.compiled and not self._admit((values, shapes)):
             return self.interpret(inputs, steering)
         if not self.functions:
             self.static_shapes = shapes
         dynamic = shapes != self.static_shapes
         if dynamic not in self.functions:
-            self.functions[dynamic] = sg.compile(_function(self.interpret, self.weights, bool(values)), dynamic=dynamic)
+            self.functions[dynamic] = _compiled(self.interpret, self.weights, bool(values), dynamic)
         return self.functions[dynamic](values, *inputs) if values else self.functions[dynamic](*inputs)
+
+    def _admit(self, key: "Any") -> bool:
+        captures = sum([function.captures for function in list(self.functions.values())])
+        self.is_closed = self.is_closed or captures >= _FREE_CAPTURES + self.compiled_count // 8
+        self.compiled_count += 1
+        return not self.is_closed and remember(self.compiled, key, True)
 
 
 def _shapes(value: "Any") -> "Any":
     return value.layout.shape if isinstance(value, Tensor) else tuple(map(_shapes, value or ()))
 
 
-def _function(interpret: "Interpret", weights: "tuple[Tensor, ...]", steered: bool) -> "Callable[..., Any]":
+def _compiled(interpret: "Interpret", weights: "tuple[Tensor, ...]", steered: bool, dynamic: bool) -> "Any":
     def onnx_model(*inputs: "Any") -> "Any":
         _ = weights  # `compile` watches the tensors in a closure
         return interpret(inputs[1:], [Host(*each) for each in inputs[0]]) if steered else interpret(inputs, ())
 
-    return onnx_model
+    options = load("graph.compiling").Options(dynamic, None, False, False, False)
+    options.hurried = not dynamic
+    return load("graph.function").Compiled(onnx_model, options)

@@ -61,6 +61,17 @@ def _ctc(logits: "Any", targets: "Any") -> "Any":
     return F.ctc_loss(F.log_softmax(logits, -1), targets + 1, [5, 4], [2, 1], reduction="none")
 
 
+def _recurrence(cell: str, gates: int, reverse: bool) -> Case:
+    def run(projected: "Any", weight: "Any", bias: "Any", *state: "Any") -> "Any":
+        outputs, last = load("nn.functional.recurrences").recur(cell, projected, weight / 4, bias, state, reverse)
+        return (outputs,) + last[1:]
+
+    def inputs(n: int) -> "list[Any]":
+        return [(3, 2, gates * n), (gates * n, n), (gates * n,)] + [(2, n)] * (1 + (cell == "lstm"))
+
+    return Case(f"recurrence of {cell}", run, inputs, sizes=_FEW[:-1], domain=_SMALL)
+
+
 _attend = F.scaled_dot_product_attention
 
 CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) for name in _ACTIVATIONS.split()] + [
@@ -73,6 +84,9 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     Case("layer_norm", lambda x, w, b: F.layer_norm(x, w.shape, w, b, 0.1), lambda n: [(3, n), (n,), (n,)]),
     _layer("layer_norm by rows", lambda x: F.layer_norm(x, (33,)), lambda n: [(n, 33)], edges=_EMPTY, large=3001),
     Case("rms_norm", lambda x, w: F.rms_norm(x, w.shape, w, 0.1), lambda n: [(3, n), (n,)]),
+    _recurrence("tanh", 1, False),
+    _recurrence("gru", 3, False),
+    _recurrence("lstm", 4, True),
     _layer("batch_norm", _batch_norm, lambda n: _images(n) + [(n,), (n,)]),
     _layer("running moments", _running_moments, lambda n: _images(n) + [(n,), positive((n,))], writes=True),
     _layer("group_norm", lambda x, w, b: F.group_norm(x, 2, w, b), lambda n: [(2, 4, 3, n), (4,), (4,)]),

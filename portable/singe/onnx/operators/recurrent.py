@@ -1,5 +1,6 @@
 """Recurrent layers: one loop over time, and a cell for each kind."""
 
+from ...nn.functional.recurrences import recur
 from . import F, chosen, find, like, operator, sg, wide
 
 TYPE_CHECKING = False
@@ -20,6 +21,13 @@ _FORMULAS = {
     "Affine": lambda x, alpha=1.0, beta=0.0: x * alpha + beta,
     "ScaledTanh": lambda x, alpha=1.0, beta=1.0: sg.tanh(x * beta) * alpha,
 }
+# The cells that `nn` has too, by their activations: its name, and where each of its gates is among ONNX's.
+_USUAL = {
+    "tanh": ("tanh", [0]),
+    "relu": ("relu", [0]),
+    "sigmoid tanh": ("gru", [1, 0, 2]),
+    "sigmoid tanh tanh": ("lstm", [0, 2, 3, 1]),
+}
 KEYWORDS = "activation_alpha activation_beta activations clip direction hidden_size layout"
 
 
@@ -38,8 +46,18 @@ def _clipped(x: "Tensor", attrs: "dict[str, Any]") -> "Value":
     return sg.clip(x, -attrs["clip"], attrs["clip"]) if "clip" in attrs else x
 
 
+def _reordered(x: "Maybe", order: "list[int]") -> "Value":
+    gates = None if x is None else sg.chunk(x, len(order))
+    return gates and sg.concat([gates[place] for place in order])
+
+
 def _run(
-    cell: "Callable[..., State]", defaults: "list[str]", inputs: "Any", starts: "list[Maybe]", attrs: "dict[str, Any]"
+    cell: "Callable[..., State]",
+    defaults: "list[str]",
+    inputs: "Any",
+    starts: "list[Maybe]",
+    attrs: "dict[str, Any]",
+    is_usual: bool,
 ) -> "Value":
     """`cell(gates from the input, state, recurrent weight, its bias, activations, direction)` gives the next state."""
     given, weights, recurrent, biases, lengths = inputs
@@ -48,12 +66,21 @@ def _run(
     ways = chosen(
         "direction", attrs.get("direction", "forward"), {"forward": [0], "reverse": [1], "bidirectional": [0, 1]}
     )
-    functions = _activations(attrs.get("activations") or defaults * len(ways), attrs)
+    names = attrs.get("activations") or defaults * len(ways)
+    functions = _activations(names, attrs)
+    is_usual = is_usual and lengths is None and "clip" not in attrs and x.size > 0 and size > 0
     zeros = sg.zeros((x.shape[1], size), dtype=x.dtype, device=x.device)
     lines, finals = [], []
     for way, backwards in enumerate(ways):
         state = [zeros if each is None else wide(each[:, way] if batch_first else each[way]) for each in starts]
         bias, own_bias = (None, None) if biases is None else sg.chunk(wide(biases[way]), 2)
+        usual = is_usual and _USUAL.get(" ".join(names[way * count :][:count]).lower())
+        if usual:
+            w, b, r, own = [_reordered(each, usual[1]) for each in (weights[way], bias, recurrent[way], own_bias)]
+            line, last = recur(usual[0], F.linear(x, w, b), wide(r), own, tuple(state), bool(backwards))
+            lines.append(line)
+            finals.append(list(last))
+            continue
         gates, weight, hidden = F.linear(x, weights[way], bias).unbind(0), wide(recurrent[way]), [zeros] * len(x)
         for t in reversed(range(len(x))) if backwards else range(len(x)):
             new = cell(gates[t], state, weight, own_bias, functions[way * count :][:count], way)
@@ -76,7 +103,7 @@ def elman(
     def cell(gates: "Tensor", state: "State", weight: "Tensor", bias: "Maybe", functions: "Any", way: int) -> "State":
         return [functions[0](_clipped(gates + F.linear(state[0], weight, bias), attrs))]
 
-    return _run(cell, ["Tanh"], (x, w, r, b, lengths), [h], attrs)
+    return _run(cell, ["Tanh"], (x, w, r, b, lengths), [h], attrs, True)
 
 
 @operator("GRU", keywords=KEYWORDS + " linear_before_reset")
@@ -92,7 +119,7 @@ def gru(
         recalled = reset * own[:, cut:] if late_reset else F.linear(reset * state[0], weight[cut:], last)
         return [(1 - keep) * functions[1](_clipped(gates[:, cut:] + recalled, attrs)) + keep * state[0]]
 
-    return _run(cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], attrs)
+    return _run(cell, ["Sigmoid", "Tanh"], (x, w, r, b, lengths), [h], attrs, bool(late_reset))
 
 
 @operator("LSTM", keywords=KEYWORDS + " input_forget")
@@ -119,4 +146,5 @@ def lstm(
         memory = keep * state[1] + admit * functions[1](_clipped(parts[3], attrs))
         return [gate(1, memory) * functions[2](memory), memory]
 
-    return _run(cell, ["Sigmoid", "Tanh", "Tanh"], (x, w, r, b, lengths), [h, c], attrs)
+    is_usual = peepholes is None and not attrs.get("input_forget")
+    return _run(cell, ["Sigmoid", "Tanh", "Tanh"], (x, w, r, b, lengths), [h, c], attrs, is_usual)

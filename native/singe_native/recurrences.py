@@ -1,0 +1,58 @@
+"""A recurrent layer's whole loop over time, as one kernel."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from singe.core.dispatch import Call
+from singe.core.dtypes import FLOAT
+from singe.core.layout import Layout
+from singe.nn.functional.recurrences import GATES
+
+from . import tuning
+from ._kernels import lib
+from .gemm import even_piece, pieces, plan_packing, tile_shape
+from .rewrites import copying, row_major
+from .steps import Target
+from .weights import kept
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Plan
+
+
+def rewrite(target: Target, call: Call) -> Plan | None:
+    def wanted(x: Layout) -> Layout | None:
+        return None if x.ndim == 3 and x.strides[-1] == 1 else row_major(x)
+
+    return copying(call, wanted)
+
+
+def kernel(target: Target, call: Call) -> Kernel | None:
+    (cell, reverse), inputs, (steps, batch, size) = call.attrs, call.inputs[0], call.outputs[0].shape
+    if inputs.dtype.kind != FLOAT or not inputs.size:
+        return None
+    gates, (tile_rows, panel, _) = GATES[cell], tile_shape(target, inputs.dtype)
+    work = (batch + 3) * gates * size * size // tuning.MULTIPLY_ADDS_PER_WORK
+    # Threads take panels before they take rows, so that each keeps its own weights in its own cache.
+    threads, panels = target.threads_for(work), pieces(size, panel)
+    row_block = even_piece(batch, min(tuning.LEAST_BLOCK_ROWS, pieces(batch, pieces(threads, panels))), tile_rows)
+    run = target.step(
+        target.find(inputs.dtype, "recurrence"),
+        "sg_recurrence",
+        work,
+        steps=steps,
+        batch=batch,
+        size=size,
+        input_step=inputs.strides[0],
+        input_row=inputs.strides[1],
+        row_block=row_block,
+        panels_per_task=pieces(panels, threads),
+        cell=getattr(lib, f"SG_{cell.upper()}_CELL"),
+        gates=gates,
+        reverse=reverse,
+    ).kernel(7)
+    pack = plan_packing(target, inputs.dtype, gates, size, size)
+    packed = kept(
+        lambda x: pack(x.reshape(gates, size, size).mT.contiguous()), repr(("gates", target.isa, gates, size))
+    )
+    return lambda x, outputs: run((x[0], packed(x[1]), x[2], x[3], x[-1]), (outputs[0], outputs[-1]))
