@@ -32,6 +32,10 @@ class Library:
     def normal(self, *shape, seed=0):
         return self.tensor(normal(*shape, seed=seed))
 
+    def placed(self, model):
+        """The model, on the device of this library's tensors."""
+        return model
+
     def cast(self, x, dtype):
         return x.to(getattr(self.xp, dtype))
 

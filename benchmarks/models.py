@@ -81,7 +81,7 @@ def resnet18(lib):
 
 
 def _classifier(lib, model, gain):
-    _seed_weights(lib, model, gain)
+    seed_weights(lib, model, gain)
     return model.eval().requires_grad_(False), [lib.normal(1, 3, 224, 224)]
 
 
@@ -116,19 +116,19 @@ def ten_op_chain(lib):
     return chain, [lib.normal(1 << 24, seed=seed) for seed in range(2)]
 
 
-def _seed_weights(lib, model, gain):
+def seed_weights(lib, model, gain):
     """Give a model the same parameters in every library."""
     weights = {}
     for seed, (key, x) in enumerate(sorted(model.named_parameters())):
         fan_in = np.prod(x.shape[1:], dtype=np.float32)
         weights[key] = lib.tensor(normal(*x.shape, seed=seed) * gain / np.sqrt(fan_in))
-    model.load_state_dict(weights, strict=False)
+    lib.placed(model).load_state_dict(weights, strict=False)
 
 
 def adam_step(lib, architecture):
     """One step of training from the same weights in every library. It returns the loss."""
     model, shape = architecture(lib.nn)
-    _seed_weights(lib, model, gain=0.5)
+    seed_weights(lib, model, gain=0.5)
     optimizer = lib.optim.Adam(model.parameters(), lr=1e-4)
 
     def step(images, labels):

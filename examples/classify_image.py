@@ -12,6 +12,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image, ImageOps
 
 import singe as sg
+from devices import add_device_option
 from singe import nn
 from singe.nn import functional as F
 
@@ -105,6 +106,7 @@ def main(argv=None):
     parser.add_argument("--labels", help="a name or folder whose config.json has id2label, for another model")
     parser.add_argument("--size", type=int, help="the side of the square that the model sees, in pixels")
     parser.add_argument("--top", type=int, default=5, help="how many classes to print")
+    add_device_option(parser)
     options = parser.parse_args(argv)
     for name, count in (("--size", options.size), ("--top", options.top)):
         if count is not None and count < 1:
@@ -118,15 +120,17 @@ def main(argv=None):
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         parser.error(str(error))
 
+    model.to(options.device)
     start = time.perf_counter()
     with sg.no_grad():
-        logits = model(image)[0]
+        logits = model(image.to(options.device))[0].cpu()
     elapsed = time.perf_counter() - start
 
     chances, classes = sg.topk(F.softmax(logits, -1), min(options.top, logits.size))
     for chance, index in zip(chances.tolist(), classes.tolist(), strict=True):
         print(f"{chance:6.1%}  {names.get(str(index), f'class {index}')}")
-    print(f"{'native' if sg.features().native else 'portable'} backend, {elapsed * 1000:.0f} ms")
+    backend = options.device if options.device != "cpu" else "native" if sg.features().native else "portable"
+    print(f"{backend} backend, {elapsed * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

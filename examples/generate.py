@@ -13,6 +13,7 @@ import time
 import jinja2.sandbox
 
 import singe as sg
+from devices import add_device_option
 from llama import Decoder, load_llama
 from pretrained import model_folder, optional_json, read_json, read_tokenizer, text_pieces
 
@@ -72,8 +73,8 @@ def end_tokens(folder, config):
 
 def sample(logits, temperature, top_k):
     likeliest, tokens = sg.topk(logits, min(top_k, logits.size))
-    chances = sg.softmax((likeliest - likeliest[0]).double() / temperature, -1)
-    return tokens.index_select(0, sg.multinomial(chances, 1))
+    chances = sg.softmax((likeliest - likeliest[0]).cpu().double() / temperature, -1)  # WebGPU has no float64
+    return tokens.index_select(0, sg.multinomial(chances, 1).to(tokens.device))
 
 
 def parse_arguments(argv):
@@ -85,6 +86,7 @@ def parse_arguments(argv):
     parser.add_argument("--temperature", type=float, default=0.0, help="sample (default: take the likeliest token)")
     parser.add_argument("--top-k", type=int, default=50, help="sample among this many tokens (default: %(default)s)")
     parser.add_argument("--seed", type=int, help="makes sampling repeat")
+    add_device_option(parser)
     framing = parser.add_mutually_exclusive_group()
     framing.add_argument("--system", help="instructions for the model, in place of its own")
     framing.add_argument("--raw", action="store_true", help="continue the prompt, without the chat template")
@@ -109,7 +111,7 @@ def answer(args):
     if args.seed is not None:
         sg.manual_seed(args.seed)
     folder = model_folder(args.model, OPTIONAL_FILES)
-    tokenizer, model = read_tokenizer(folder / "tokenizer.json"), load_llama(folder, args.bits)
+    tokenizer, model = read_tokenizer(folder / "tokenizer.json"), load_llama(folder, args.bits).to(args.device)
     if args.raw:
         prompt = list(tokenizer.encode(args.prompt).ids)
     else:

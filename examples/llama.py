@@ -3,6 +3,7 @@
 Positions are a tensor and the cache never grows, so every decoding step has the same shapes and compiles once.
 """
 
+import functools
 from pathlib import Path
 
 import singe as sg
@@ -72,14 +73,15 @@ class Layer(nn.Module):
 class Cache:
     """Each layer's keys and values for up to `capacity` positions, and the rotary tables for those positions."""
 
-    def __init__(self, config, capacity, batch=1):
+    def __init__(self, config, capacity, batch=1, device="cpu"):
         if capacity > config["max_position_embeddings"]:
             raise ValueError(f"the model reads at most {config['max_position_embeddings']} tokens, not {capacity}")
         head_dim = config["head_dim"]
         shape = (batch, config["num_key_value_heads"], capacity, head_dim)
-        self.layers = [(sg.zeros(shape), sg.zeros(shape)) for _ in range(config["num_hidden_layers"])]
-        self.slots = sg.arange(capacity)
-        rates = 1 / config["rope_theta"] ** (sg.arange(0, head_dim, 2).float() / head_dim)
+        zeros = functools.partial(sg.zeros, shape, device=device)
+        self.layers = [(zeros(), zeros()) for _ in range(config["num_hidden_layers"])]
+        self.slots = sg.arange(capacity, device=device)
+        rates = 1 / config["rope_theta"] ** (sg.arange(0, head_dim, 2, device=device).float() / head_dim)
         angles = self.slots.float()[:, None, None] * rates
         self.cosines, self.sines = angles.cos(), sg.cat([-angles.sin(), angles.sin()], 1)
 
@@ -124,7 +126,8 @@ class Decoder:
     """Continues one sequence at a time, of up to `capacity` tokens with its prompt."""
 
     def __init__(self, model, capacity):
-        self.model, self.capacity, self.cache = model, capacity, Cache(model.config, capacity)
+        self.model, self.capacity, self.device = model, capacity, model.model["norm"].weight.device
+        self.cache = Cache(model.config, capacity, device=self.device)
         self.step = sg.compile(self.next_logits)
 
     def next_logits(self, tokens, positions):
@@ -135,12 +138,12 @@ class Decoder:
         if not 0 < len(prompt) < self.capacity:
             raise ValueError(f"the prompt must have from 1 to {self.capacity - 1} tokens, not {len(prompt)}")
         for first in range(0, len(prompt), PROMPT_CHUNK):
-            chunk = prompt[first : first + PROMPT_CHUNK]
-            logits = self.next_logits(sg.asarray([chunk]), sg.arange(first, first + len(chunk)))
+            chunk = sg.asarray([prompt[first : first + PROMPT_CHUNK]], device=self.device)
+            logits = self.next_logits(chunk, sg.arange(first, first + chunk.size, device=self.device))
         token = choose(logits)
         for position in range(len(prompt), self.capacity - 1):
             yield token.item()
-            token = choose(self.step(token.reshape(1, 1), sg.asarray([position])))
+            token = choose(self.step(token.reshape(1, 1), sg.asarray([position], device=self.device)))
         yield token.item()
 
 

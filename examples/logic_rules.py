@@ -7,17 +7,20 @@ are all 0 or 1 this is ordinary logic. With uncertain facts, gradients say which
     python examples/logic_rules.py
 """
 
+import argparse
+
 import singe as sg
+from devices import add_device_option
 
 PEOPLE = ["Ada", "Ben", "Cleo", "Dan", "Eve", "Finn"]
 PARENT = {("Ada", "Ben"): 1.0, ("Ada", "Cleo"): 1.0, ("Ben", "Dan"): 0.9, ("Cleo", "Eve"): 1.0, ("Dan", "Finn"): 0.6}
 MUSICIAN = {("Ben",): 1.0, ("Cleo",): 0.7, ("Eve",): 1.0}
 
 
-def predicate(facts):
+def predicate(facts, device="cpu"):
     """The tensor of a table of facts. Whatever the table leaves out is false."""
     arity = len(next(iter(facts)))
-    truth = sg.zeros((len(PEOPLE),) * arity)
+    truth = sg.zeros((len(PEOPLE),) * arity, device=device)
     for people, value in facts.items():
         truth[tuple(map(PEOPLE.index, people))] = value
     return truth
@@ -61,7 +64,7 @@ def join(equation, *predicates):
 def derive(parent, musician):
     """Every rule's conclusions, by name."""
     # sibling(x, y) <- parent(p, x), parent(p, y), x != y
-    sibling = both(join("px,py->xy", parent, parent), negation(sg.eye(len(PEOPLE))))
+    sibling = both(join("px,py->xy", parent, parent), negation(sg.eye(len(PEOPLE), device=parent.device)))
 
     # ancestor(x, z) <- parent(x, z); or ancestor(x, y), parent(y, z). No chain is longer than there are people.
     ancestor = parent
@@ -78,11 +81,11 @@ def derive(parent, musician):
     }
 
 
-def evidence(rule, *people):
+def evidence(rule, *people, device="cpu"):
     """How much one conclusion changes with each stated fact about parents."""
     place = tuple(map(PEOPLE.index, people))
-    parent = predicate(PARENT)
-    slopes = sg.grad(lambda parent: derive(parent, predicate(MUSICIAN))[rule][place])(parent)
+    parent, musician = predicate(PARENT, device), predicate(MUSICIAN, device)
+    slopes = sg.grad(lambda parent: derive(parent, musician)[rule][place])(parent)
     return facts_of(sg.where(parent > 0, slopes, 0))
 
 
@@ -91,12 +94,15 @@ def show(name, facts):
         print(f"  {value:4.2f}  {name}({', '.join(people)})")
 
 
-def main():
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_device_option(parser)
+    device = parser.parse_args(argv).device
     print("Conclusions:")
-    for name, truth in derive(predicate(PARENT), predicate(MUSICIAN)).items():
+    for name, truth in derive(predicate(PARENT, device), predicate(MUSICIAN, device)).items():
         show(name, facts_of(truth))
     print("The slope of ancestor(Ada, Finn) in each fact:")
-    show("parent", evidence("ancestor", "Ada", "Finn"))
+    show("parent", evidence("ancestor", "Ada", "Finn", device=device))
 
 
 if __name__ == "__main__":

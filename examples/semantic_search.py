@@ -11,6 +11,7 @@ from pathlib import Path
 
 import singe as sg
 from bert import load_bert
+from devices import add_device_option
 from pretrained import model_folder, optional_json, read_tokenizer
 from singe import nn
 
@@ -43,8 +44,9 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, sentences):
         encodings = self.tokenizer.encode_batch(sentences)
-        mask = sg.asarray([encoding.attention_mask for encoding in encodings])
-        vectors = self.bert(sg.asarray([encoding.ids for encoding in encodings]), mask)
+        device = self.bert.embeddings.word_embeddings.weight.device
+        mask = sg.asarray([encoding.attention_mask for encoding in encodings], device=device)
+        vectors = self.bert(sg.asarray([encoding.ids for encoding in encodings], device=device), mask)
         pooled = vectors[:, 0] if self.first_token_only else sg.sum(vectors * mask[:, :, None], axis=1)
         return pooled * sg.rsqrt(sg.sum(pooled * pooled, axis=1, keepdims=True))
 
@@ -73,7 +75,9 @@ def read_lines(path, encoding):
     return lines
 
 
-def describe_backend():
+def describe_backend(device="cpu"):
+    if device != "cpu":
+        return f"{device} ({device.description})"
     features = sg.features()
     if features.native:
         return f"native (SIMD: {features.simd}, threads: {features.threads})"
@@ -87,6 +91,7 @@ def main():
     parser.add_argument("--encoding", default="utf-8", help="the file's encoding (default: %(default)s)")
     parser.add_argument("--model", default=MODEL, help="a folder, or a name on Hugging Face (default: %(default)s)")
     parser.add_argument("--top", type=int, default=5, help="how many results to print (default: %(default)s)")
+    add_device_option(parser)
     args = parser.parse_args()
     if args.top < 1:
         parser.error(f"--top must be at least 1, not {args.top}")
@@ -95,8 +100,8 @@ def main():
 
     try:
         sentences = read_lines(args.file, args.encoding) if args.file else SENTENCES
-        print(f"Backend: {describe_backend()}", file=sys.stderr)
-        encoder = SentenceEncoder(args.model)
+        print(f"Backend: {describe_backend(args.device)}", file=sys.stderr)
+        encoder = SentenceEncoder(args.model).to(args.device)
     except (LookupError, OSError, RuntimeError, ValueError) as error:
         sys.exit(f"error: {error}")
 

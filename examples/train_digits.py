@@ -13,6 +13,7 @@ from sklearn.model_selection import train_test_split
 from tqdm import trange
 
 import singe as sg
+from devices import add_device_option
 from singe import nn, optim
 from singe.nn import functional as F
 
@@ -58,7 +59,7 @@ def train(model, images, labels, epochs):
     losses = []
     for _ in (progress := trange(epochs, unit="epoch")):
         total = 0.0
-        for batch in sg.randperm(len(images)).split(BATCH_SIZE):
+        for batch in sg.randperm(len(images), device=images.device).split(BATCH_SIZE):
             optimizer.zero_grad()
             loss = F.cross_entropy(model(images[batch]), labels[batch])
             loss.backward()
@@ -90,6 +91,7 @@ def main(argv=None):
     parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path, default="digits_loss.png", help="where to save the loss plot")
+    add_device_option(parser)
     args = parser.parse_args(argv)
     if args.epochs < 1:
         parser.error(f"--epochs must be at least 1, not {args.epochs}")
@@ -100,8 +102,8 @@ def main(argv=None):
     if args.model == "convnet" and not sg.features().native:
         print("Without the native plugin the convnet takes a long time; try --model mlp.")
     sg.manual_seed(args.seed)
-    train_images, test_images, train_labels, test_labels = digits()
-    model = MODELS[args.model]()
+    train_images, test_images, train_labels, test_labels = [part.to(args.device) for part in digits()]
+    model = MODELS[args.model]().to(args.device)
     losses = train(model, train_images, train_labels, args.epochs)
     print(f"accuracy on {len(test_labels)} held-out images: {accuracy(model, test_images, test_labels):.1%}")
     save_plot(losses, args.plot)

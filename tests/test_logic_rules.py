@@ -39,6 +39,6 @@ def test_a_chain_rests_on_each_of_its_links():
 
 
 def test_uncertain_conclusions_are_printed(capsys):
-    example.main()
+    example.main([])
     lines = capsys.readouterr().out.splitlines()
     assert {"  0.54  ancestor(Ada, Finn)", "  0.70  raised_musicians(Ada)", "  0.90  cousin(Dan, Eve)"} <= set(lines)
