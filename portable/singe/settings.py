@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from .core.backend import Backend
 
-_NAMES = ("native", "simd", "threads", "blas")
+_NAMES = ("native", "simd", "threads", "blas", "tf32")
 _INSTRUCTION_SETS = ("avx512", "avx2", "neon", "off")
 _MAX_THREADS = 256
 _SWITCHES = {"1": True, "on": True, "true": True, "0": False, "off": False, "false": False}
@@ -19,6 +19,8 @@ _SWITCHES = {"1": True, "on": True, "true": True, "0": False, "off": False, "fal
 
 class Features:
     """What is in use. `why` maps the name of each feature that is off to the reason."""
+
+    tf32 = False
 
     def __init__(self, native: bool, simd: str, threads: int, blas: "str | None", why: "dict[str, str]") -> None:
         self.native = native
@@ -37,7 +39,7 @@ class _Configuration:
 
     def __init__(self, requests: "dict[str, Any]") -> None:
         self.requests = requests
-        native, simd, threads, blas = [requests.get(name) for name in _NAMES]
+        native, simd, threads, blas, tf32 = [requests.get(name) for name in _NAMES]
         plugin, absence = (None, "turned off") if native is False else _plugin()
         if plugin is None:
             if native is not False and (native or blas or simd not in (None, "off") or (threads or 1) > 1):
@@ -56,6 +58,7 @@ class _Configuration:
         except OSError as error:
             raise RuntimeError(f"cannot use blas={blas!r}: {error}")
         self.features = Features(True, chosen, threads or min(plugin.cores(), _MAX_THREADS), library, {})
+        self.features.tf32 = bool(tf32)
         if chosen == "off":
             self.features.why["simd"] = "turned off" if simd else "this CPU has no supported instruction set"
         if self.features.threads == 1:
@@ -93,15 +96,16 @@ def configure(
     simd: "str | bool | None" = None,
     threads: "int | None" = None,
     blas: "str | PathLike[str] | bool | None" = None,
+    tf32: "bool | None" = None,
 ) -> _Restorer:
     """Set switches for the whole process, or for a `with` block. Those left out stay as they are.
 
     `simd` is "avx512", "avx2", "neon", "off", or True for the best there is. `blas` is the name or path of a
-    CBLAS library, True for the best there is, or False. Asking for something unavailable is a RuntimeError, and
-    changes nothing.
+    CBLAS library, True for the best there is, or False. `tf32` lets large float32 products on CUDA round their factors
+    to 11 bits. Asking for something unavailable is a RuntimeError, and changes nothing.
     """
     requests = dict(_current.requests) if _current else _from_environment()
-    for name, value in zip(_NAMES, (native, simd, threads, blas)):
+    for name, value in zip(_NAMES, (native, simd, threads, blas, tf32)):
         if value is not None:
             requests[name] = _checked("configure: " + name, name, value)
     restorer = _Restorer(_current)
@@ -127,7 +131,7 @@ def _install(configuration: "_Configuration | None") -> None:
 
 
 def _checked(source: str, name: str, value: "Any") -> "Any":
-    if name == "native" and type(value) is not bool:
+    if name in ("native", "tf32") and type(value) is not bool:
         raise ValueError(f"{source} must be on or off, not {value!r}")
     if name == "simd" and type(value) is not bool and value not in _INSTRUCTION_SETS:
         raise ValueError(f"{source} must be one of {_INSTRUCTION_SETS}, not {value!r}")

@@ -82,6 +82,9 @@ class Cuda(DeviceDialect):
     def bitcast(self, x: str, source: DType, target: DType) -> str:
         return f"bitcast<{self.type(target)}>(({self.type(source)}){x})"
 
+    def function(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
+        return super().function("bounded_hypot" if (op, dtype.itemsize) == ("hypot", 8) else op, dtype, operands)
+
     def widen(self, bits: str, half: DType) -> str:
         return f"widen_{half}({bits})"
 
@@ -122,6 +125,8 @@ class Cuda(DeviceDialect):
         return super().element(memory, self.tiles.placed(memory, offset) if self.tiles else offset)
 
     def aligned(self, memory: ir.Memory, offset: str, count: int) -> str:
+        if self.program.aligned:
+            return "true"
         if memory.space == "shared":
             return f"(unsigned){offset} % {count} == 0"
         return f"is_aligned({memory.name} + {offset}, {count})"
@@ -158,6 +163,6 @@ class Cuda(DeviceDialect):
         return f"*(Run<{self.element_type(memory.dtype)}, {count}> *)&{self.element(memory, offset)}"
 
     def _either(self, memory: ir.Memory, offset: str, count: int, wide: list[str], apart: list[str]) -> list[str]:
-        if count == 1:
-            return apart
+        if count == 1 or self.program.aligned:
+            return apart if count == 1 else ["{", *indented(wide), "}"]
         return [f"if ({self.aligned(memory, offset, count)}) {{", *indented(wide), "} else {", *indented(apart), "}"]

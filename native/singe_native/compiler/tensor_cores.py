@@ -44,9 +44,9 @@ def _dealt(shape: tuple[int, ...], warps: int) -> _Sums:
 
 
 def _suits(sums: ir.Tile, a: ir.Tile, b: ir.Tile) -> bool:
-    """A dense tile of such a shape also starts on 16 bytes, as `ldmatrix` needs."""
+    """A dense tile of such a shape, or the transpose of one, also starts on 16 bytes, as `ldmatrix` needs."""
     whole = not (sums.shape[0] % _ROWS or sums.shape[1] % _COLUMNS or a.shape[1] % _DEPTH)
-    dense = all(tile.strides == (tile.shape[1], 1) for tile in (a, b))
+    dense = all(tile.strides in ((tile.shape[1], 1), (1, tile.shape[0])) for tile in (a, b))
     return whole and dense and sums.memory.dtype is float32 and a.memory.dtype is b.memory.dtype in HALVES
 
 
@@ -61,7 +61,7 @@ class TensorCores:
         products = [tiles for tiles in products if tiles[0].memory not in unfit]
         self._sums = {sums.memory: _dealt(sums.shape, program.threads // 32) for sums, _, _ in products}
         # Each row gets its own pattern, or each 128 bytes if rows are shorter.
-        rows = {tile.memory: tile.shape[1] for tiles in products for tile in tiles[1:]}
+        rows = {tile.memory: max(tile.strides) for tiles in products for tile in tiles[1:]}
         self._swizzles = {memory: max(6, (row & -row).bit_length() - 1) for memory, row in rows.items()}
 
     def size(self, memory: ir.Memory) -> int:
@@ -91,8 +91,9 @@ class TensorCores:
         else:
             _, a, b = statement.tiles
             finders = [self.dialect.element(x.memory, self._offset(renderer, x, "row", "column")) for x in (a, b)]
+            flags = ", ".join(str(int(x)) for x in (a.memory.dtype is bfloat16, a.strides[0] == 1, b.strides[0] == 1))
             renderer.emit(
-                f"{sums.type}::add_product<{a.shape[1]}, {int(a.memory.dtype is bfloat16)}>({memory.name},",
+                f"{sums.type}::add_product<{a.shape[1]}, {flags}>({memory.name},",
                 f"    [=](int row, int column) {{ return &{finders[0]}; }},",
                 f"    [=](int row, int column) {{ return &{finders[1]}; }});",
             )

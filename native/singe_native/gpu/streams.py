@@ -65,7 +65,7 @@ class StreamRuntime(Runtime):
         self._staging = ffi.cast("char *", self.make("allocate_pinned", 2 * STAGING_BYTES, 0))
         self._drained = [self.make("new_event", vendors.NO_TIMING) for _ in range(2)]
         self._half = self._staged = 0
-        self._dead: list[tuple[str, int]] = []  # finalizers may run anywhere, so they only note what to destroy
+        self._dead: list[tuple[Any, int]] = []  # finalizers may run anywhere, so they only note what to destroy
         self.sharing: Sharing = Sharing(self)
 
     @cached_property
@@ -78,13 +78,13 @@ class StreamRuntime(Runtime):
         return compiler
 
     def call(self, name: str, *arguments: Any) -> None:
-        self._check(self._in_context(getattr(self.driver, name), *arguments))
+        self._check(self.in_context(getattr(self.driver, name), *arguments))
 
     def make(self, name: str, *arguments: Any) -> int:
         """Calls a function whose first parameter receives a handle."""
-        return _made(self._check, partial(self._in_context, getattr(self.driver, name)), *arguments)
+        return _made(self._check, partial(self.in_context, getattr(self.driver, name)), *arguments)
 
-    def _in_context(self, function: Callable[..., int], *arguments: Any) -> int:
+    def in_context(self, function: Callable[..., int], *arguments: Any) -> int:
         """A thread with no context keeps ours. One where another library has chosen another device gets it back."""
         previous = ffi.new("size_t *")
         self.driver.current_context(previous)
@@ -161,7 +161,7 @@ class StreamRuntime(Runtime):
         dead = [self._dead.pop() for _ in range(len(self._dead))]
         self.call("wait_for_stream", self.stream)
         for destroy, handle in dead:
-            self.call(destroy, handle)
+            self._check(self.in_context(destroy, handle))
         self.sharing.give_back(waits=True)
 
     def wait_for_others(self) -> None:
@@ -172,7 +172,7 @@ class StreamRuntime(Runtime):
         fault, self._fault[0] = self._fault[0], 0
         return int(fault)
 
-    def _destroy_with(self, owner: object, destroy: str, handle: int) -> None:
+    def destroy_with(self, owner: object, destroy: Callable[[int], int], handle: int) -> None:
         weakref.finalize(owner, self._dead.append, (destroy, handle))
 
     def load(self, program: Program) -> Function:
@@ -180,7 +180,7 @@ class StreamRuntime(Runtime):
         module = self.make("load_module", self.compiler.cached(Renderer(dialect).render(), self.description))
         function = self.make("function", module, program.name.encode())
         kernel = Function(function, program.threads, dialect.shared_bytes, len(program.buffers))
-        self._destroy_with(kernel, "unload_module", module)
+        self.destroy_with(kernel, self.driver.unload_module, module)
         if kernel.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
             self.call("set_function_attribute", function, vendors.DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
         return kernel
@@ -201,7 +201,7 @@ class StreamRuntime(Runtime):
                 for at, number in enumerate(numbers, first_size):
                     slots[at] = number
                 if start():  # most likely this thread has yet to be given the context
-                    self._check(self._in_context(start))
+                    self._check(self.in_context(start))
                 if self.recorded is not None:
                     self.recorded.append((kernel, [x.storage for x in tensors]))
 
@@ -256,9 +256,9 @@ class StreamRuntime(Runtime):
         def replay(needed: object = needed) -> None:
             with self.direct():
                 if start():
-                    self._check(self._in_context(start))
+                    self._check(self.in_context(start))
 
-        self._destroy_with(replay, "destroy_instance", instance)
+        self.destroy_with(replay, self.driver.destroy_instance, instance)
         return replay
 
     def seconds(self, run: Callable[[], object]) -> float:

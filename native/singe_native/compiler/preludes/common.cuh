@@ -59,6 +59,11 @@ HELPER float normal_cdff(float x) {
     return x < 0 ? tail : 1 - tail;
 }
 
+// The library's may round the greatest double up to infinity, although the other side is too short to count.
+HELPER double bounded_hypot(double a, double b) {
+    return fabs(b) < fabs(a) * 0x1p-27 ? fabs(a) : fabs(a) < fabs(b) * 0x1p-27 ? fabs(b) : hypot(a, b);
+}
+
 template <class T, class F> HELPER T across_subgroup(T x, F combine) {
 #pragma unroll
     for (int mask = 16; mask; mask /= 2) x = combine(x, shuffle_xor(x, mask));

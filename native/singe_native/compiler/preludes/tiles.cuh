@@ -15,6 +15,17 @@ HELPER void wait_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 // Where an element of a tile lies. Eight rows of one column of 16-byte pieces then fall in different banks.
 template <int SHIFT> HELPER int swizzled(int offset) { return offset ^ (offset >> SHIFT & 7) << 3; }
 
+#define LDMATRIX(form)                                                                                                 \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];"                            \
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                                                  \
+                 : "r"(shared_address(line)))
+
+// Four pieces of 8 by 8, of which each lane names one line.
+template <bool TRANSPOSING> HELPER void load(unsigned *to, const void *line) {
+    if constexpr (TRANSPOSING) LDMATRIX(".trans");
+    else LDMATRIX("");
+}
+
 // A matrix of sums, of which each of the first DOWN * ACROSS warps has M by N pieces of 16 by 8, four sums to a thread.
 template <int DOWN, int ACROSS, int M, int N> struct Sums {
     HELPER bool takes_part() { return threadIdx.x < 32 * DOWN * ACROSS; }
@@ -23,25 +34,25 @@ template <int DOWN, int ACROSS, int M, int N> struct Sums {
     HELPER int row(int slot) { return first_row(slot / 4 / N) + threadIdx.x % 32 / 4 + slot % 4 / 2 * 8; }
     HELPER int column(int slot) { return first_column(slot / 4 % N) + threadIdx.x % 4 * 2 + slot % 2; }
 
-    // `a` and `b` give the address of an element from its row and column.
-    template <int DEPTH, bool BRAIN, class A, class B> HELPER void add_product(float *sums, A a, B b) {
+    // `a` and `b` give the address of an element from its row and column. A turned one is stored column by column.
+    template <int DEPTH, bool BRAIN, bool A_TURNED, bool B_TURNED, class A, class B>
+    HELPER void add_product(float *sums, A a, B b) {
         if (!takes_part()) return;
-        const int lane = threadIdx.x % 32;
+        constexpr int PAIR = N % 2 ? 1 : 2;  // one load serves two pieces of b
+        const int line = threadIdx.x % 8, second = threadIdx.x & 8, third = (threadIdx.x & 16) / 2;
+        const int next = PAIR == 2 ? third : 0;
 #pragma unroll
         for (int step = 0; step < DEPTH; step += 16) {
-            unsigned left[M][4], right[2];
+            unsigned left[M][4], right[4];
 #pragma unroll
             for (int m = 0; m < M; m++)
-                asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                             : "=r"(left[m][0]), "=r"(left[m][1]), "=r"(left[m][2]), "=r"(left[m][3])
-                             : "r"(shared_address(a(first_row(m) + lane % 16, step + lane / 16 * 8))));
+                load<A_TURNED>(left[m], a(first_row(m) + second + line * !A_TURNED, step + third + line * A_TURNED));
 #pragma unroll
-            for (int n = 0; n < N; n++) {
-                asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
-                             : "=r"(right[0]), "=r"(right[1])
-                             : "r"(shared_address(b(step + lane % 16, first_column(n)))));
+            for (int n = 0; n < N; n += PAIR) {
+                load<!B_TURNED>(right, b(step + second + line * !B_TURNED, first_column(n) + next + line * B_TURNED));
 #pragma unroll
-                for (int m = 0; m < M; m++) multiply<BRAIN>(sums + (m * N + n) * 4, left[m], right);
+                for (int at = 0; at < M * PAIR; at++)
+                    multiply<BRAIN>(sums + (at / PAIR * N + n + at % PAIR) * 4, left[at / PAIR], right + at % PAIR * 2);
             }
         }
     }
