@@ -8,7 +8,7 @@ import math
 from ..core.arguments import check_kind, one_of, real_number, tensor_of
 from ..core.compat import load, product
 from ..core.dtypes import FLOAT, widened, widest_float
-from ..ops.creation import arange, full
+from ..ops.creation import arange, full, precise
 from ..ops.elementwise import erfc, where
 from ..random.generator import generator_of
 from .deferred import overwrite
@@ -104,8 +104,8 @@ def trunc_normal_(
     scale = -std if a + b > 2 * mean else std  # mirrored into the lower tail, where probabilities are precise
     low, high = sorted([math.erfc((mean - bound) / scale / math.sqrt(2)) / 2 for bound in (a, b)])
 
-    def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
-        p = _random.rand(shape, dtype=widest_float, **how) * (high - low) + low
+    def sample(shape: "Shape", dtype: "Any", device: "Any", **how: "Any") -> "Tensor":
+        p = _random.rand(shape, dtype=widest_float, device=precise(device), **how) * (high - low) + low
         return (_normal_quantile(p) * scale + mean).clip(a, b)
 
     return _sampled("trunc_normal_", tensor, generator, sample)
@@ -203,7 +203,8 @@ def sparse_(tensor: "Tensor", sparsity: float, std: float = 0.01, generator: "So
         raise ValueError(f"sparse_: sparsity must be a fraction, not {sparsity}")
     blanks = math.ceil(sparsity * rows)
 
-    def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
+    def sample(shape: "Shape", dtype: "Any", device: "Any", **how: "Any") -> "Tensor":
+        how["device"] = precise(device)
         shuffled = _random.rand(shape, dtype=widest_float, **how).argsort(axis=0)
         return where(shuffled < blanks, 0, _random.normal(0.0, std, shape, dtype=dtype, **how))
 

@@ -54,11 +54,17 @@ TO_DEVICE = Op(
 )
 
 
+def _moved(x: Tensor, device: "Device | str", dtype: DType) -> Tensor:
+    """In the narrower dtype, which is quicker, and may be the only one that the device holds."""
+    sent = astype(x, dtype, copy=False) if dtype.itemsize <= x.dtype.itemsize else x
+    return astype(to_device(sent, device), dtype, copy=False)
+
+
 def astype(x: Tensor, dtype: DType, *, copy: bool = True, device: "Device | str | None" = None) -> Tensor:
     """`x` in another dtype. Floats become integers by rounding towards zero, and integers wrap around."""
     layout = tensor_of("astype", x).layout
     if device is not None and device != layout.device:
-        return astype(to_device(x, device), dtype, copy=False)
+        return _moved(x, device, dtype_of("astype", dtype))
     if dtype is layout.dtype and not copy:
         return x
     return apply(CAST, (x,), (dtype_of("astype", dtype), None))
@@ -93,7 +99,7 @@ def copy_(x: Tensor, source: "Any") -> Tensor:
     if not isinstance(source, Tensor):
         source = constant("copy", source, layout.dtype, layout.device)
     elif source.layout.device is not layout.device:
-        source = to_device(source, layout.device)
+        source = _moved(source, layout.device, layout.dtype)
     write(x, CAST, (source,), (layout.dtype, layout.shape))
     return x
 

@@ -183,6 +183,16 @@ def empty_like(x: Tensor, *, dtype: "DType | None" = None, device: "Where" = Non
     return _filled_like("empty_like", x, 0, dtype, device)
 
 
+def widest_on(device: "Device") -> "DType":
+    """The widest float that a device holds."""
+    return getattr(device, "widest_float", widest_float)
+
+
+def precise(device: "Device") -> "Device":
+    """Where to work out values for `device` that come from Python numbers alone, and need the widest float."""
+    return device if widest_on(device) is widest_float else CPU
+
+
 def iota(count: int, device: "Device") -> Tensor:
     return apply(IOTA, (), (count, device))
 
@@ -202,13 +212,14 @@ def arange(
     dtype = dtype_of("arange", dtype, int64 if exact else float32)
     check_kind("arange", dtype, REAL)
     count = max(0, -((first - last) // stride) if exact else math.ceil((last - first) / stride))
-    steps = iota(count, device_of("arange", device))
+    device = device_of("arange", device)
     if count and dtype.kind & INTEGER:
         fitted("arange", first, dtype)
         fitted("arange", first + (count - 1) * stride, dtype)
     if (first, stride) == (0, 1):
-        return astype(steps, dtype, copy=False)
+        return astype(iota(count, device), dtype, copy=False)
     if dtype.kind == FLOAT or not exact:
-        return astype(astype(steps, widest_float) * stride + first, dtype, copy=False)
+        return astype(astype(iota(count, precise(device)), widest_float) * stride + first, dtype, copy=False).to(device)
     low = integer_range(int64)[0]  # arithmetic modulo 2**64 is exact for every integer dtype
+    steps = iota(count, device)
     return astype(steps * ((stride - low) % 2**64 + low) + ((first - low) % 2**64 + low), dtype, copy=False)

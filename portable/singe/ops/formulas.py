@@ -4,7 +4,8 @@ import math
 
 from ..core.arguments import real_number, tensor_of
 from ..core.dispatch import OPS
-from ..core.dtypes import BOOL, INEXACT, widened, widest_float
+from ..core.dtypes import BOOL, INEXACT, widened
+from .creation import widest_on
 from .elementwise import abs, atan2, equal, isfinite, isnan, make_complex, subtract, where
 from .inspection import finfo
 from .maps import pair
@@ -74,7 +75,7 @@ def _to_multiple(x: "Tensor", step: int) -> "Tensor":
 
 def _roomy(x: "Tensor") -> "Tensor":
     """`x` in a dtype in which differences do not wrap around, and small tolerances do not vanish."""
-    return x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else widest_float, copy=False)
+    return x.astype(widened(x.dtype) if x.dtype.kind & INEXACT else widest_on(x.device), copy=False)
 
 
 def isclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> "Tensor":

@@ -4,7 +4,7 @@ from ..core.arguments import check_kind, dtype_of, integer, one_of, scalar_of, s
 from ..core.backend import device_of
 from ..core.dtypes import COMPLEX, INTEGER, complex64, float32, int64, widest_float
 from .casting import dense_copy
-from .creation import iota, ones, zeros
+from .creation import iota, ones, precise, zeros
 from .elementwise import floor, make_complex, where
 from .gathering import along_pattern, block_pattern, index_of, scatter_at
 from .maps import constant, fitted
@@ -83,8 +83,8 @@ def linspace(
     dtype = dtype_of("linspace", dtype, complex64 if ends_are_complex else float32)
     if ends_are_complex:
         check_kind("linspace", dtype, COMPLEX)
-    first, last = complex(first), complex(last)
-    spacing = (count, count - 1 if endpoint else count, device_of("linspace", device))
+    first, last, device = complex(first), complex(last), device_of("linspace", device)
+    spacing = (count, count - 1 if endpoint else count, precise(device))
     points = _spaced(first.real, last.real, *spacing)
     if ends_are_complex:
         points = make_complex(points, _spaced(first.imag, last.imag, *spacing))
@@ -92,7 +92,7 @@ def linspace(
         points = floor(points)
         fitted("linspace", points[0].item(), dtype)
         fitted("linspace", points[-1].item(), dtype)
-    return points.astype(dtype, copy=False)
+    return points.astype(dtype, copy=False).to_device(device)
 
 
 def meshgrid(*arrays: "Tensor", indexing: str = "xy") -> "tuple[Tensor, ...]":

@@ -5,7 +5,7 @@ from ..core.compat import product
 from ..core.dtypes import BOOL, REAL, inexact_of, int64, widest_float
 from ..core.strides import picked, without
 from ..core.tensor import Tensor
-from .creation import asarray, full
+from .creation import asarray, full, precise
 from .elementwise import ceil, floor, isnan, where
 from .gathering import take
 from .records import Found
@@ -40,8 +40,8 @@ def _quantiles(name: str, x: Tensor, fractions: Tensor, axis: "Ints | None", kee
         return full(shape, float("nan"), dtype=inexact_of(x.dtype), device=x.device)
     ordered = sort(moveaxis(wide(x), axes, range(len(axes))).reshape(count, product(outer)), 0)
     ranks = fractions.reshape(-1) * (count - 1)
-    low, high = [take(ordered, rounded(ranks).astype(int64), 0) for rounded in (floor, ceil)]
-    weight = (ranks - floor(ranks)).astype(ordered.dtype).unsqueeze(1)
+    low, high = [take(ordered, rounded(ranks).to(x.device, int64), 0) for rounded in (floor, ceil)]
+    weight = (ranks - floor(ranks)).to(ordered).unsqueeze(1)
     # Unlike low + weight * (high - low), this neither overflows nor turns an infinite neighbour into NaN.
     between = where(weight == 0, low, low * (1 - weight) + high * weight)
     return where(isnan(ordered[-1]), ordered[-1], between).reshape(shape).astype(inexact_of(x.dtype), copy=False)
@@ -51,7 +51,7 @@ def quantile(
     x: Tensor, q: "float | Sequence[float] | Tensor", axis: "Ints | None" = None, *, keepdims: bool = False
 ) -> Tensor:
     """The value below which the fraction `q` of the elements lies, interpolated. The axes of `q` come first."""
-    fractions = asarray(q, dtype=widest_float, device=tensor_of("quantile", x).device)
+    fractions = asarray(q, dtype=widest_float, device=precise(tensor_of("quantile", x).device))
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError(f"quantile: q must be between 0 and 1, not {q}")
     return _quantiles("quantile", x, fractions, axis, keepdims)
@@ -60,5 +60,5 @@ def quantile(
 def median(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = False) -> Tensor:
     """The middle element, or the mean of the middle two. NaN if there is one."""
     return _quantiles(
-        "median", x, asarray(0.5, dtype=widest_float, device=tensor_of("median", x).device), axis, keepdims
+        "median", x, asarray(0.5, dtype=widest_float, device=precise(tensor_of("median", x).device)), axis, keepdims
     )

@@ -5,7 +5,8 @@ from ..core.dispatch import Op, apply, apply_all
 from ..core.dtypes import uint32, uint64
 from ..core.strides import broadcast
 from ..ops.assembly import stack
-from ..ops.creation import asarray, iota
+from ..ops.creation import iota
+from ..ops.maps import constant
 from .generator import generator_of
 
 TYPE_CHECKING = False
@@ -57,7 +58,7 @@ RANDOM_BITS = Op(
 def draw(name: str, shape: "Shape", device: "Device", generator: "Generator | None") -> "Tensor":
     """One draw, as uint32 words in row-major order."""
     count = product(shape)
-    key, counter = [asarray(n, dtype=uint64, device=device) for n in generator_of(name, generator).advance(1)]
+    key, counter = [constant(name, n, uint64, device) for n in generator_of(name, generator).advance(1)]
     return apply(RANDOM_BITS, (key, counter), (-(-count // _WORDS),)).reshape(-1)[:count].reshape(shape)
 
 

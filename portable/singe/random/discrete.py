@@ -3,19 +3,20 @@
 import math
 
 from ..core.arguments import check_kind, dtype_of, integer, real_number, shape_of, tensor_of
-from ..core.backend import device_of
+from ..core.backend import CPU, device_of
 from ..core.compat import product
 from ..core.dispatch import Op, apply
 from ..core.dtypes import BOOL, FLOAT, INTEGER, REAL, inexact_of, int64, integer_range, uint64, widened, widest_float
 from ..ops import reduction
-from ..ops.creation import asarray
+from ..ops.creation import widest_on
 from ..ops.elementwise import exp, log, where
-from ..ops.scan import cumulative_sum
+from ..ops.maps import constant
+from ..ops.scan import cumulative_max, cumulative_sum
 from ..ops.searching import searchsorted
 from ..ops.sorting import argsort, topk
 from ..ops.views import moveaxis
 from .bits import LOW_WORD, draw, draw_wide
-from .continuous import DIGITS, uniforms
+from .continuous import DIGITS, UNIT_INTERVAL, uniforms
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ..core.arguments import Ints
     from ..core.dispatch import Tensors
     from ..core.dtypes import DType
+    from ..core.strides import Shape
     from ..core.tensor import Tensor
     from ..ops.creation import Where
     from .generator import Generator
@@ -76,7 +78,7 @@ def randint(
     _check_holds("randint", dtype, low, high)
     words = draw("randint", shape_of("randint", size) + (4,), device, generator).unbind(-1)
     span = high - low
-    bounds = tuple([asarray(n, dtype=uint64, device=device) for n in (span & LOW_WORD, span >> 32, low % 2**64)])
+    bounds = tuple([constant("randint", n, uint64, device) for n in (span & LOW_WORD, span >> 32, low % 2**64)])
     return apply(SCALE_TO_RANGE, words + bounds).astype(int64).astype(dtype, copy=False)
 
 
@@ -121,11 +123,11 @@ def _rows(name: str, x: "Tensor") -> "Tensor":
     check_kind(name, tensor_of(name, x).dtype, BOOL | REAL)
     if not x.shape or not x.shape[-1]:
         raise ValueError(f"{name}: the last axis must hold at least one category, but the shape is {x.shape}")
-    return x.detach().astype(widest_float, copy=False)
+    return x.detach().astype(widest_on(x.device), copy=False)
 
 
 def _checked_weights(name: str, x: "Tensor") -> "Tensor":
-    """Rows of float64 weights whose greatest is 1, so that their sums neither overflow nor vanish."""
+    """Rows of wide weights whose greatest is 1, so that their sums neither overflow nor vanish."""
     weights = _rows(name, x)
     peaks = reduction.max(weights, -1, keepdims=True)
     if not ((peaks > 0) & (peaks < math.inf) & (reduction.min(weights, -1, keepdims=True) >= 0)).all():
@@ -133,9 +135,18 @@ def _checked_weights(name: str, x: "Tensor") -> "Tensor":
     return weights / peaks
 
 
+def _fractions(name: str, shape: "Shape", like: "Tensor", generator: "Generator | None") -> "Tensor":
+    """The stream of the widest floats, cut short on a device that has none."""
+    if like.dtype is widest_float:
+        return uniforms(name, shape, like.dtype, like.device, generator)
+    return apply(UNIT_INTERVAL, (draw_wide(name, shape, like.device, generator),), (like.dtype,))
+
+
 def _with_replacement(name: str, weights: "Tensor", count: int, generator: "Generator | None") -> "Tensor":
     sums = cumulative_sum(weights, axis=-1)
-    targets = uniforms(name, weights.shape[:-1] + (count,), widest_float, weights.device, generator) * sums[..., -1:]
+    if weights.device is not CPU:  # sums that are taken in parallel may move by a rounding where a weight is zero
+        sums = cumulative_max(where(weights > 0, sums, 0), axis=-1)
+    targets = _fractions(name, weights.shape[:-1] + (count,), weights, generator) * sums[..., -1:]
     return searchsorted(sums, targets, "right")
 
 
@@ -152,7 +163,7 @@ def multinomial(
     if count > weights.shape[-1] or (reduction.sum(possible, -1) < count).any():
         raise ValueError(f"multinomial: a row has fewer than {count} possible categories, and replacement is off")
     # A race: each category arrives after an exponential time whose rate is its weight.
-    times = -log(1 - uniforms("multinomial", weights.shape, widest_float, weights.device, generator))
+    times = -log(1 - _fractions("multinomial", weights.shape, weights, generator))
     return topk(where(possible, log(_rows("multinomial", input)) - log(times), -math.inf), count)[1]
 
 

@@ -2,7 +2,8 @@
 
 import math
 
-from ...core.dtypes import DEFAULTS, FLOAT, widest_float
+from ...core.dtypes import DEFAULTS, FLOAT
+from ...ops.creation import widest_on
 from ..types import DTYPES
 from . import one, operator, operators, several, sg
 
@@ -55,7 +56,7 @@ def progression(first: "Any", limit: "Any", delta: "Any") -> "tuple[Any, int, An
 def arange(start: "Host", limit: "Any", delta: "Any", *, stash_type: int = 1, device: "Device") -> "Value":
     first, count, step = progression(one(start.tolist()), limit, delta)
     x = sg.arange(count, device=device)
-    x = x.astype(widest_float) if start.dtype.kind == FLOAT else x
+    x = x.astype(widest_on(device)) if start.dtype.kind == FLOAT else x
     x = x if step == 1 else x * step
     return (x if type(first) is int and not first else x + first).astype(start.dtype, copy=False)
 

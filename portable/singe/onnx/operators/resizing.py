@@ -3,7 +3,8 @@
 import math
 
 from ...core.compat import load
-from ...core.dtypes import INTEGER, integer_range, widest_float
+from ...core.dtypes import INTEGER, integer_range
+from ...ops.creation import widest_on
 from . import F, along, chosen, like, operator, operators, sg, wide
 
 TYPE_CHECKING = False
@@ -111,11 +112,11 @@ def resize(
     if y is not None:
         return y
 
-    y = x if mode == "nearest" else x.astype(widest_float) if x.dtype.kind & INTEGER else wide(x)
+    y = x if mode == "nearest" else x.astype(widest_on(x.device)) if x.dtype.kind & INTEGER else wide(x)
     outside = None
     for axis in sorted(changes, key=lambda axis: changes[axis][1]):
         extent, (size, scale, region) = x.shape[axis], changes[axis]
-        at = locate(sg.arange(size, dtype=widest_float, device=x.device), extent, size, scale, region)
+        at = locate(sg.arange(size, dtype=widest_on(x.device), device=x.device), extent, size, scale, region)
         if mode == "nearest":
             nearest = chosen("nearest_mode", "ceil" if opset < 11 and scale < 1 else rounding, _ROUNDINGS)
             y = sg.take(y, sg.clip(nearest(at.float()), 0, extent - 1).astype(sg.int64), axis)

@@ -3,6 +3,7 @@
 import math
 
 from ...core.dtypes import widest_float
+from ...ops.creation import precise
 from ..types import DTYPES
 from . import like, one, operator, operators, sg, wide
 
@@ -38,9 +39,11 @@ def _cosines(
     size: "Any", weights: "list[float]", periodic: int = 1, output_datatype: int = 1, *, device: "Device"
 ) -> "Value":
     count = one(size)
-    angles = sg.arange(count, dtype=widest_float, device=device) * (2 * math.pi / max(count - (not periodic), 1))
+    angles = sg.arange(count, dtype=widest_float, device=precise(device)) * (
+        2 * math.pi / max(count - (not periodic), 1)
+    )
     window = sum([sg.cos(angles * i) * weight for i, weight in enumerate(weights)])
-    return sg.astype(window, DTYPES[output_datatype])
+    return window.to(device, DTYPES[output_datatype])
 
 
 operators(
@@ -63,8 +66,9 @@ def hamming(size: "Any", *, alpha: float = 0.54, beta: float = 0.46, opset: int,
 def mel_weights(*settings: "Any", output_datatype: int = 1, device: "Device") -> "Value":
     count, length, rate, low, high = map(one, settings)
     low, high = [math.log(1 + hertz / 700) for hertz in (low, high)]
-    hertz = 700 * sg.expm1(sg.arange(count + 2, dtype=widest_float, device=device) * ((high - low) / (count + 2)) + low)
-    edges, bins = sg.floor((length + 1) * hertz / rate), sg.arange(length // 2 + 1, device=device).unsqueeze(1)
+    home = precise(device)
+    hertz = 700 * sg.expm1(sg.arange(count + 2, dtype=widest_float, device=home) * ((high - low) / (count + 2)) + low)
+    edges, bins = sg.floor((length + 1) * hertz / rate), sg.arange(length // 2 + 1, device=home).unsqueeze(1)
     rising, falling = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2]), (edges[2:] - bins) / (edges[2:] - edges[1:-1])
     weights = sg.where(bins == edges[1:-1], 1, sg.where(bins < edges[1:-1], rising, falling))
-    return sg.clip(weights, 0).astype(DTYPES[output_datatype])
+    return sg.clip(weights, 0).to(device, DTYPES[output_datatype])
