@@ -1,8 +1,9 @@
-"""The kernel language on an NVIDIA card, beside a plain copy, Triton and PyTorch. See docs/gpu.md.
+"""Ops and the kernel language on an NVIDIA card, beside a plain copy, Triton and PyTorch. See docs/gpu.md.
 
 python -m benchmarks.gpu
 """
 
+import math
 import os
 import statistics
 import sys
@@ -16,6 +17,8 @@ import triton
 import triton.language as tl
 
 import singe as sg
+from singe.core.dispatch import OPS, apply
+from singe.ops.fused import FUSED
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import custom_kernel
@@ -111,6 +114,58 @@ def softmax(rows, length):
     print(f"softmax {rows}x{length}: {mine:.0f} us, Triton at its best {peer:.0f}, PyTorch {eager:.0f}")
 
 
+def chain(x, y):
+    """What `sg.compile` makes of tanh(x * y + x) * y."""
+    steps = [("multiply", (0, 1)), ("add", (2, 0)), ("tanh", (3,)), ("multiply", (4, 1))]
+    return apply(FUSED, (x, y), ((tuple([(OPS[name], (), operands, x.dtype) for name, operands in steps]), (5,)),))
+
+
+# A name, a shape, how many times its bytes must move, and the op of `x` and `y`: in both libraries, or in each.
+SQUARE = (8192, 8192)
+ARRAY_OPS = [
+    ("fused chain", SQUARE, 3, chain, lambda x, y: (x * y + x).tanh() * y),
+    ("x * 2", SQUARE, 2, lambda x, y: x * 2),
+    ("x + row", SQUARE, 2, lambda x, y: x + y[0]),
+    ("transposed copy", SQUARE, 2, lambda x, y: x.T.contiguous()),
+    ("sum", SQUARE, 1, lambda x, y: x.sum()),
+    ("sum of rows", SQUARE, 1, lambda x, y: x.sum(1)),
+    ("sum of columns", SQUARE, 1, lambda x, y: x.sum(0)),
+    ("sum of short rows", (1 << 18, 256), 1, lambda x, y: x.sum(1)),
+    ("sum for each channel", (64, 256, 64, 64), 1, lambda x, y: x.sum((0, 2, 3))),
+    ("argmax of rows", SQUARE, 1, lambda x, y: x.argmax(1)),
+    ("cumsum of rows", SQUARE, 2, lambda x, y: x.cumsum(1)),
+    ("sort", (1 << 24,), 2, lambda x, y: x.argsort(stable=True)),
+    ("top 50 of rows", (64, 50_000), 1, lambda x, y: x.topk(50)[0]),
+]
+
+
+def array_ops(dtype):
+    whole, other = both(1 << 26, dtype), both(1 << 26, dtype)
+    out = torch.empty_like(whole[0])
+    per_element = on_device(torch_seconds, lambda: out.copy_(whole[0])) / (2 * out.numel())
+    for name, shape, passes, *ops in ARRAY_OPS:
+        size = math.prod(shape)
+        theirs, ours = [(x[:size].reshape(shape), y[:size].reshape(shape)) for x, y in zip(whole, other)]
+        exact = ops[-1](*[x.double() for x in theirs])
+        error = torch.from_numpy(ops[0](*ours).double().numpy()).to("cuda") - exact
+        assert error.norm() <= 4 * torch.finfo(out.dtype).eps * exact.double().norm(), name
+        mine = on_device(ours[0].device.runtime.seconds, partial(ops[0], *ours))
+        peer, floor = on_device(torch_seconds, partial(ops[-1], *theirs)), per_element * passes * size
+        print(f"{name}, {dtype}: {mine:.0f} us ({floor / mine:.0%} of a copy's bandwidth), PyTorch {peer:.0f}")
+
+
+def embeddings():
+    (table, our_table), tokens = both((30_522, 768)), torch.randint(30_522, (16_384,), device="cuda")
+    our_tokens = sg.from_numpy(tokens.cpu().numpy()).to("cuda")
+    for name, op in [
+        ("rows of a table", lambda table, tokens: table[tokens]),
+        ("index_add of rows", lambda table, tokens: table.index_add(0, tokens, table[: len(tokens)])),
+    ]:
+        check(op(our_table, our_tokens), op(table, tokens))
+        mine = on_device(our_table.device.runtime.seconds, partial(op, our_table, our_tokens))
+        print(f"{name}: {mine:.0f} us, PyTorch {on_device(torch_seconds, partial(op, table, tokens)):.0f}")
+
+
 def launches():
     theirs, ours = both(16)
     their_out, our_out = theirs.clone(), ours.clone()
@@ -121,6 +176,12 @@ def launches():
         ("Triton, into a given tensor", theirs_wait, lambda: triton_gelu[(1,)](theirs, their_out, 16, 1024)),
         ("x + x", ours_wait, lambda: ours + ours),
         ("PyTorch's x + x", theirs_wait, lambda: theirs + theirs),
+        ("x * 2", ours_wait, lambda: ours * 2),
+        ("PyTorch's x * 2", theirs_wait, lambda: theirs * 2),
+        ("x * a new number", ours_wait, lambda: ours * time.perf_counter()),
+        ("PyTorch's x * a new number", theirs_wait, lambda: theirs * time.perf_counter()),
+        ("x.sum()", ours_wait, lambda: ours.sum()),
+        ("PyTorch's x.sum()", theirs_wait, lambda: theirs.sum()),
     ]
     turns = [[on_host(wait, call) for _, wait, call in contenders] for _ in range(TURNS)]  # the host's speed drifts
     for (name, _, _), times in zip(contenders, zip(*turns)):
@@ -134,6 +195,9 @@ def main():
         )
         first_compiles()
         launches()
+        for dtype in ("float32", "bfloat16"):
+            array_ops(dtype)
+        embeddings()
         for case in GELU_SIZES:
             gelu(*case)
         for shape in SOFTMAX_SHAPES:

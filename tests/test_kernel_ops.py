@@ -1,22 +1,15 @@
-"""The scalar ops of kernels, and formulas that are lowered to kernels, against NumPy."""
+"""The scalar ops of kernels, against NumPy."""
 
 import itertools
 
 import numpy as np
 import pytest
 import scipy.special
-import torch
 
 import singe as sg
 from singe import kernel as k
-from singe.core.dispatch import OPS, Call, allocate
-from singe.kernel.formulas import lower, lower_reduction
-from singe.nn import functional as F
-from singe.ops.fused import FUSED
 
-from .conftest import configured
 from .kernel_targets import target as target
-from .oracles import array, normal, tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -117,41 +110,3 @@ def test_numbers_that_all_threads_share_follow_the_same_rules(target):
     for a, b in pairs_of([-(2**31), -1, 0, 33], "int32").T[:, :, None]:
         expected = [theirs(a, b)[0] for _, theirs in INTEGER.values()]
         np.testing.assert_array_equal(target.run(in_one_thread, a, b, functions), expected)
-
-
-def run_lowered(lowering, op, inputs, attrs, outputs, *reduction):
-    with configured(native=True):
-        from singe_native.compiler.cpu import MACHINES, kernel_of
-
-        cpu = inputs[0].device.backend().target
-        call = Call(op, tuple(x.layout for x in inputs), attrs, outputs)
-        results = tuple(map(allocate, outputs))
-        kernel_of(cpu, lowering(call, *reduction, MACHINES[cpu.isa]), call)(inputs, results)
-        return results
-
-
-SQUARED_GAP = (((OPS["subtract"], (), (0, 1), sg.float32), (OPS["multiply"], (), (2, 2), sg.float32)), (3,))
-
-
-def test_a_fused_group_lowers_with_its_composites():
-    a, b = normal(5, 3, 20), normal(3, 1, seed=1)
-    F.silu(tensor(b))  # loads the op
-    steps = (*SQUARED_GAP[0], (OPS["silu"], (), (2,), sg.float32), (OPS["cast"], (sg.float16, None), (4,), sg.float16))
-    inputs, attrs = (tensor(a).permute(2, 1, 0), tensor(b)), ((steps, (3, 5)),)
-    gap, activated = run_lowered(lower, FUSED, inputs, attrs, FUSED.infer([x.layout for x in inputs], *attrs))
-    np.testing.assert_array_equal(array(gap), (a.T - b) ** 2)
-    np.testing.assert_array_equal(array(activated), torch.nn.functional.silu(torch.tensor(a.T - b)).half())
-
-
-def test_complex_numbers_are_not_lowered():
-    x = sg.ones(3, dtype=sg.complex64).layout
-    assert lower(Call(OPS["add"], (x, x), (), (x,)), k.launches.Machine("any", 4, 4)) is None
-
-
-@pytest.mark.parametrize(("name", "axes"), [("sum", (0, 2)), ("sum", (0,)), ("max", (2,)), ("prod", (1,))])
-def test_a_reduction_of_a_fused_group_lowers(name, axes):
-    a, b = normal(40, 3, 300), normal(3, 1, seed=1)
-    expected = getattr(np, name)((a - b).astype("float64") ** 2, axes)
-    outputs = (tensor(expected.astype("float32")).layout,)
-    (found,) = run_lowered(lower_reduction, FUSED, (tensor(a), tensor(b)), (SQUARED_GAP,), outputs, name, axes)
-    np.testing.assert_allclose(array(found), expected, rtol=2e-6)

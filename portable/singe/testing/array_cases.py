@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _ORDERED = BOOL | REAL
 _NEAR_ONE = (0.9, 1.1)  # so that a long product stays in range, in whatever order it is taken
+_NEAR_THE_CIRCLE = (0.65, 0.76)  # the same, for both parts of a complex number
 _LARGE = 25_001  # in a shape of (2, 3, n)
 
 
@@ -20,7 +21,7 @@ def _block(n: int) -> "list[Any]":
 
 def _along(name: str, axes: "tuple[Any, ...]", kinds: int, accuracy: str, **options: "Any") -> Case:
     """A function of one array, along several choices of axes, and along the long axis when it comes first."""
-    function = getattr(sg, name)
+    function = getattr(sg, name.split()[-1])
 
     def along(x: "Any") -> "list[Any]":
         return [function(x, axis=axis) for axis in axes] + [function(x[0].T.contiguous(), axis=0)]
@@ -81,7 +82,8 @@ CASES = [
     _along("mean", _REDUCED, FLOAT, SUMMED, edges=EDGES),
     _along("var", _SINGLE, FLOAT, SUMMED),
     _along("logsumexp", _SINGLE, FLOAT, SUMMED, edges=_SPECIAL),
-    _along("prod", _REDUCED, ANY, SUMMED, edges=("empty",), domain=_NEAR_ONE),
+    _along("prod", _REDUCED, _ORDERED, SUMMED, edges=("empty",), domain=_NEAR_ONE),
+    _along("complex prod", _REDUCED, COMPLEX, SUMMED, edges=("empty",), domain=_NEAR_THE_CIRCLE),
     _along("max", _REDUCED, _ORDERED, ROUNDED, edges=_SPECIAL, large=_LARGE),
     _along("min", _REDUCED, _ORDERED, ROUNDED, edges=_SPECIAL),
     _along("argmax", (None,) + _SINGLE, _ORDERED, EXACT, edges=_SPECIAL, large=_LARGE, order=0),

@@ -3,9 +3,10 @@
 import math
 
 from ..core.backend import CPU, device_of
-from ..core.dtypes import HALVES, INEXACT, float32, real_of
+from ..core.dtypes import HALVES, INEXACT, float32, float64, real_of, widest_float
 from ..core.layout import dense, layout_of
 from ..core.tensor import plain, wrap
+from ..ops.creation import widest_on
 from ..ops.values import host_values
 from ..settings import configure
 from .case import EXACT, ROUNDED
@@ -40,7 +41,7 @@ def check_backend(
     """Raise an AssertionError that lists the samples on which a device disagrees with the reference.
 
     Each sample runs once under each of `settings`, which are arguments for `configure`. The inputs' storages are
-    compared too, so that a stray write shows.
+    compared too, so that a stray write shows. A device without float64 is spared those that take or give it.
     """
     target = device_of("check_backend", device)
     chosen = all_samples() if samples is None else samples
@@ -51,7 +52,8 @@ def check_backend(
         inputs = sample.inputs()
         with configure(native=False):
             expected = _outcome(sample, inputs, CPU)
-        for switches in settings:
+        needed = inputs + ([] if isinstance(expected, Exception) else expected[0])
+        for switches in settings if widest_on(target) is widest_float or not any(map(_is_double, needed)) else ():
             with configure(**switches):
                 fault = _fault(sample, _outcome(sample, inputs, target), expected)
             if fault:
@@ -59,6 +61,10 @@ def check_backend(
     if faults:
         heading = f"check_backend: {target} fails {len(faults)} of {len(chosen) * len(settings)} samples"
         raise AssertionError("\n  ".join([heading] + faults[:_LISTED_FAULTS]))
+
+
+def _is_double(x: "Tensor") -> bool:
+    return real_of(x.dtype) is float64
 
 
 def _moved(x: "Tensor", device: "Device") -> "Tensor":

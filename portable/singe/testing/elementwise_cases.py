@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 LARGE = 150_001
 _WITH_LARGE = ("add", "exp", "less", "tanh")
 _POSITIVE, _UNIT = (0.1, 9.0), (-0.9, 0.9)
+_DOUBLES = (sg.float64, sg.complex128)  # which some devices lack
+_NARROWER = [dtype for dtype in DTYPES if dtype not in _DOUBLES]
 
 
 def _maps(names: str, arity: int, kinds: int, accuracy: str, **options: "Any") -> "list[Case]":
@@ -25,8 +27,8 @@ def _maps(names: str, arity: int, kinds: int, accuracy: str, **options: "Any") -
     return cases
 
 
-def _casts(x: "Any") -> "list[Any]":
-    return [x.astype(dtype) for dtype in DTYPES if not x.dtype.is_complex or dtype.kind & (BOOL | COMPLEX)]
+def _casts(x: "Any", dtypes: "Any") -> "list[Any]":
+    return [x.astype(dtype) for dtype in dtypes if not x.dtype.is_complex or dtype.kind & (BOOL | COMPLEX)]
 
 
 CASES = (
@@ -59,7 +61,8 @@ CASES = (
     + _maps("sigmoid erf erfc", 1, FLOAT, ROUNDED)
     + [
         Case("complex", sg.complex, arity=2, accuracy=EXACT, order=0),
-        Case("astype", _casts, kinds=ANY, accuracy=EXACT, order=0),
+        Case("astype", lambda x: _casts(x, _NARROWER), kinds=ANY, accuracy=EXACT, order=0),
+        Case("astype to doubles", lambda x: _casts(x, _DOUBLES), kinds=ANY, accuracy=EXACT, order=0),
         Case("clone", lambda x: (x.clone(), x.contiguous()), kinds=ANY, accuracy=EXACT, large=LARGE),
         Case("transposed copy", lambda x: x.T.contiguous(), lambda n: [(n, 67)], kinds=ANY, accuracy=EXACT, large=2001),
         Case("where", sg.where, lambda n: [mask((3, n)), (3, n), (n,)], kinds=ANY, accuracy=EXACT, edges=EDGES),

@@ -10,11 +10,11 @@ import math
 from typing import Any, NamedTuple
 
 from singe import kernel as k
-from singe.core.dtypes import BOOL, FLOAT, UNSIGNED, DType, int32, int64, integer_range, real_of, widened
+from singe.core.dtypes import BOOL, FLOAT, UNSIGNED, DType, int32, int64, integer_range, real_of, uint32, widened
 from singe.kernel.values import compute
 
 from ...complexes import FORMULAS
-from ...tuning import FOLDED_ROUNDS, FOLDED_TERMS, FOLDING_WAVES
+from ...tuning import FOLDED_ROUNDS, FOLDING_WAVES
 from .target import Target
 
 _COMBINERS = {"sum": "add", "mean": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -28,13 +28,16 @@ class Fold(NamedTuple):
 
 def fold_of(name: str, dtype: DType) -> Fold:
     """For an op or a way to combine, and the dtype of the results."""
-    return Fold(_COMBINERS.get(name.rpartition("_")[2], name), widened(real_of(dtype)), 1 + dtype.is_complex)
+    name = _COMBINERS.get(name.rpartition("_")[2], name)
+    if dtype.kind == BOOL:  # as words, which every device exchanges and stores as they are
+        return Fold("maximum" if name in ("add", "maximum") else "minimum", uint32, 1)
+    return Fold(name, widened(real_of(dtype)), 1 + dtype.is_complex)
 
 
 @k.plain
 def identity(fold: Fold) -> tuple[Any, ...]:
     name, dtype, parts = fold
-    ends = (-math.inf, math.inf) if dtype.kind == FLOAT else (0, 1) if dtype.kind == BOOL else integer_range(dtype)
+    ends = (-math.inf, math.inf) if dtype.kind == FLOAT else integer_range(dtype)
     starts = {"add": (0, 0), "multiply": (1, 0), "maximum": ends, "minimum": ends[1:], "first": ends[1:] * 2}
     return tuple([k.cast(start, dtype) for start in starts[name][:parts]])
 
@@ -80,6 +83,7 @@ class Crew(NamedTuple):
     lines: int
     lanes: int
     along: bool  # neighbouring threads have the same line
+    terms: int  # that a thread loads in one round
 
     @property
     def distances(self) -> tuple[int, ...]:
@@ -94,19 +98,19 @@ class Crew(NamedTuple):
         return k.block_id(0) * self.lines + line, lane
 
 
-def crew_for(target: Target, lines: int, length: int, along: bool) -> tuple[Crew, int]:
+def crew_for(target: Target, lines: int, length: int, along: bool, terms: int) -> tuple[Crew, int]:
     """The crew for lines whose neighbours in memory lie `along` them or across, and how much of one a block takes."""
     block = target.machine.block
     if along:
         lanes = 1 if length <= 8 else 4 if length <= 64 else 32 if length <= 2048 else block
     else:
         lanes = 1 if length <= 32 else block // (4 if lines <= 4 else 32)
-    crew, (few, many) = Crew(block // lanes, lanes, along and lanes > 1), FOLDED_ROUNDS
-    rounds = k.ceil_div(max(length, 1), lanes * FOLDED_TERMS)
+    crew, (few, many) = Crew(block // lanes, lanes, along and lanes > 1, terms), FOLDED_ROUNDS
+    rounds = k.ceil_div(max(length, 1), lanes * terms)
     if rounds > few:  # more blocks, to occupy the device and to keep each thread's sum short and so accurate
         wanted = k.ceil_div(FOLDING_WAVES * target.threads, k.ceil_div(lines, crew.lines) * block)
         rounds = min(many, max(few // 2, k.ceil_div(rounds, wanted)))
-    return crew, rounds * lanes * FOLDED_TERMS
+    return crew, rounds * lanes * terms
 
 
 @k.plain

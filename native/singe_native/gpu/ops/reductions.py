@@ -13,7 +13,7 @@ from singe.core.strides import broadcast, memory_order, picked, stretched
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ...tuning import FOLDED_TERMS
+from ...tuning import REDUCED_BYTES
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of
@@ -66,8 +66,8 @@ def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.O
     fold, lines, (number, lane) = how.fold, math.prod(out.shape[: how.rank]), crew.seat()
     line, start = place_of(min(number, lines - 1), out.shape[: how.rank]), k.block_id(1) * piece
     end, total = min(start + piece, math.prod(how.along(inputs[0]))), identity(fold)
-    for first in range(start + lane, end, crew.lanes * FOLDED_TERMS):
-        terms = [_term(inputs, how, line, first + step * crew.lanes, end) for step in k.unroll(FOLDED_TERMS)]
+    for first in range(start + lane, end, crew.lanes * crew.terms):
+        terms = [_term(inputs, how, line, first + step * crew.lanes, end) for step in k.unroll(crew.terms)]
         total = combined(fold, total, _in_pairs(fold, terms))
     boxes = mailboxes(fold)
     for distance in crew.distances:
@@ -88,7 +88,8 @@ def piece_totals(target: Target, inputs: Layouts, how: Pass, crew: Crew, piece: 
 
 def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: int, out: Layout) -> Kernel:
     lines, length = math.prod(inputs[0].shape[: how.rank]), math.prod(how.along(inputs[0]))
-    crew, piece = crew_for(target, lines, length, along)
+    terms = REDUCED_BYTES // min(max([2] + [x.dtype.itemsize for x in inputs]), 4)
+    crew, piece = crew_for(target, lines, length, along, terms)
     if length <= piece:
         return only(target.launch(_reduce, inputs, how, crew, Size(piece), Size(count), out))
     totals, start = piece_totals(target, inputs, how, crew, piece)

@@ -10,7 +10,7 @@ from singe.core.dispatch import Call, allocate
 from singe.core.dtypes import widened
 from singe.core.layout import Layout
 
-from ...tuning import FOLDED_TERMS
+from ...tuning import COARSENED_BYTES
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, mailboxes
 from .reductions import Pass, piece_totals
@@ -34,11 +34,11 @@ def _scan(x: Any, earlier: Any, fold: Fold, crew: Crew, piece: Any, out: k.Outpu
     line, end = place_of(min(number, lines - 1), x.shape[:rank]), min(start + piece, x.shape[rank])
     if earlier and start > 0:
         carried = read(earlier[0], (*line, k.block_id(1) - 1))
-    for first in range(start, end, crew.lanes * FOLDED_TERMS):
-        places = [first + lane * FOLDED_TERMS + step for step in k.unroll(FOLDED_TERMS)]
+    for first in range(start, end, crew.lanes * crew.terms):
+        places = [first + lane * crew.terms + step for step in k.unroll(crew.terms)]
         is_vector = fold.parts == 1 and crew.along and places[-1] < end
         if is_vector:
-            terms = [(part,) for part in x.load((*line, places[0]), FOLDED_TERMS)]
+            terms = [(part,) for part in x.load((*line, places[0]), crew.terms)]
         else:  # what lies past the end affects nothing before it
             terms = [read(x, (*line, min(place, end - 1))) for place in places]
         running = ()
@@ -62,7 +62,8 @@ def _scan(x: Any, earlier: Any, fold: Fold, crew: Crew, piece: Any, out: k.Outpu
 def scan(target: Target, x: Layout, fold: Fold, along: bool, out: Layout) -> Kernel:
     """Along the last axis of views, but for that of the parts."""
     rank = x.ndim - fold.parts
-    crew, piece = crew_for(target, math.prod(x.shape[:rank]), x.shape[rank], along)
+    terms = COARSENED_BYTES // min(max(out.dtype.itemsize, 2), 4)
+    crew, piece = crew_for(target, math.prod(x.shape[:rank]), x.shape[rank], along, terms)
     if x.shape[rank] <= piece:
         return only(target.launch(_scan, x, (), fold, crew, Size(piece), out))
     totals, measure = piece_totals(target, (x,), Pass(fold, rank), crew, piece)

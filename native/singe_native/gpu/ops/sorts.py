@@ -94,21 +94,28 @@ def _merge_runs(positions: Any, keys: Any, outputs: k.Output) -> None:
         last = _greatest(keys), _greatest(positions)
         return chosen((run < runs) & (at < width), (keys[place], positions[place]), last)
 
+    # Of equal keys, those of the first run have the earlier positions.
     i, most = max(0, first - width), min(first, width)
     while i < most:
         middle = i + most >> 1
-        if precedes(entry(1, first - 1 - middle), entry(0, middle)):
+        if entry(1, first - 1 - middle)[0] < entry(0, middle)[0]:
             most = middle
         else:
             i = middle + 1
-    j = first - i
+    j, merged = first - i, ()
     a, b = entry(0, i), entry(1, j)
-    for at in range(first, min(first + MERGED_ENTRIES, outputs[0].shape[-1])):
+    for _ in k.unroll(MERGED_ENTRIES):
         takes_second = precedes(b, a)
-        _keep(outputs, (*share[:-1], at), chosen(takes_second, b, a))
+        merged += (chosen(takes_second, b, a),)
         i, j = (i, j + 1) if takes_second else (i + 1, j)
         following = entry(int(takes_second), j if takes_second else i)
         a, b = chosen(takes_second, a, following), chosen(takes_second, following, b)
+    if first + MERGED_ENTRIES <= outputs[0].shape[-1]:
+        _keep(outputs, (*share[:-1], first), [k.vector(*parts) for parts in zip(*merged)])
+    else:
+        for step, each in enumerate(merged):
+            if first + step < outputs[0].shape[-1]:
+                _keep(outputs, (*share[:-1], first + step), each)
 
 
 def argsort(target: Target, x: Layout, is_descending: bool, out: Layout) -> Kernel:
