@@ -441,9 +441,10 @@ def test_grad_compiles():
 
 def test_what_a_replay_cannot_do_runs_eagerly_and_says_so():
     x, w = data(3).requires_grad_(), sg.ones(2, requires_grad=True)
-    with pytest.warns(RuntimeWarning, match="results require gradients"):
-        sg.compile(lambda x: (x * 2).sum())(x).backward()
+    sg.compile(lambda x: (x * 2).sum())(x).backward()  # which is routine
     assert x.grad.tolist() == [2, 2, 2]
+    with pytest.warns(RuntimeWarning, match="a result requires gradients"):
+        assert sg.compile(lambda: (w.sum().backward(), w * 2)[1])().requires_grad
 
     def descend():
         w.data = w.data - 1

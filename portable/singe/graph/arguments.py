@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from ..core.strides import Shape
     from .recorder import Recorder
 
-PLAIN = (type(None), bool, str, bytes, range, frozenset, type(Ellipsis))
+_PLAIN = (type(None), bool, str, bytes, range, frozenset, type(Ellipsis))
+# Where methods, properties, partials and decorators keep what they wrap.
+WRAPPED = ("__wrapped__", "__self__", "__func__", "fget", "func", "args", "keywords")
 
 
 def is_operand(value: "Any") -> bool:
@@ -31,17 +33,51 @@ def _borrowed(array: "Any") -> Tensor:
         return asarray(array)
 
 
-def rebuilt(like: "Any", items: "Iterable[Any]") -> "Any":
-    """A container of the same kind, and for a dict with the same keys."""
-    if isinstance(like, dict):
-        other = like.copy()
-        other.update(zip(like, items))
-        return other
-    return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
+def is_array(value: "Any") -> bool:
+    return hasattr(type(value), "__array_interface__") and hasattr(value, "ndim")
+
+
+def is_container(value: "Any") -> bool:
+    """Whether it is nothing but its members. That includes a frozen dataclass, but not a list with attributes."""
+    kind = type(value)
+    if kind is tuple or kind is list or kind is dict:
+        return True
+    has_attributes = bool(getattr(value, "__dict__", None))
+    if isinstance(value, (list, tuple, dict)):
+        return not has_attributes
+    return has_attributes and getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+
+
+def _entries(container: "Any") -> "Any":
+    return container if isinstance(container, (list, tuple, dict, set)) else vars(container)
 
 
 def members(container: "Any") -> "list[Any]":
-    return list(container.values() if isinstance(container, dict) else container)
+    entries = _entries(container)
+    return list(entries.values() if isinstance(entries, dict) else entries)
+
+
+def instance(kind: "Any", attributes: "Iterable[tuple[str, Any]]") -> "Any":
+    made = kind.__new__(kind)
+    for name, value in attributes:
+        object.__setattr__(made, name, value)
+    return made
+
+
+def rebuilt(like: "Any", items: "Iterable[Any]") -> "Any":
+    """A container of the same kind, and with the same keys if it has any."""
+    kind = type(like)
+    if kind is dict:
+        return dict(zip(like, items))
+    if isinstance(like, (list, tuple, set)):
+        return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    if not isinstance(like, dict):
+        return instance(kind, zip(vars(like), items))
+    other = like.copy()  # which keeps a defaultdict's factory, but forgets a class that does not define it
+    other = other if type(other) is kind else instance(kind, ())
+    for key, item in zip(like, items):
+        other[key] = item
+    return other
 
 
 class Arguments:
@@ -68,19 +104,28 @@ class Arguments:
             return kind
         if is_operand(value):
             return self._take_tensor(value, value)
-        if kind in PLAIN:
+        if kind in _PLAIN:
             return (value,)
-        if isinstance(value, (list, tuple, dict)):
-            described = tuple([self.take(each) for each in members(value)])
-            if not isinstance(value, tuple):
-                self.containers.append(value)
-            return kind, tuple(value) if isinstance(value, dict) else None, described
+        if kind is tuple:
+            return kind, tuple([self.take(each) for each in value])
+        if is_container(value):
+            return self._take_container(value)
         if kind is complex or kind is slice:
             return repr(value)
-        if hasattr(value, "__array_interface__"):
+        if is_array(value):
             return self._take_tensor(value, _borrowed(value)) if value.ndim else self.take(scalar_of(value))
-        self.objects.append(value)
-        return kind, (id(value.__self__), id(value.__func__)) if hasattr(value, "__func__") else id(value)
+        objects = (value.__self__, value.__func__) if hasattr(kind, "__func__") else (value,)  # a method is made anew
+        self.objects += objects
+        return kind, tuple(map(id, objects))
+
+    def _take_container(self, value: "Any") -> "Any":
+        kind, entries = type(value), _entries(value)
+        described = tuple([self.take(each) for each in members(entries)])
+        if isinstance(value, (list, dict)):
+            self.containers.append(value)
+        if kind is not list and kind is not dict:
+            self.objects.append(kind)  # its methods may reach state
+        return kind, tuple(entries) if isinstance(entries, dict) else None, described
 
     def _take_tensor(self, value: "Any", x: Tensor) -> "Any":
         position = self._positions.setdefault(id(value), len(self.tensors))
@@ -105,29 +150,33 @@ def dynamic_axes(dynamic: "bool | Shape", layout: "Layout") -> "list[int]":
 class StandIns:
     """Makes what a function is given while it is captured, in the order in which `Arguments` takes things."""
 
-    def __init__(self, recorder: "Recorder", dynamic: "bool | Shape") -> None:
-        self.recorder, self.dynamic = recorder, dynamic
+    def __init__(self, recorder: "Recorder", dynamic: "bool | Shape", has_symbols: bool) -> None:
+        self.recorder, self.dynamic, self.has_symbols = recorder, dynamic, has_symbols
         self.tensors: "list[Tensor]" = []
         self.containers: "list[Any]" = []
         self._made: "dict[int, Tensor]" = {}
 
     def make(self, value: "Any") -> "Any":
         if type(value) in (int, float):
-            return self.recorder.symbol(value)
-        if isinstance(value, (list, tuple, dict)):
+            return self._number(value)
+        if is_container(value):
             copy = rebuilt(value, [self.make(each) for each in members(value)])
-            if not isinstance(value, tuple):
+            if isinstance(value, (list, dict)):
                 self.containers.append(copy)
             return copy
         if is_operand(value):
             return self._tensor(value, value.layout)
-        if isinstance(value, Tensor) or not hasattr(value, "__array_interface__"):
+        if not is_array(value):
             return value
         return self._tensor(value, _borrowed(value).layout) if value.ndim else self.make(scalar_of(value))
 
+    def _number(self, value: float) -> "Any":
+        symbol = self.recorder.symbol(value)
+        return symbol if self.has_symbols else symbol.fixed()
+
     def _tensor(self, value: "Any", layout: "Layout") -> Tensor:
         if id(value) not in self._made:
-            axes, symbol = dynamic_axes(self.dynamic, layout), self.recorder.symbol
+            axes, symbol = dynamic_axes(self.dynamic, layout), self._number
             shape = tuple([symbol(extent) if axis in axes else extent for axis, extent in enumerate(layout.shape)])
             strides = layout.strides
             if axes:

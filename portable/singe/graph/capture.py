@@ -1,16 +1,19 @@
 """One run of a function on stand-ins: the ops that it asked for, what it assumed, and what else it did."""
 
+import sys
+
 from ..autograd.graph import Edge
 from ..autograd.tape import edge_of
 from ..autograd.walk import in_order
 from ..core.interception import intercepted
-from ..core.tensor import Tensor
-from .arguments import StandIns, is_operand, members
+from .arguments import StandIns, members
 from .guards import Guards
+from .history import is_data, is_numeric
+from .holders import ABSENT, Items, ModuleState
 from .ir import is_constant
 from .recorder import Recorder
-from .state import ABSENT, Items, Snapshot
-from .symbols import settled
+from .state import Snapshot
+from .symbols import Symbolic, settled
 from .templates import Templates, Uncapturable
 
 TYPE_CHECKING = False
@@ -21,241 +24,71 @@ if TYPE_CHECKING:
     from ..autograd.graph import Node
     from ..core.storage import Storage
     from ..core.strides import Shape
+    from ..core.tensor import Tensor
     from .arguments import Arguments
-    from .guards import Slot
+    from .history import History
+    from .holders import Filled, Holder, Slot
     from .ir import Graph
-    from .state import Holder
-    from .symbols import Symbolic
     from .templates import Template
 
-    Change = tuple[Holder, Any, Any]  # a slot and its new value
 
-_MOST_SLOTS = 1 << 16
-
-
-def _is_numeric(value: "Any") -> bool:
-    return type(value) in (int, float) or (type(value) is tuple and all(map(_is_numeric, value)))
+class _Again(Exception):
+    """The run has shown something that should have been known before it."""
 
 
-def _is_data(value: "Any") -> bool:
-    if type(value) is tuple:
-        return all(map(_is_data, value))
-    return value is None or _is_numeric(value) or (type(value) is Tensor and is_operand(value))
-
-
-class History:
-    """What earlier captures of a function have learnt. A slot that is seen to vary becomes one more argument."""
-
-    def __init__(self) -> None:
-        self.names: "set[str]" = set()
-        self._changes: "dict[tuple[int, Any], tuple[Any, int]]" = {}
-
-    def varies(self, holder: "Holder", key: "Any") -> bool:
-        return self._changes.get((id(holder.owner), key), (None, 0))[1] >= 2
-
-    def note(self, holder: "Holder", key: "Any", is_routine: bool) -> None:
-        """A weight that is replaced once had better stay a constant."""
-        if len(self._changes) > _MOST_SLOTS:
-            self._changes.clear()
-        slot = id(holder.owner), key
-        self._changes[slot] = holder.owner, self._changes.get(slot, (None, 0))[1] + 1 + is_routine
-
-    def learn(self, guards: Guards) -> bool:
-        """Note why the guards fail, and say whether they may well hold again, as after a module's mode is toggled."""
-        broken = guards.broken()
-        for holder, key, value in broken:
-            if _is_data(value):
-                self.note(holder, key, _is_numeric(value))
-        return bool(broken) and all(type(value) in (bool, str) for _, _, value in broken)
+def captured(
+    function: "Callable[..., Any]", call: "Any", arguments: "Arguments", dynamic: "bool | Shape", history: "History"
+) -> "Capture":
+    """The state that the function can reach is left as it was, for a replay or an eager call to change."""
+    has_symbols = True
+    while True:
+        capture = Capture(Snapshot([function] + arguments.objects, history.names), arguments, history)
+        try:
+            capture.make(function, call, StandIns(capture.recorder, dynamic, has_symbols))
+        except _Again:
+            continue
+        except TypeError:  # some built-ins, such as `json.dumps`, take nothing but a real int or float
+            if not (has_symbols and capture.symbol_count):
+                raise
+            has_symbols = False
+        else:
+            return capture
 
 
 class Capture:
     """If `refusal` is set, it says why the calls that this capture matches have to run eagerly."""
 
-    def __init__(
-        self,
-        function: "Callable[..., Any]",
-        call: "Any",
-        arguments: "Arguments",
-        dynamic: "bool | Shape",
-        history: History,
-    ) -> None:
-        self.objects = arguments.objects
-        while not self._attempt(function, call, dynamic, history):
-            pass
+    def __init__(self, snapshot: Snapshot, arguments: "Arguments", history: "History") -> None:
+        self.snapshot, self.recorder, self._history = snapshot, Recorder(), history
+        self._holders = snapshot.holders + snapshot.gradients
+        self.refusal: "Uncapturable | None" = None
+
+        # What a replay is given
+        self.slots = history.varying(self._holders)  # these follow the arguments
         self.description = self.describe(arguments.copy())
+        self.symbol_count = 0  # without those for random draws, which come after them
+        self.structural = 0  # the symbols on which shapes and attributes depend, one bit each
+        self.inputs: "list[Tensor]" = []
+        self._symbols: "dict[Slot, int]" = {}  # those of each slot
+
+        # What it computes and writes to
+        self.outputs: "list[Tensor]" = []
+        self.numbers: "list[int]" = []  # the algebra's values that it needs
+        self.lasting: "set[Storage]" = set()  # weights and the like
+        self.written: "set[Storage]" = set()
+        self.written_inputs: "list[int]" = []
+
+        # What it then does in Python, besides making the `result`
+        self.effects: "list[tuple[Holder, Any, Template]]" = []
+        self.refills: "list[tuple[int, Template]]" = []  # for the lists and dicts among the arguments
+
+        # What only the capture does
+        self._bystanders: "list[Filled]" = []
+        self._logs: "set[Holder]" = set()
 
     def describe(self, arguments: "Arguments") -> "list[Any]":
         """Add the varying slots to a call's arguments."""
         return [arguments.take(holder.get(key)) for holder, key in self.slots]
-
-    def _attempt(self, function: "Callable[..., Any]", call: "Any", dynamic: "bool | Shape", history: History) -> bool:
-        """False if the function turns out to count something, so that it must be captured with a symbol for that."""
-        self.snapshot = snapshot = Snapshot([function] + self.objects, history.names)
-        self.recorder = recorder = Recorder()
-        holders = snapshot.holders + snapshot.gradients
-        self.slots: "list[Slot]" = [
-            (holder, key)
-            for holder in holders
-            for key, value in holder.before.items()
-            if history.varies(holder, key) and _is_data(value)
-        ]
-        self.refusal: "str | None" = None
-        self._uses_gradients = False
-        self._bystanders: "list[Change]" = []
-        self._logs: "set[Holder]" = set()
-        try:
-            with intercepted(recorder):
-                changes = self._run(function, call, StandIns(recorder, dynamic), holders)
-                counters = [slot[:2] for slot in changes if _is_numeric(slot[0].before.get(slot[1], ABSENT))]
-                is_complete = all(slot in self._symbols for slot in counters)
-                for holder, key, _ in changes:
-                    if key in holder.before and _is_data(holder.before[key]):
-                        history.note(holder, key, is_routine=True)
-                if is_complete:
-                    self._analyse(changes)
-        except Uncapturable as reason:
-            self.refusal, self._bystanders, is_complete = str(reason), [], True
-        finally:
-            recorder.algebra.is_open = False
-            for x, storage, layout, offset in snapshot.tensors:
-                x.storage, x.layout, x.offset = storage, layout, offset
-            for holder in holders:
-                holder.restore()
-        for holder, key, value in self._bystanders:
-            holder.put(key, settled(value))
-        exempt = set(self.slots) | {(holder, key) for holder in self._logs for key in holder.before}
-        self.guards = Guards(snapshot, holders if self._uses_gradients else snapshot.holders, exempt, self._logs)
-        return is_complete
-
-    def _run(
-        self, function: "Callable[..., Any]", call: "Any", given: StandIns, holders: "list[Holder]"
-    ) -> "list[Change]":
-        recorder, installed = self.recorder, {}
-        self._given, self._symbols = given, {}
-        args, kwargs = given.make(call[0]), given.make(call[1]) if call[1] else {}
-        for holder, key in self.slots:
-            first = len(recorder.algebra.symbols)
-            installed[holder, key] = given.make(holder.before[key])
-            holder.put(key, installed[holder, key])
-            self._symbols[holder, key] = (1 << len(recorder.algebra.symbols)) - (1 << first)
-        self.symbol_count = len(recorder.algebra.symbols)
-        self._contents = [(list(container), members(container)) for container in given.containers]
-        handed = [(x, x.storage, x.layout) for x in given.tensors] + [each[:3] for each in self.snapshot.tensors]
-        recorder.saw_gradients = False
-        with recorder:
-            self._result = function(*args, **kwargs)
-        self._uses_gradients = recorder.saw_gradients
-        if any(x.storage is not storage or x.layout is not layout for x, storage, layout in handed):
-            raise Uncapturable("it gives other data or another history to a tensor that it did not make")
-        changes = [slot + (slot[0].get(slot[1]),) for slot in installed if slot[0].get(slot[1]) is not installed[slot]]
-        for holder in holders:
-            changes += [(holder, key, value) for key, value in holder.differences() if (holder, key) not in installed]
-        return changes
-
-    def _analyse(self, changes: "list[Change]") -> None:
-        recorder, algebra = self.recorder, self.recorder.algebra
-        templates = Templates(self._given, dict(self.snapshot.seen))
-        self.result = templates.of(self._result)
-        self.result_tensors = list(templates.tensors)
-        self.refills = [
-            (index, templates.of(container.copy()))
-            for index, (container, before) in enumerate(zip(self._given.containers, self._contents))
-            if list(map(id, list(container) + members(container))) != list(map(id, before[0] + before[1]))
-        ]
-        self.returns_only_output = len(templates.outputs) == 1 and templates.outputs[0] is self._result
-        tallies: "list[Change]" = []
-        self.effects: "list[tuple[Holder, Any, Template]]" = []
-        for holder, key, value in self._without_logs(changes):
-            if not holder.is_ours and _is_numeric(holder.before.get(key)) and isinstance(value, (int, float)):
-                tallies.append((holder, key, value))
-            else:
-                self.effects.append((holder, key, templates.of(value)))
-
-        self.structural = 0  # the symbols on which shapes and attributes depend
-        self.inputs = recorder.inputs + [x for _, _, x in recorder.numbers.values()]
-        if algebra.symbols:
-            self._note_structure(templates.outputs)
-        self._settle_tallies(tallies, templates)
-        self.outputs = [recorder.value(x) for x in templates.outputs]
-        self.numbers = templates.numbers + [value.index for _, value, _ in recorder.numbers.values()]
-        if any(algebra.sources[step[0]] >> self.symbol_count for step in algebra.steps):
-            raise Uncapturable("it looks at the state of a random generator")
-
-        values = [x for node in recorder.nodes for x in node.inputs + node.outputs]
-        targets = {x.storage for node in recorder.nodes if node.writes for x in node.outputs}
-        self.lasting: "set[Storage]" = {x.storage for x in values if is_constant(x)} - recorder.literals
-        self.written = self.lasting & targets
-        self.written_inputs = [index for index, x in enumerate(recorder.inputs) if x.storage in targets]
-        reachable = {storage for _, storage, _, _ in self.snapshot.tensors}
-        if any(storage.shared and storage not in reachable for storage in self.written):
-            raise Uncapturable("it writes to a tensor over another library's memory")
-        self._note_history(templates.outputs)
-        del self._result, self._given
-
-    def _has_tensors(self, value: "Any") -> bool:
-        templates = Templates(StandIns(self.recorder, False), dict(self.snapshot.seen))
-        templates.of(value)
-        return bool(templates.outputs)
-
-    def _without_logs(self, changes: "list[Change]") -> "list[Change]":
-        """A list of the user's that only grows, and not by tensors, is a log. Like `print`, it sees only captures."""
-        lists = {holder for holder, _, _ in changes if type(holder) is Items and not (holder.is_ours or holder.quiet)}
-        others = {
-            holder
-            for holder, key, value in changes
-            if holder in lists and (key in holder.before or self._has_tensors(value))
-        }
-        self._logs |= lists - others
-        self._bystanders += [change for change in changes if change[0] in self._logs]
-        return [change for change in changes if change[0] not in self._logs]
-
-    def _note_structure(self, outputs: "list[Tensor]") -> None:
-        def note(number: "Symbolic") -> "Any":
-            self.structural |= algebra.sources[number.index]
-            return algebra.values[number.index]
-
-        recorder, algebra = self.recorder, self.recorder.algebra
-        recorder.graph(self.inputs, recorder.nodes, [recorder.value(x) for x in outputs], note, lambda storage: True)
-
-    def _settle_tallies(self, tallies: "list[Change]", templates: Templates) -> None:
-        """A number that the function keeps for itself is kept up only if some result depends on it."""
-        algebra = self.recorder.algebra
-        while True:
-            used, operands = self.structural, [value.index for _, value, _ in self.recorder.numbers.values()]
-            for index in templates.numbers + operands + list(algebra.guards):
-                used |= algebra.sources[index]
-            needed = [change for change in tallies if self._symbols[change[:2]] & used]
-            if not needed:
-                break
-            self.effects += [(holder, key, templates.of(value)) for holder, key, value in needed]
-            tallies = [change for change in tallies if not self._symbols[change[:2]] & used]
-        self._bystanders += tallies
-
-    def _note_history(self, outputs: "list[Tensor]") -> None:
-        """Find the outputs that `backward` could still be called on, and the leaves that it would reach."""
-        self.differentiable: "list[int]" = []
-        leaves: "dict[Node, None]" = {}
-        for index, x in enumerate(outputs):
-            edge = edge_of(x)
-            nodes = in_order([edge.node]) if edge else []
-            if nodes and all(node.saved is not None for node in nodes):
-                self.differentiable.append(index)
-                leaves.update({node: None for node in nodes if not node.edges})
-        self.leaves, self.edges = list(leaves), [Edge(node) for node in leaves]
-        self.differentiable_tensors = [
-            position
-            for position, x in enumerate(self.result_tensors)
-            if any(x is outputs[index] for index in self.differentiable)
-        ]
-        if any(x.layout.mode and x.grad is not None for x in self._given.tensors):
-            raise Uncapturable("it calls backward through an argument; use `grad` instead")
-        if self.differentiable:
-            known = {getattr(getattr(x, "context", None), "node", None) for x, _, _, _ in self.snapshot.tensors}
-            if not self.is_pure() or not known.issuperset(leaves):
-                raise Uncapturable(
-                    "its results require gradients. Call it under no_grad, or compile the whole training step"
-                )
 
     def is_pure(self) -> bool:
         return not (self.effects or self.refills or self.written or self.written_inputs or self.recorder.draws)
@@ -265,3 +98,170 @@ class Capture:
         graph = recorder.graph(self.inputs, recorder.nodes, self.outputs, lambda each: values[each.index], is_frozen)
         graph.numbers = len(recorder.numbers)
         return graph
+
+    def make(self, function: "Callable[..., Any]", call: "Any", given: StandIns) -> None:
+        self._uses_gradients = False
+        try:
+            with intercepted(self.recorder):
+                self._run(function, call, given)
+        except Uncapturable as refusal:
+            self.refusal, self._bystanders = refusal.with_traceback(None), []
+        finally:
+            self.recorder.close()
+            for x, storage, layout, offset in self.snapshot.tensors:
+                x.storage, x.layout, x.offset = storage, layout, offset
+            for holder in self._holders:
+                holder.restore()
+        for holder, key, value in self._bystanders:
+            holder.put(key, settled(value))
+        holders = self._holders if self._uses_gradients else self.snapshot.holders
+        watched = [holder for holder in holders if holder not in self._logs]
+        self.guards = Guards(self.snapshot, watched, set(self.slots), self.lasting)
+
+    # Running the function
+
+    def _run(self, function: "Callable[..., Any]", call: "Any", given: StandIns) -> None:
+        if self.snapshot.has_iterator and "next" in self.snapshot.names:
+            raise Uncapturable("it takes items from an iterator. Pass them in")
+        recorder = self.recorder
+        args, kwargs = given.make(call[0]), given.make(call[1]) if call[1] else {}
+        installed = {slot: self._install(slot, given) for slot in self.slots}
+        self.symbol_count = len(recorder.algebra.symbols)
+        contents = [_contents(container) for container in given.containers]
+        handed = [(x, x.storage, x.layout) for x in given.tensors] + [each[:3] for each in self.snapshot.tensors]
+        recorder.saw_gradients = False
+        with recorder:
+            result = function(*args, **kwargs)
+        self._uses_gradients = recorder.saw_gradients
+
+        if any(x.storage is not storage or x.layout is not layout for x, storage, layout in handed):
+            raise Uncapturable("it gives other data or another history to a tensor that it did not make")
+        if any(x.layout.mode and x.grad is not None for x in given.tensors):
+            raise Uncapturable("it calls backward through an argument; use `grad` instead")
+        changes = self._changes(installed)
+        templates = Templates(given, self.snapshot.seen)
+        self.result = templates.of(result)
+        self.returns_only_output = len(templates.outputs) == 1 and templates.outputs[0] is result
+        result_tensors = list(templates.tensors)
+        for index, container in enumerate(given.containers):
+            if list(map(id, _contents(container))) != list(map(id, contents[index])):
+                self.refills.append((index, templates.of(container.copy())))
+        self._note_effects(self._without_logs(changes, templates), templates)
+        self._note_graph(templates)
+        self._note_gradients(templates.outputs, result_tensors)
+
+    def _install(self, slot: "Slot", given: StandIns) -> "Any":
+        (holder, key), symbols = slot, self.recorder.algebra.symbols
+        first = len(symbols)
+        stand_in = given.make(holder.before[key])
+        holder.put(key, stand_in)
+        self._symbols[slot] = (1 << len(symbols)) - (1 << first)
+        return stand_in
+
+    def _changes(self, installed: "dict[Slot, Any]") -> "list[Filled]":
+        now = [(holder, key, holder.get(key)) for holder, key in installed]
+        changes = [(holder, key, value) for holder, key, value in now if value is not installed[holder, key]]
+        for holder in self._holders:
+            changes += [(holder, key, value) for key, value in holder.differences() if (holder, key) not in installed]
+
+        lacks_symbol = False  # for something that the function may be counting
+        for holder, key, _ in changes:
+            before = holder.before.get(key, ABSENT)
+            lacks_symbol |= is_numeric(before) and (holder, key) not in installed
+            if is_data(before):
+                self._history.note(holder, key, is_routine=True)
+            elif key not in holder.before:
+                holder.is_sized = True  # the function may do otherwise once the slot is there
+            if isinstance(holder, ModuleState) and holder.is_new_member(key):
+                raise Uncapturable("it adds members to a module", is_routine=True)
+        if lacks_symbol or any(name in sys.modules for name in self.snapshot.unimported):
+            raise _Again
+        return changes
+
+    # Working out what a replay has to do
+
+    def _without_logs(self, changes: "list[Filled]", templates: Templates) -> "list[Filled]":
+        """A list of the user's that only grows, and not by tensors, is a log. Like `print`, it sees only captures."""
+        self._logs = {holder for holder, _, _ in changes if type(holder) is Items and not holder.is_ours}
+        for holder, key, value in changes:
+            if holder in self._logs and (key in holder.before or templates.has_tensors(value)):
+                self._logs.remove(holder)
+        self._bystanders += [change for change in changes if change[0] in self._logs]
+        return [change for change in changes if change[0] not in self._logs]
+
+    def _is_count(self, holder: "Holder", key: "Any", value: "Any") -> bool:
+        """Whether a number of the user's was computed from its own earlier value."""
+        sources = self.recorder.algebra.sources[value.index] if type(value) is Symbolic else 0
+        return not holder.is_ours and bool(sources & self._symbols.get((holder, key), 0))
+
+    def _note_effects(self, changes: "list[Filled]", templates: Templates) -> None:
+        """A count is kept up only if something else depends on it, which may be another count."""
+        algebra = self.recorder.algebra
+        counts = [change for change in changes if self._is_count(*change)]
+        self._keep_up([change for change in changes if not self._is_count(*change)], templates)
+        if algebra.symbols:
+            self._note_structure(templates.outputs)
+        while counts:
+            used = self.structural
+            for index in self._numbers(templates) + list(algebra.guards):
+                used |= algebra.sources[index]
+            needed = [change for change in counts if self._symbols[change[:2]] & used]
+            if not needed:
+                break
+            self._keep_up(needed, templates)
+            counts = [change for change in counts if not self._symbols[change[:2]] & used]
+        self._bystanders += counts
+
+    def _keep_up(self, changes: "list[Filled]", templates: Templates) -> None:
+        self.effects += [(holder, key, templates.of(value)) for holder, key, value in changes]
+
+    def _numbers(self, templates: Templates) -> "list[int]":
+        return templates.numbers + [value.index for _, value, _ in self.recorder.numbers.values()]
+
+    def _note_structure(self, outputs: "list[Tensor]") -> None:
+        def note(number: Symbolic) -> "Any":
+            self.structural |= recorder.algebra.sources[number.index]
+            return recorder.algebra.values[number.index]
+
+        recorder = self.recorder
+        recorder.graph(recorder.inputs, recorder.nodes, list(map(recorder.value, outputs)), note, lambda storage: True)
+
+    def _note_graph(self, templates: Templates) -> None:
+        recorder, algebra = self.recorder, self.recorder.algebra
+        if any(algebra.sources[step[0]] >> self.symbol_count for step in algebra.steps):
+            raise Uncapturable("it looks at the state of a random generator")
+        self.inputs = recorder.inputs + [x for _, _, x in recorder.numbers.values()]
+        self.outputs = [recorder.value(x) for x in templates.outputs]
+        self.numbers = self._numbers(templates)
+        values = [x for node in recorder.nodes for x in node.inputs + node.outputs]
+        targets = {x.storage for node in recorder.nodes if node.writes for x in node.outputs}
+        self.lasting = {x.storage for x in values if is_constant(x)} - recorder.literals
+        self.written = self.lasting & targets
+        self.written_inputs = [index for index, x in enumerate(recorder.inputs) if x.storage in targets]
+        reachable = {storage for _, storage, _, _ in self.snapshot.tensors}
+        if any(storage.shared and storage not in reachable for storage in self.written):
+            raise Uncapturable("it writes to a tensor over another library's memory")
+
+    def _note_gradients(self, outputs: "list[Tensor]", result_tensors: "list[Tensor]") -> None:
+        """Find the outputs that `backward` could still be called on, and the leaves that it would reach."""
+        edges = [edge_of(x) for x in outputs]
+        nodes = in_order([edge.node for edge in edges if edge])
+        spent: "set[Node]" = set()  # those that lead to one which the function's own `backward` has freed
+        for node in nodes:
+            if node.saved is None or any(edge and edge.node in spent for edge in node.edges):
+                spent.add(node)
+        alive = {index: edge.node for index, edge in enumerate(edges) if edge and edge.node not in spent}
+        self.differentiable = list(alive)
+        self.leaves = [node for node in in_order(list(alive.values())) if not node.edges]
+        self.edges = [Edge(node) for node in self.leaves]
+        chosen = {id(outputs[index]) for index in alive}
+        self.differentiable_tensors = [position for position, x in enumerate(result_tensors) if id(x) in chosen]
+        if alive:
+            known = {getattr(getattr(x, "context", None), "node", None) for x, _, _, _ in self.snapshot.tensors}
+            if not self.is_pure() or not known.issuperset(self.leaves):
+                # That is routine for a model in training, but a whole step that returns one loses much by a slip.
+                raise Uncapturable("a result requires gradients. Detach it", is_routine=not self._uses_gradients)
+
+
+def _contents(container: "Any") -> "list[Any]":
+    return list(container) + members(container)

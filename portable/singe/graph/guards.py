@@ -1,53 +1,74 @@
 """Checking, on each call, that the state which a capture took for granted is still there."""
 
+import sys
+
 from ..core.storage import changes
-from .state import ABSENT, Attributes, Holder
+from .holders import ABSENT, Attributes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
+    from ..core.storage import Storage
+    from .holders import Filled, Holder, Slot
     from .state import Snapshot
 
-    Slot = tuple[Holder, Any]
-    Filled = tuple[Holder, Any, Any]  # a slot and its value
 
-
-def _checker(slots: "list[Filled]", sized: "list[Any]") -> "Callable[[], bool]":
+def _checker(slots: "list[Filled]", holders: "list[Holder]", arrays: "list[Any]") -> "Callable[[], bool]":
     """The common kinds of slot are read without a call, which for a tiny model would cost more than its layers."""
-    items, cells, others = [], [], []
+    items, attributes, others = [], [], []
+    tables = {holder: holder.table() for holder in holders}
     for holder, key, value in slots:
-        if type(holder.owner) in (dict, list) and value is not ABSENT:
-            items.append((holder.owner, key, value))
-        elif type(holder) is Attributes and key == "cell_contents" and value is not ABSENT:
-            cells.append((holder.owner, value))
+        if value is not ABSENT and tables[holder] is not None:
+            items.append((tables[holder], key, value))
+        elif value is not ABSENT and type(holder) is Attributes:
+            attributes.append((holder.owner, key, value))
         else:
             others.append((holder, key, value))
+    sized = [holder.owner if table is None else table for holder, table in tables.items() if holder.is_sized]
     sizes = [(owner, len(owner)) for owner in sized]
+    ordered = [holder for holder in holders if holder.is_ordered and not holder.is_ours and len(holder.before) > 1]
+    orders = [(holder.owner, list(map(id, holder.owner))) for holder in ordered]
+    has_rare_kinds = bool(others or orders or arrays)
 
     def are_unchanged() -> bool:
         try:
             for owner, key, value in items:
                 if owner[key] is not value:
                     return False
-            for cell, value in cells:
-                if cell.cell_contents is not value:
+            for owner, key, value in attributes:
+                if getattr(owner, key) is not value:
                     return False
-        except (LookupError, ValueError):
+        except (AttributeError, LookupError, ValueError):
             return False
         for owner, size in sizes:
             if len(owner) != size:
                 return False
-        return not others or all(holder.get(key) is value for holder, key, value in others)
+        return not has_rare_kinds or are_rare_kinds_unchanged()
+
+    def are_rare_kinds_unchanged() -> bool:
+        return (
+            all(holder.get(key) is value for holder, key, value in others)
+            and all(list(map(id, owner)) == keys for owner, keys in orders)
+            and all(read() == contents for _, read, contents in arrays)
+        )
 
     return are_unchanged
+
+
+def _is_borrowed(array: "Any", storages: "Iterable[Storage]") -> bool:
+    """A graph reads such an array on every call, so it is free to change."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and any(each.shared and numpy.may_share_memory(array, each.buffer) for each in storages)
 
 
 class Guards:
     """Modules and tensors announce their changes, so they are looked at only after one. The rest is polled."""
 
-    def __init__(self, snapshot: "Snapshot", holders: "list[Holder]", exempt: "set[Slot]", logs: "set[Holder]") -> None:
+    def __init__(
+        self, snapshot: "Snapshot", holders: "list[Holder]", exempt: "set[Slot]", lasting: "Iterable[Storage]"
+    ) -> None:
         self.tensors = snapshot.tensors
         self.slots = [
             (holder, key, value)
@@ -55,12 +76,13 @@ class Guards:
             for key, value in holder.before.items()
             if not exempt or (holder, key) not in exempt
         ]
-        sized = [holder for holder in holders if holder.keys is None and holder not in logs]
-        self.is_polled = not all(holder.quiet for holder in holders)
+        arrays = [each for each in snapshot.arrays if not _is_borrowed(each[0], lasting)]
+        self.is_polled = bool(arrays) or not all(holder.is_quiet for holder in holders)
         self.poll, self._look = [
             _checker(
-                [slot for slot in self.slots if slot[0].quiet is quiet],
-                [holder.owner for holder in sized if holder.quiet is quiet],
+                [slot for slot in self.slots if slot[0].is_quiet is quiet],
+                [holder for holder in holders if holder.is_quiet is quiet],
+                [] if quiet else arrays,
             )
             for quiet in (False, True)
         ]

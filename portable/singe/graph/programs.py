@@ -81,4 +81,4 @@ def interpret(graph: "Graph", inputs: "Sequence[Tensor]") -> "Tensors":
         for x in node.inputs + node.outputs:
             if last_use.get(x.storage) is node:
                 places.places.pop(x.storage, None)
-    return places.find(graph.outputs)
+    return tuple([wrap(x.storage, x.layout, x.offset) for x in places.find(graph.outputs)])

@@ -2,8 +2,8 @@
 
 import sys
 
-from ..autograd.keeper import Keeper, guard
-from ..core.backend import Backend
+from ..autograd.keeper import Keeper, guard, repeatable
+from ..core.backend import CPU, Backend
 from ..core.compat import ROOT
 from ..core.dtypes import uint8
 from ..core.interception import Interceptor, intercepted
@@ -12,10 +12,9 @@ from ..core.mutation import check_writable
 from ..core.storage import Storage
 from ..core.tensor import wrap
 from ..ops.casting import CAST
-from ..ops.maps import constant
 from .ir import BLANK, Buffer, Graph, Node, fresh, is_constant, needed_for
 from .programs import interpret
-from .symbols import Algebra, Symbolic, settled
+from .symbols import Algebra, Symbolic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,14 +51,19 @@ class Placeholder(Storage):
     """The storage of a captured tensor. Overwriting the whole of it only points it at another buffer."""
 
     def __init__(self, recorder: "Recorder", target: Buffer, device: "Device", is_blank: bool = False) -> None:
+        super().__init__(None)
         self.recorder, self.target, self.device, self.is_blank = recorder, target, device, is_blank
 
     @property
     def buffer(self) -> "Any":
-        return self.recorder.contents(self)
+        if self._buffer is None and not self.recorder.algebra.is_open:
+            self._buffer = self.recorder.last_contents(self)
+        return self.recorder.contents(self) if self._buffer is None else self._buffer
 
     def share(self) -> "Any":
-        raise refusal(_NO_VALUES if self.recorder.algebra.is_open else _ESCAPED)
+        if self.recorder.algebra.is_open:
+            raise refusal(_NO_VALUES)
+        return super().share()
 
 
 class _Allocating(Backend):
@@ -89,6 +93,9 @@ class Recorder(Interceptor, Keeper):
         self.plans = None  # a plan's key would hash the symbol, and so fix it
         return self.algebra.symbol(value)
 
+    def close(self) -> None:
+        self.algebra.is_open, self.plans = False, None
+
     def stand_in(self, layout: "Layout") -> "Tensor":
         """A tensor for the next input."""
         self.inputs.append(fresh(layout))
@@ -105,17 +112,15 @@ class Recorder(Interceptor, Keeper):
     def value(self, x: "Tensor") -> "Tensor":
         """`x` as a value of the graph."""
         storage, layout = x.storage, x.layout.in_mode(None) if x.layout.mode else x.layout
-        if isinstance(storage, Placeholder):
-            if storage.recorder is not self:
-                raise refusal(_ESCAPED)
+        if isinstance(storage, Placeholder) and storage.recorder is not self:
+            storage.buffer  # noqa: B018 (it serves as a constant if it has values, and otherwise this raises)
+        elif isinstance(storage, Placeholder):
             if storage.is_blank:
                 storage.is_blank, self.blanks[storage.target] = False, storage.device
             storage = storage.target
         return wrap(storage, layout, x.offset)
 
     def number(self, name: str, value: Symbolic, dtype: "DType", device: "Device") -> "Tensor":
-        if type(settled(value)) is not Symbolic:
-            return constant(name, settled(value), dtype, device)
         key = (value.index, dtype, id(device))
         if key not in self.numbers:
             self.numbers[key] = name, value, fresh(dense((), dtype, device))
@@ -149,7 +154,7 @@ class Recorder(Interceptor, Keeper):
 
     def _is_all_of_a_temporary(self, x: "Tensor") -> bool:
         storage = x.storage
-        if not isinstance(storage, Placeholder) or storage.target in self.given:
+        if not isinstance(storage, Placeholder) or storage.recorder is not self or storage.target in self.given:
             return False
         return x.offset == 0 and x.layout.low == 0 and x.layout.nbytes == storage.target.nbytes
 
@@ -167,23 +172,30 @@ class Recorder(Interceptor, Keeper):
             storage = each.storage
             is_lasting = is_constant(each) and storage not in self.literals and (storage.writable or storage.shared)
             if is_lasting or storage in self.given:
-                raise refusal(_NO_VALUES)
+                raise refusal(_NO_VALUES if self.algebra.is_open else _ESCAPED)
         graph = self.graph([], nodes, [value], lambda number: number.fixed(), lambda storage: True)
         with intercepted(None):
             return interpret(graph, ())[0]
 
     def contents(self, storage: Placeholder) -> "Any":
         """Blank storage is about to be filled from Python, and so becomes a copy of a literal."""
-        if not self.algebra.is_open:
-            raise refusal(_ESCAPED)
         layout = dense((int(storage.target.nbytes),), uint8, storage.device)
         if not storage.is_blank:
-            known = self.readable(wrap(storage, layout))
-            return memoryview(bytes(known.storage.buffer)[known.offset : known.offset + layout.size])
+            return memoryview(self._bytes(storage))
         literal, storage.is_blank = Storage(bytearray(layout.size)), False
         self.literals.add(literal)
         self.nodes.append(Node(CAST, (wrap(literal, layout),), (uint8, None), (wrap(storage.target, layout),)))
         return literal.buffer
+
+    def last_contents(self, storage: Placeholder) -> bytearray:
+        """For a table that was made from literals and kept where no capture looks, as by `functools.cache`."""
+        if storage.device is not CPU:
+            raise refusal(_ESCAPED)
+        return bytearray(self._bytes(storage))
+
+    def _bytes(self, storage: Placeholder) -> bytes:
+        known = self.readable(wrap(storage, dense((int(storage.target.nbytes),), uint8, storage.device)))
+        return bytes(known.storage.buffer)[known.offset : known.offset + known.size]
 
     # As a keeper
 
@@ -195,7 +207,7 @@ class Recorder(Interceptor, Keeper):
 
     def draw(self, generator: object, advance: "Callable[[], Any]") -> "Any":
         """Generators are moved by each replay, and not now. `advance` gives a seed and a position."""
-        self.draws.append(advance)
+        self.draws.append(lambda: repeatable(generator, advance))
         return self.symbol(0), self.symbol(0)
 
     def graph(
@@ -207,7 +219,12 @@ class Recorder(Interceptor, Keeper):
         is_frozen: "Callable[[Storage], bool]",
     ) -> Graph:
         """A graph of its own for some of what was recorded, with a number in place of each symbolic one."""
-        return _Specializer(self.blanks, number, is_frozen).graph(inputs, nodes, outputs)
+
+        def any_number(value: Symbolic) -> "Any":
+            """One may be left over from another capture."""
+            return number(value) if value.algebra is self.algebra else value.fixed()
+
+        return _Specializer(self.blanks, any_number, is_frozen).graph(inputs, nodes, outputs)
 
 
 def specialized(generic: Graph, number: "Callable[[Symbolic], Any]") -> Graph:

@@ -9,6 +9,7 @@ from ..core.interception import current, intercepted
 from ..core.storage import DeferredStorage, changes, interceptors
 from ..ops.maps import constant
 from .generic import Generics
+from .holders import swapped
 from .passes import optimized
 from .programs import Program, interpret
 from .symbols import settled
@@ -102,15 +103,10 @@ class Replay:
 
     def prepare(self, arguments: "Arguments") -> "Executable | None":
         """None if the sizes turn out to need a capture of their own."""
-        key = self.key(arguments)
-        stale = self.executables.get(key)
-        if stale:
-            for storage in stale.changed():
-                self.strikes[storage] = self.strikes.get(storage, 0) + 1 if stale.calls < _FEW_CALLS else 0
-            self.executables = {size: each for size, each in self.executables.items() if not each or each.is_current()}
+        key, numbers = self.key(arguments), arguments.numbers
         if len(self.executables) >= _MOST_SIZES:
             del self.executables[next(iter(self.executables))]
-        numbers, restless = arguments.numbers, {each for each, n in self.strikes.items() if n >= _STRIKES}
+        restless = {storage for storage, count in self.strikes.items() if count >= _STRIKES}
         self.executables[key] = None if self.solve_all(numbers) is None else Executable(self, numbers, restless)
         return self.executables[key]
 
@@ -123,6 +119,21 @@ class Replay:
         graph = self.generics.graph_for(captured, numbers, versions)
         return graph or optimized(captured(numbers), self.options.precision)
 
+    def drop_outdated(self) -> bool:
+        """Let go of the programs that were made from weights as they no longer are, and say if there were any."""
+        outdated = {key: each for key, each in self.executables.items() if each and not each.is_current()}
+        was_brief = sum([each.calls for each in outdated.values()]) < _FEW_CALLS
+        for storage in {storage for each in outdated.values() for storage in each.changed()}:
+            self.strikes[storage] = self.strikes.get(storage, 0) + 1 if was_brief else 0
+        for key in outdated:
+            del self.executables[key]
+        if outdated:
+            self.generics = Generics(self.sizes, self.options.precision)
+        return bool(outdated)
+
+    def was_reused(self) -> bool:
+        return sum([each.calls for each in self.executables.values() if each]) > 1
+
     def is_tangled(self, tensors: "list[Tensor]") -> bool:
         """Whether something that the graph writes to may be the same memory as something else that it uses."""
         capture = self.capture
@@ -132,10 +143,9 @@ class Replay:
         targets = [given[index] for index in capture.written_inputs]
         if any(not each.writable or each in capture.lasting or given.count(each) > 1 for each in targets):
             return True
-        if any(each.shared for each in targets + list(capture.written)):
-            return sum([each.shared for each in given + list(capture.lasting)]) > 1 or not capture.written.isdisjoint(
-                given
-            )
+        writes_foreign_memory = any(each.shared for each in targets + list(capture.written))
+        if writes_foreign_memory and sum([each.shared for each in given + list(capture.lasting)]) > 1:
+            return True
         return not capture.written.isdisjoint(given)
 
     def run(
@@ -171,22 +181,17 @@ class Replay:
         capture = self.capture
         storages = [x.storage for x in inputs] + executable.variables
         versions = [storage.version for storage in storages]
-        state = [holder.get(key) for holder, key in capture.slots]
+        state = [(holder, key, holder.get(key)) for holder, key in capture.slots]
 
         def backward(grads: "Any", saved: "Any") -> "list[Tensor | None]":
             self.is_eager = True  # for a function that is being trained, that is quicker
-            is_unchanged = (
-                versions == [storage.version for storage in storages]
-                and all(holder.get(key) is value for (holder, key), value in zip(capture.slots, state))
-                and capture.guards.hold()
-                and not executable.changed()
-            )
-            if not is_unchanged:
-                raise RuntimeError("backward: something that a compiled function used has been changed since its call")
             records = is_grad_enabled()
-            with enable_grad():
+            with swapped(state + capture.guards.broken()), enable_grad():
+                is_written = versions != [storage.version for storage in storages] or executable.changed()
+                if is_written or not capture.guards.hold():
+                    raise RuntimeError("backward: something that a compiled function used has been changed since")
                 result, arguments = rerun()
-            again = Templates(arguments, dict(capture.snapshot.seen))
+            again = Templates(arguments, capture.snapshot.seen)
             again.of(result)
             results = [again.tensors[position] for position in capture.differentiable_tensors]
             return gradients_at(capture.leaves, results, grads if outputs[1:] else (grads,), records)
@@ -197,14 +202,10 @@ class Replay:
 
     def shortcut(self, executable: Executable, rerun: "Callable[[Any], Rerun]") -> "Any":
         """For a call on tensors alone: a function of such arguments that gives the result, or None to decline."""
-        capture, guards, run = self.capture, self.capture.guards, executable.program.shortcut
-        if (
-            not run
-            or capture.slots
-            or capture.recorder.numbers
-            or not (capture.returns_only_output and capture.is_pure())
-        ):
+        capture, guards, program = self.capture, self.capture.guards, executable.program
+        if capture.slots or capture.recorder.numbers or not (capture.returns_only_output and capture.is_pure()):
             return None
+        run = program.shortcut or (lambda tensors: program.run(tensors)[0])
         checked, poll, differentiable = -1, guards.poll if guards.is_polled else None, capture.differentiable
 
         def shortcut(tensors: "Sequence[Tensor]") -> "Tensor | None":
@@ -224,4 +225,9 @@ class Replay:
                 self.give_history(executable, [result], tensors, rerun(tensors))
             return result
 
-        return shortcut
+        def checking_repeats(tensors: "Sequence[Tensor]") -> "Tensor | None":
+            """One tensor that is given twice has a capture of its own."""
+            return shortcut(tensors) if len({*map(id, tensors)}) == len(layouts) else None
+
+        layouts = [x.layout for x in program.graph.inputs]
+        return checking_repeats if len(set(layouts)) < len(layouts) else shortcut

@@ -62,6 +62,7 @@ class Rewriter(Interceptor):
                 elif not self._rewrite(node):
                     self._keep(node)
         self.graph.nodes = list(self._visited)
+        self.forget_plans()  # they refer back to this, and so would keep the graph until the next collection
 
     # What rules may ask
 

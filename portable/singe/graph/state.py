@@ -7,104 +7,26 @@ names that the code mentions, and stays out of other people's libraries.
 import sys
 
 from ..core.compat import ROOT
-from ..core.storage import changes
 from ..core.tensor import Tensor
-from .arguments import PLAIN
+from .arguments import WRAPPED
+from .holders import Attributes, ClassNamespace, Globals, Holder, Hooks, Items, Members, ModuleState, Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
-ABSENT: "Any" = object()
+_FUNCTION, _MODULE, _CODE = type(lambda: 0), type(sys), type((lambda: 0).__code__)
+_SLOT = type(vars(Tensor)["storage"])
+_LEAVES = {type(None), bool, int, float, complex, str, bytes, range, _CODE}
+_STANDARD_LIBRARY = getattr(sys.modules.get("os"), "__file__", "\0").rpartition("os.py")[0] or "\0"
+_MOST_ARRAY_BYTES = 1 << 16  # to compare on each call
 
-_FUNCTION, _MODULE = type(lambda: 0), type(sys)
-_LEAVES = PLAIN + (int, float, complex)
-_EVERY_NAME = frozenset(("getattr", "vars", "__dict__"))
-# What libraries call or read on the user's objects.
-_IMPLIED_NAMES = """forward step get_lr backward __call__ __getitem__ __getattr__ __iter__ __enter__ __exit__
-    __wrapped__ __self__ __func__ fget func args keywords"""
-_BOOKKEEPING = ("_member_roles", "_member_names", "_transient")  # of a module, and implied by its attributes
-
-
-class Holder:
-    """Something with slots, and what was in them.
-
-    `keys` are the slots that matter, or None for all. Changes to a `quiet` holder are counted in `changes`.
-    """
-
-    def __init__(self, owner: "Any", keys: "list[Any] | None", quiet: bool = False, is_ours: bool = False) -> None:
-        self.owner, self.keys, self.quiet, self.is_ours = owner, keys, quiet, is_ours
-        self.before = self.contents()
-
-    def all_keys(self) -> "Iterable[Any]":
-        return list(self.owner)
-
-    def get(self, key: "Any") -> "Any":
-        return dict.get(self.owner, key, ABSENT)
-
-    def put(self, key: "Any", value: "Any") -> None:
-        if value is ABSENT:
-            self.owner.pop(key, None)
-        else:
-            self.owner[key] = value
-        changes[0] += self.quiet
-
-    def contents(self) -> "dict[Any, Any]":
-        return {key: self.get(key) for key in (self.all_keys() if self.keys is None else self.keys)}
-
-    def differences(self) -> "list[tuple[Any, Any]]":
-        """The slots that have changed, with their new values, in an order in which they can be put."""
-        now = self.contents()
-        gone = [(key, ABSENT) for key in reversed(self.before) if key not in now]
-        return gone + [(key, value) for key, value in now.items() if self.before.get(key, ABSENT) is not value]
-
-    def restore(self) -> None:
-        earlier, self.before = self.before, self.contents()
-        for key in [key for key in reversed(self.before) if key not in earlier]:
-            self.put(key, ABSENT)
-        for key, value in earlier.items():
-            if self.before.get(key, ABSENT) is not value:
-                self.put(key, value)
-        self.before = earlier
-
-
-class Items(Holder):
-    def all_keys(self) -> "Iterable[Any]":
-        return range(len(self.owner))
-
-    def get(self, key: int) -> "Any":
-        return self.owner[key] if key < len(self.owner) else ABSENT
-
-    def put(self, key: int, value: "Any") -> None:
-        if value is ABSENT:
-            del self.owner[key]
-        elif key < len(self.owner):
-            self.owner[key] = value
-        else:
-            self.owner.append(value)
-
-
-class Members(Holder):
-    def get(self, key: "Any") -> "Any":
-        return key in self.owner or ABSENT
-
-    def put(self, key: "Any", value: "Any") -> None:
-        (self.owner.discard if value is ABSENT else self.owner.add)(key)
-
-
-class Attributes(Holder):
-    def get(self, key: str) -> "Any":
-        try:
-            return vars(self.owner)[key] if isinstance(self.owner, type) else getattr(self.owner, key)
-        except (AttributeError, KeyError, ValueError):  # the last is an empty cell's
-            return ABSENT
-
-    def put(self, key: str, value: "Any") -> None:
-        if value is ABSENT:
-            delattr(self.owner, key)
-        else:
-            setattr(self.owner, key, value)
+_IMPLIED_NAMES = ("forward", "step", "get_lr", "backward", "data", "maps") + WRAPPED  # libraries look for these
+_NAMES_FOR_ALL = {"getattr", "attrgetter", "vars", "__dict__", "asdict", "astuple"}  # these can reach any attribute
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_IDLE_METHODS = _CONSTRUCTORS + ("__repr__", "__str__", "__eq__", "__getstate__", "__setstate__", "__annotate_func__")
+_BOOKKEEPING = ("_member_roles", "_member_names", "_transient", "_forward_hooks")  # of an `nn.Module`
 
 
 def _package(value: "Any") -> str:
@@ -123,41 +45,68 @@ def _is_installed(package: str) -> bool:
     return path is None or "-packages" in path or path.startswith(_STANDARD_LIBRARY)
 
 
-_STANDARD_LIBRARY = getattr(sys.modules.get("os"), "__file__", "\0").rpartition("os.py")[0] or "\0"
-
-
 def _names_in(code: "Any") -> "set[str]":
     names = set(code.co_names)
     for each in code.co_consts:
-        if type(each) is type(code):
+        if type(each) is _CODE:
             names |= _names_in(each)
     return names
 
 
+class Names(set):  # type: ignore[type-arg]
+    """The names that some code mentions. Its methods choose, among an owner's attributes, those that it may use."""
+
+    def among(self, keys: "Iterable[str]") -> "list[str]":
+        return [key for key in keys if key in self] if self.isdisjoint(_NAMES_FOR_ALL) else list(keys)
+
+    def of_class(self, kind: type) -> "list[str]":
+        """Operators, `len`, `with` and the like call their methods without naming them."""
+        members = vars(kind)
+        special = [name for name in members if name.startswith("__") and type(members[name]) is _FUNCTION]
+        plain = self.among([name for name in members if not name.startswith("__")])
+        return plain + [name for name in special if name in self or name not in _IDLE_METHODS]
+
+    def of_module(self, space: "dict[str, Any]") -> "list[str]":
+        """Following every function and class of a module would lead through the whole program."""
+        return [
+            name
+            for name in self.among(space)
+            if name in self or not (name.startswith("__") or callable(space[name]) or type(space[name]) is _MODULE)
+        ]
+
+
 class Snapshot:
-    def __init__(self, roots: "list[Any]", names: "set[str]") -> None:
-        """`names` is filled in with those that the code mentions. Passing it again saves time."""
+    """What the `roots` reach. `names` is filled in with those that their code mentions; passing it again saves time."""
+
+    def __init__(self, roots: "list[Any]", names: Names) -> None:
         self.names = names
         self._own_packages = {_package(roots[0]).split(".")[0]}
-        names.update(_IMPLIED_NAMES.split())
+        names.update(_IMPLIED_NAMES)
         known = -1
-        while known < len(names) + len(self._own_packages):
+        while known < len(names) + len(self._own_packages):  # a name met late may lead on from an earlier object
             known = len(names) + len(self._own_packages)
-            self.holders: "list[Holder]" = []
-            self.gradients: "list[Holder]" = []
-            self.tensors: "list[tuple[Tensor, Any, Any, int]]" = []
-            self.seen: "dict[int, Any]" = {}
-            self._namespaces: "dict[int, tuple[Any, set[str]]]" = {}
-            self._pending = list(roots)
-            while self._pending:
-                value = self._pending.pop()
-                if type(value) not in _LEAVES and id(value) not in self.seen:
-                    self.seen[id(value)] = value
-                    self._visit(value)
-            self.holders += [Holder(space, sorted(keys)) for space, keys in self._namespaces.values()]
+            self._walk(roots)
+
+    def _walk(self, roots: "list[Any]") -> None:
+        self.seen: "dict[int, Any]" = {}
+        self.holders: "list[Holder]" = []
+        self.gradients: "list[Holder]" = []
+        self.tensors: "list[tuple[Tensor, Any, Any, int]]" = []  # each with its storage, layout and offset
+        self.arrays: "list[tuple[Any, Callable[[], Any], Any]]" = []  # each with a way to read it, and what that gave
+        self.unimported: "set[str]" = set()  # the modules that the code may import when it runs
+        self.has_iterator = False
+        self._classes: "dict[type, bool]" = {}  # whether each is built on an optimizer, a scheduler or the like
+        self._globals: "dict[int, tuple[Any, Names]]" = {}
+        self._pending = list(roots)
+        while self._pending:
+            value = self._pending.pop()
+            if type(value) not in _LEAVES and id(value) not in self.seen:
+                self.seen[id(value)] = value
+                self._visit(value)
+        self.holders += [Globals(space, names.intersection) for space, names in self._globals.values()]
 
     def _hold(self, holder: Holder) -> None:
-        if holder.keys != []:
+        if holder.before or holder.is_sized:
             self.holders.append(holder)
             self._pending += holder.before.values()
 
@@ -165,31 +114,41 @@ class Snapshot:
         package = _package(value)
         return _is_singes(value) or (_is_installed(package) and package.split(".")[0] not in self._own_packages)
 
-    def _named(self, keys: "Iterable[str]") -> "list[str]":
-        return [key for key in keys if key in self.names] if self.names.isdisjoint(_EVERY_NAME) else list(keys)
-
     def _visit(self, value: "Any") -> None:
         kind = type(value)
         if isinstance(value, Tensor):
             self.tensors.append((value, value.storage, value.layout, value.offset))
             if value.layout.mode or hasattr(value, "context"):
                 self.gradients.append(Attributes(value, ["grad"], is_ours=True))
-        elif isinstance(value, tuple):
-            self._pending += value
-        elif isinstance(value, dict):
-            self._hold(Holder(value, None))
-        elif isinstance(value, list) or kind.__name__ == "deque":
-            self._hold(Items(value, None))
-        elif isinstance(value, set):
-            self._hold(Members(value, None))
         elif kind is _FUNCTION:
             self._visit_function(value)
-        elif kind is _MODULE or isinstance(value, type):
+        elif kind is _MODULE:
             if not self._is_foreign(value):
-                self._hold(Attributes(value, [name for name in vars(value) if name in self.names]))
-                self._pending += getattr(value, "__bases__", ())
+                self._hold(Namespace(vars(value), self.names.of_module))
+        elif isinstance(value, type):  # it is named, so it may be called
+            self._visit_class(value)
+            own = [vars(base) for base in value.__mro__ if not self._is_foreign(base)]
+            self._pending += [members.get(name) for members in own for name in _CONSTRUCTORS]
         else:
-            self._visit_object(value, kind)
+            self._visit_items(value, kind)
+            if kind not in (tuple, list, dict, set, frozenset):
+                self._visit_object(value, kind)
+
+    def _visit_items(self, value: "Any", kind: type) -> None:
+        if isinstance(value, (tuple, frozenset, set, dict)):
+            self._pending += value
+        if isinstance(value, dict):
+            self._hold(Holder(value))
+        elif isinstance(value, list) or kind.__name__ == "deque":
+            self._hold(Items(value))
+        elif isinstance(value, set):
+            self._hold(Members(value))
+        elif kind.__name__ in ("ndarray", "array", "bytearray"):
+            if (value.nbytes if hasattr(value, "nbytes") else len(value)) <= _MOST_ARRAY_BYTES:
+                read = value.copy if kind is bytearray else value.tobytes
+                self.arrays.append((value, read, read()))
+        elif hasattr(kind, "__next__") and self._is_foreign(kind) and not hasattr(kind, "write"):
+            self.has_iterator = True
 
     def _visit_function(self, function: "Any") -> None:
         cells = [Attributes(cell, ["cell_contents"]) for cell in function.__closure__ or ()]
@@ -199,59 +158,65 @@ class Snapshot:
         for cell in cells:
             if self.seen.setdefault(id(cell.owner), cell) is cell:
                 self._hold(cell)
-        names, space = _names_in(function.__code__), function.__globals__
+        # A notebook's autoreload replaces the code of a function.
+        parts = [name for name in ("__code__", "__defaults__", "__kwdefaults__") if getattr(function, name)]
+        self._hold(Attributes(function, parts))
+        if vars(function):
+            self._hold(Namespace(vars(function), self.names.among))
+        self._visit_globals(function.__globals__, _names_in(function.__code__))
+
+    def _visit_globals(self, space: "dict[str, Any]", names: "set[str]") -> None:
         self.names |= names
-        present = [name for name in names if name in space]
-        self._namespaces.setdefault(id(space), (space, set()))[1].update(present)
-        self._pending += [space[name] for name in present] + [function.__defaults__]
-        self._pending += (function.__kwdefaults__ or {}).values()
+        if "globals" in names:
+            names = {name for name in space if not name.startswith("_")} | names
+        self._globals.setdefault(id(space), (space, Names()))[1].update(names)
+        self._pending += [space[name] for name in names if name in space]
+        package = space.get("__package__")
+        imports = names | {f"{package}.{name}".rstrip(".") for name in names if package}
+        self._pending += map(sys.modules.get, imports)
+        self.unimported.update([name for name in imports if name not in sys.modules])
+
+    def _visit_class(self, kind: type) -> bool:
+        if kind not in self._classes:
+            inherited = [self._visit_class(base) for base in kind.__bases__]
+            self._classes[kind] = any(inherited) or _is_singes(kind, "nn.", "optim.")
+            if not self._is_foreign(kind):
+                self._hold(ClassNamespace(kind, self.names.of_class))
+        return self._classes[kind]
 
     def _visit_object(self, value: "Any", kind: type) -> None:
-        is_ours = any(_is_singes(base, "nn.", "optim.") for base in kind.__mro__)
-        for name in ("__wrapped__", "__self__", "__func__", "fget", "func", "args", "keywords"):
-            if name in vars(kind) and not is_ours:  # a method, a property, a partial, a compiled function
-                inner = getattr(value, name, None)
-                self._pending += inner.values() if type(inner) is dict else [inner]
-        if _is_singes(kind) and not is_ours:
+        is_ours = self._visit_class(kind)
+        for name in () if is_ours else WRAPPED:  # a method, a property, a partial, a compiled function
+            inner = getattr(value, name, None) if name in vars(kind) else None
+            self._pending += inner.values() if type(inner) is dict else [inner]
+        if not is_ours and _is_singes(kind):
             return
-        self._pending.append(kind)
         attributes = getattr(value, "__dict__", None)
-        if type(attributes) is not dict:
-            attributes = {}
-        elif "_member_roles" in attributes:
-            self._own_packages.add(_package(kind).split(".")[0])
-            self.seen.update({id(attributes[name]): attributes[name] for name in _BOOKKEEPING + ("_forward_hooks",)})
-            self._hold(Holder(attributes, None, quiet=True))
-            self._hold(Items(attributes["_forward_hooks"], None, quiet=True))
+        if type(attributes) is dict:
+            self._visit_attributes(value, attributes, is_ours)
+        if not self._is_foreign(kind):
+            slots = [name for base in kind.__mro__ for name, member in vars(base).items() if type(member) is _SLOT]
+            self._hold(Attributes(value, self.names.among(slots)))
+
+    def _visit_attributes(self, value: "Any", attributes: "dict[str, Any]", is_ours: bool) -> None:
+        if "_member_roles" in attributes:
+            self._own_packages.add(_package(type(value)).split(".")[0])
+            self.seen.update({id(attributes[name]): attributes[name] for name in _BOOKKEEPING})
+            self._hold(ModuleState(attributes))
+            self._hold(Hooks(attributes["_forward_hooks"]))
         elif is_ours:
             self._hold_ours(attributes)
+        elif any(base.__name__ == "_local" for base in type(value).__mro__):  # each thread has a dict of its own
+            self._hold(Attributes(value, self.names.among(attributes)))
         else:
-            self._hold(_Namespace(attributes, self._named))
-        slots = [name for base in kind.__mro__ for name, member in vars(base).items() if type(member) is _SLOT]
-        if not self._is_foreign(kind):
-            self._hold(Attributes(value, self._named(slots)))
+            self._hold(Namespace(attributes, self.names.among))
 
     def _hold_ours(self, value: "Any") -> None:
-        """An optimizer's or a scheduler's own bookkeeping, all of which must be kept up."""
         self.seen[id(value)] = value
         if isinstance(value, (dict, list)):
-            self.holders.append((Holder if isinstance(value, dict) else Items)(value, None, is_ours=True))
+            self.holders.append((Holder if isinstance(value, dict) else Items)(value, is_ours=True))
         for each in value.values() if isinstance(value, dict) else value:
             if type(each) in (dict, list, tuple) and id(each) not in self.seen:
                 self._hold_ours(each)
             else:
                 self._pending.append(each)
-
-
-_SLOT = type(vars(Tensor)["storage"])
-
-
-class _Namespace(Holder):
-    """An object's attributes: those that the code names, whether or not they are there yet."""
-
-    def __init__(self, owner: "Any", named: "Any") -> None:
-        self.named = named
-        super().__init__(owner, None)
-
-    def all_keys(self) -> "Iterable[Any]":
-        return self.named(self.owner)  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ import sys
 from ..core.compat import operator
 from ..core.interception import current
 from ..core.tensor import Tensor
+from ..ops.maps import constant
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,12 +67,12 @@ class Algebra:
 
     def solver(self, wanted: "Iterable[int]", guards: "Iterable[int]") -> "Callable[[Sequence[Any]], list[Any] | None]":
         """A function from the symbols to a list in which the `wanted` values are right, or None if a guard fails."""
-        checks = [(index, self.values[index]) for index in guards]
-        needed, steps = set(wanted) | {index for index, _ in checks}, []
+        checked = set(guards)
+        needed, steps = checked.union(wanted), []
         for step in reversed(self.steps):
             if step[0] in needed:
                 needed.update(step[2:])
-                steps.append(step)
+                steps.append(step + (step[0] in checked,))
         steps.reverse()
 
         def solve(numbers: "Sequence[Any]") -> "list[Any] | None":
@@ -79,13 +80,13 @@ class Algebra:
             for index, number in zip(self.symbols, numbers):
                 values[index] = number
             try:
-                for index, function, first, second in steps:
-                    values[index] = function(values[first], values[second])
+                for index, function, first, second, is_guard in steps:
+                    value = function(values[first], values[second])
+                    if is_guard and value != values[index]:
+                        return None  # at once, since the steps behind it may take for ever with these numbers
+                    values[index] = value
             except (ArithmeticError, TypeError, ValueError):  # a new capture will meet it in the user's own code
                 return None
-            for index, expected in checks:
-                if values[index] != expected:
-                    return None
             return values
 
         return solve
@@ -116,6 +117,8 @@ class Symbolic:
         return self.algebra.values[self.index]
 
     def as_tensor(self, name: str, dtype: "Any", device: "Any") -> Tensor:
+        if settled(self) is not self:
+            return constant(name, settled(self), dtype, device)
         recorder: "Any" = current()
         return recorder.number(name, self, dtype, device)  # type: ignore[no-any-return]
 

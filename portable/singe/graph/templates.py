@@ -1,13 +1,16 @@
 """Rebuilding, after each replay, the Python values that the captured call made."""
 
+import sys
+
 from ..core.tensor import Tensor
-from .arguments import is_operand, members, rebuilt
+from .arguments import WRAPPED, instance, is_array, is_container, is_operand, members, rebuilt
+from .holders import Attributes
 from .recorder import Placeholder
-from .symbols import Symbolic, settled
+from .symbols import Symbolic, is_symbolic, settled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
     from .arguments import Arguments, StandIns
@@ -19,6 +22,10 @@ if TYPE_CHECKING:
 class Uncapturable(Exception):
     """The function does something that a replay would not do, so it has to run eagerly."""
 
+    def __init__(self, reason: str, is_routine: bool = False) -> None:
+        super().__init__(reason)
+        self.is_routine = is_routine  # part of ordinary use, and so worth no warning
+
 
 class Templates:
     def __init__(self, given: "Arguments | StandIns", known: "dict[int, Any]") -> None:
@@ -27,65 +34,108 @@ class Templates:
         self.outputs: "list[Tensor]" = []
         self.numbers: "list[int]" = []  # the algebra's values that are used
         self._under_way: "dict[int, Any]" = {}
-        self._made: "dict[int, Template | None]" = {}
+        self._made: "dict[int, Template]" = {}
         for index, x in enumerate(given.tensors):
             self._made[id(x)] = _given("tensors", index)
         for index, container in enumerate(given.containers):
             self._made[id(container)] = _given("containers", index)
 
     def of(self, value: "Any") -> "Template":
-        return self.varying(value) or (lambda arguments, outputs, numbers: value)
-
-    def varying(self, value: "Any") -> "Template | None":
-        """None if the value itself will serve every call."""
         if type(value) is Symbolic:
-            index, definite = value.index, settled(value)
-            if definite is not value:
-                return lambda arguments, outputs, numbers: definite
-            self.numbers.append(index)
-            return lambda arguments, outputs, numbers: numbers[index]
-        if id(value) in self.known or id(value) in self._made:
-            return self._made.get(id(value))
+            return self._number(value)
+        if id(value) in self._made:
+            return self._made[id(value)]
+        if id(value) in self.known:
+            return _itself(value)
         if id(value) in self._under_way:
             raise Uncapturable("it makes an object that refers to itself")
         self._under_way[id(value)] = value  # which also keeps its id from being reused
         self._made[id(value)] = template = self._new(value)
         return template
 
-    def _new(self, value: "Any") -> "Template | None":
-        if isinstance(value, Tensor):
-            if not is_operand(value):
-                raise Uncapturable("it makes a quantized tensor")
-            self.tensors.append(value)
-            numbers = value.shape + value.layout.strides + (value.offset,)
-            if not isinstance(value.storage, Placeholder) and Symbolic not in map(type, numbers):
-                return None
-            index = len(self.outputs)
-            self.outputs.append(value)
-            return lambda arguments, outputs, numbers: outputs[index]
-        if type(value) in (list, tuple, dict) or (isinstance(value, (list, tuple, dict)) and not _attributes(value)):
-            items, like = self.contents(value), _emptied(value)
-            return lambda *run: rebuilt(like, items(*run))
-        attributes = _attributes(value)
-        if callable(value) or not any(map(self.varying, attributes.values())):
-            return None
-        kind: "Any" = type(value)
-        names, fields = list(attributes), self.contents(attributes)
-        entries = self.of(dict(value)) if isinstance(value, dict) else None
+    def has_tensors(self, value: "Any") -> bool:
+        return any(isinstance(each, Tensor) for each in self._varying_parts(value))
 
-        def instance(*run: "Any") -> "Any":
-            made = kind.__new__(kind)
-            for name, field in zip(names, fields(*run)):
-                object.__setattr__(made, name, field)
-            for key, entry in entries(*run).items() if entries else ():
+    def _number(self, value: Symbolic) -> "Template":
+        if settled(value) is not value:
+            return _itself(settled(value))
+        index = value.index
+        self.numbers.append(index)
+        return lambda arguments, outputs, numbers: numbers[index]
+
+    def _new(self, value: "Any") -> "Template":
+        if isinstance(value, Tensor):
+            return self._tensor(value)
+        if is_array(value):
+            return lambda *run: value.copy()
+        if type(value) is slice:
+            bounds = self._each([value.start, value.stop, value.step])
+            return lambda *run: slice(*bounds(*run))
+        has_plain_keys = not isinstance(value, dict) or not self._varies(list(value))
+        if (is_container(value) or type(value) is set) and has_plain_keys:
+            items, like = self._each(members(value)), _emptied(value)
+            return lambda *run: rebuilt(like, items(*run))
+        if hasattr(type(value), "__next__"):
+            raise Uncapturable("it makes an iterator")
+        if not self._varies(value):
+            return _itself(value)
+        if callable(value) or not has_plain_keys or isinstance(value, (list, tuple)) or not _attributes(value):
+            raise Uncapturable(f"it keeps tensors in a {type(value).__name__}, which a replay cannot make")
+        return self._object(value)
+
+    def _tensor(self, x: Tensor) -> "Template":
+        if type(x) is not Tensor or not is_operand(x):
+            raise Uncapturable("it makes a parameter or a quantized tensor")
+        self.tensors.append(x)
+        if not _is_made_anew(x):
+            return _itself(x)
+        index = len(self.outputs)
+        self.outputs.append(x)
+        return lambda arguments, outputs, numbers: outputs[index]
+
+    def _object(self, value: "Any") -> "Template":
+        attributes, kind = _attributes(value), type(value)
+        names, fields = list(attributes), self._each(members(attributes))
+        entries = self.of(dict(value) if isinstance(value, dict) else {})
+
+        def make(*run: "Any") -> "Any":
+            made = instance(kind, zip(names, fields(*run)))
+            for key, entry in entries(*run).items():
                 made[key] = entry
             return made
 
-        return instance
+        return make
 
-    def contents(self, container: "Any") -> "Callable[..., list[Any]]":
-        parts = [self.of(each) for each in members(container)]
+    def _each(self, values: "list[Any]") -> "Callable[..., list[Any]]":
+        parts = [self.of(each) for each in values]
         return lambda *run: [part(*run) for part in parts]
+
+    def _varies(self, value: "Any") -> bool:
+        return any(True for _ in self._varying_parts(value))
+
+    def _varying_parts(self, value: "Any") -> "Iterator[Any]":
+        """The tensors and numbers, however deep in a new object, that are another call's to make."""
+        pending, seen = [value], {}
+        while pending:
+            value = pending.pop()
+            if id(value) in self.known or id(value) in seen:
+                continue
+            seen[id(value)] = value
+            if isinstance(value, Tensor):
+                yield from [value] if _is_made_anew(value) else []
+            elif type(value) is Symbolic:
+                yield from [value] if settled(value) is value else []
+            elif not isinstance(value, (type, type(sys), Placeholder)):
+                pending += _parts(value)
+
+
+def _is_made_anew(x: Tensor) -> bool:
+    """A view of a weight may depend on the sizes."""
+    return isinstance(x.storage, Placeholder) or x.base is not None or is_symbolic(x)
+
+
+def _itself(value: "Any") -> "Template":
+    return lambda arguments, outputs, numbers: value
 
 
 def _given(table: str, index: int) -> "Template":
@@ -93,10 +143,25 @@ def _given(table: str, index: int) -> "Template":
 
 
 def _emptied(container: "Any") -> "Any":
-    return rebuilt(container, [None] * len(container))
+    if type(container) is dict:
+        return dict.fromkeys(map(settled, container))
+    return rebuilt(container, [None] * len(members(container)))
 
 
 def _attributes(value: "Any") -> "dict[str, Any]":
     slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
     names = [name for name in slots if not name.startswith("__") and hasattr(value, name)]
     return {**getattr(value, "__dict__", {}), **{name: getattr(value, name) for name in names}}
+
+
+def _parts(value: "Any") -> "list[Any]":
+    kind = type(value)
+    names = [name for name in WRAPPED + ("__closure__", "__defaults__", "start", "stop") if name in vars(kind)]
+    parts = members(_attributes(value)) + [getattr(value, name, None) for name in names]
+    if kind.__name__ == "cell":
+        return [Attributes(value, ["cell_contents"]).get("cell_contents")]
+    if isinstance(value, dict):
+        return parts + list(value) + members(value)
+    return (
+        parts + list(value) if isinstance(value, (list, tuple, set, frozenset)) or kind.__name__ == "deque" else parts
+    )
