@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, overload
 
 from .arrays import Array, unravel
 from .collectives import accumulator, block_max, block_min, block_sum, multiply_tiles, store_tile
@@ -55,6 +55,10 @@ from .sources import keep_source
 from .values import Vector, cast
 
 
+@overload
+def define(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+@overload
+def define(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
 def define(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a kernel of a function. Without one, a decorator that does."""
     chosen = Options(**options)

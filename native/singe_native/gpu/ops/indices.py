@@ -70,7 +70,8 @@ class Complaints:
 
 def located(indices: Any, place: Any, extents: Any, sites: Sites, note: Any) -> tuple[Any, Any]:
     """The positions that the index tensors hold at a place, with 0 for one out of range, and whether none was."""
-    positions, is_valid = (), True
+    positions: Any = ()
+    is_valid = True
     for array, extent, site in zip(indices, extents, sites.numbers):
         index = array[place]
         position = index + extent if sites.wraps and index < 0 else index

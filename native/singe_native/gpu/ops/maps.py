@@ -37,7 +37,7 @@ def _count(step: k.Const, out: k.Output) -> None:
 
 def count(out: Layout, step: int, machine: Machine) -> Launch:
     """0, step, 2 * step, ..."""
-    return _count.plan(machine, step, out)  # type: ignore[no-any-return]
+    return _count.plan(machine, step, out)
 
 
 @k.plain

@@ -34,7 +34,7 @@ class NumberStorage(DeviceStorage):
         self._runtime, self.layout, self.data, self.word, self.nbytes = runtime, layout, data, word, len(data)
 
     @property
-    def pointer(self) -> Any:  # type: ignore[override]
+    def pointer(self) -> Any:
         with self._runtime.lock:
             home = self._home
             if home is None:

@@ -74,7 +74,7 @@ def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.O
         total = combined(fold, total, exchanged(total, distance, boxes))
     if lane == 0 and number < lines:
         if how.averages:
-            total = [part / k.cast(count, fold.dtype) for part in total]
+            total = tuple([part / k.cast(count, fold.dtype) for part in total])
         is_position = fold.name == "first" and out.ndim == how.rank + 1
         write(out, (*line, k.block_id(1)), total[1:] if is_position else total)
 

@@ -41,7 +41,7 @@ def _scan(x: Any, earlier: Any, fold: Fold, crew: Crew, piece: Any, out: k.Outpu
             terms = [(part,) for part in x.load((*line, places[0]), crew.terms)]
         else:  # what lies past the end affects nothing before it
             terms = [read(x, (*line, min(place, end - 1))) for place in places]
-        running = ()
+        running: Any = ()
         for term in terms:
             own = tuple([k.cast(part, fold.dtype) for part in term])
             running += (combined(fold, running[-1], own) if running else own,)

@@ -102,8 +102,9 @@ def _merge_runs(positions: Any, keys: Any, outputs: k.Output) -> None:
             most = middle
         else:
             i = middle + 1
-    j, merged = first - i, ()
+    j = first - i
     a, b = entry(0, i), entry(1, j)
+    merged: Any = ()
     for _ in k.unroll(MERGED_ENTRIES):
         takes_second = precedes(b, a)
         merged += (chosen(takes_second, b, a),)

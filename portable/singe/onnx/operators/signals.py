@@ -43,7 +43,7 @@ def _cosines(
         2 * math.pi / max(count - (not periodic), 1)
     )
     window = sum([sg.cos(angles * i) * weight for i, weight in enumerate(weights)])
-    return window.to(device, DTYPES[output_datatype])
+    return sg.astype(window, DTYPES[output_datatype], device=device)
 
 
 operators(
