@@ -140,10 +140,14 @@ def test_a_bad_index_is_named_and_touches_nothing(gpu):
     whole = sg.zeros(12, device=gpu)
     with pytest.raises(IndexError, match=f"index {2**40} is out of range for axis 0 of size 4"):
         whole[4:8][put([2**40], gpu)].tolist()
-    whole[4:8].index_copy_(0, put([4, -5], gpu), sg.ones(2, device=gpu))
-    with pytest.raises(IndexError, match=r"index_copy_: index (4|-5) is out of range"):
+    whole[4:8].index_copy_(0, put([1, 4], gpu), sg.ones(2, device=gpu))
+    with pytest.raises(IndexError, match="index_copy_: index 4 is out of range"):
         gpu.synchronize()
+    whole[4:8].view(2, 2).scatter_add_(1, put([[1], [-1]], gpu), 1.0)
+    with pytest.raises(IndexError, match="scatter_add_: index -1 is out of range for axis 1 of size 2"):
+        whole.tolist()
     assert whole.tolist() == [0] * 12
+    assert whole[4:8].view(2, 2).scatter_add_(1, put([[1], [0]], gpu), 1.0).tolist() == [[0, 1], [1, 0]]
 
 
 def test_numbers_cost_no_transfer_and_no_compile(gpu, monkeypatch):
