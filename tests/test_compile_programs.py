@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import singe as sg
 from singe.graph import CaptureError
 from singe.nn import functional as F
 from singe.testing import check_backend, samples
+from tests.conftest import configured
 from tests.oracles import LAYOUTS, array, normal, tensor
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -53,6 +55,11 @@ STEPS = {
     "softmax": lambda x, y, n: x.softmax(n % x.ndim),
     "concat": lambda x, y, n: sg.concat([x, y], n % x.ndim),
     "gather": lambda x, y, n: x[sg.asarray([0, -1, 0])],
+    "total": lambda x, y, n: x.mean() if n % 2 else x.sum(),
+    "where": lambda x, y, n: sg.where(sg.arange(x.shape[n % x.ndim]) % 2 == 0, x, y),
+    "integers": lambda x, y, n: x + (sg.arange(x.size).reshape(x.shape).astype(sg.int8) * 3 // 2).float() / 64,
+    "norm": lambda x, y, n: x * ((x * x).mean(n % x.ndim, keepdims=True) + 0.1).rsqrt(),
+    "convolve": lambda x, y, n: F.conv1d(x, y[..., None], padding=n % 2),
     "add_": lambda x, y, n: x.add_(y),
     "mul_": lambda x, y, n: x.mul_(0.5),
     "copy_": lambda x, y, n: x.copy_(y),
@@ -128,9 +135,22 @@ def compiled(sample, dynamic):
 NEED_VALUES = {"mask", "ctc_loss", "solve_triangular"}  # for a result's shape, or to check their inputs
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_every_op_compiles(backend, dynamic):
+@pytest.mark.parametrize(
+    ("dynamic", "count"),
+    [(True, 1), pytest.param(False, 2, marks=pytest.mark.slow), pytest.param(True, 2, marks=pytest.mark.slow)],
+)
+def test_every_op_compiles(backend, dynamic, count):
     if backend == "portable":
         pytest.skip("the reference is the oracle")
-    chosen = samples(per_case=2, seed=dynamic)
+    chosen = samples(per_case=count, seed=dynamic)
     check_backend(samples=[compiled(sample, dynamic) for sample in chosen], settings=[{"native": True}])
+
+
+def test_a_scatter_in_place_does_not_copy_its_target():
+    from singe_native.replay.tape import Tape
+
+    with configured(native=True), mock.patch.object(Tape, "note", autospec=True, side_effect=Tape.note) as note:
+        cache = sg.zeros(5, 4)
+        sg.compile(lambda places, x: cache.index_copy_(0, places, x).shape)(sg.asarray([3]), sg.ones(1, 4))
+    assert note.call_count == 1
+    assert cache.sum(1).tolist() == [0, 0, 0, 4, 0]

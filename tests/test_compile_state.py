@@ -101,6 +101,17 @@ def test_each_thread_has_its_own_locals():
     assert answers == [2, 3]
 
 
+def test_a_change_that_another_thread_makes_during_a_capture_lasts():
+    settings, started, changed = {"k": 1}, threading.Event(), threading.Event()
+    thread = threading.Thread(target=lambda: (started.wait(), settings.update(k=5), changed.set()))
+    thread.start()
+    f = sg.compile(lambda x: (started.set(), changed.wait(), x * settings["k"])[2])
+    assert f(sg.ones(1)).item() == settings["k"] == 5
+    thread.join()
+    settings["k"] = 7
+    assert f(sg.ones(1)).item() == settings["k"] == 7
+
+
 def test_a_subclass_of_dict_is_passed_as_it_is():
     class Settings(dict):
         __getattr__ = dict.__getitem__
@@ -268,6 +279,27 @@ def test_accumulation_averaging_and_a_restored_optimizer_follow_eager():
 
     for ours, theirs in zip(train(sg.compile), train(lambda f: f)):
         close(ours, theirs)
+
+
+def test_a_step_may_count_its_calls_and_move_its_schedule():
+    def stepper():
+        w, calls = sg.ones(2, requires_grad=True), [0]
+        optimizer = optim.SGD([w], 0.1)
+        schedule = optim.lr_scheduler.StepLR(optimizer, 3, 0.5)
+
+        def step(x):
+            (w * x).square().sum().backward()
+            calls[0] += 1
+            if calls[0] % 2 == 0:
+                optimizer.step(), optimizer.zero_grad(), schedule.step()
+            return w.detach() * 1
+
+        return step
+
+    fast, eager = sg.compile(stepper()), stepper()
+    for turn in range(30):
+        close(fast(data(2, seed=turn)), eager(data(2, seed=turn)))
+    assert fast.captures <= 6
 
 
 def test_a_compiled_module_is_a_module():

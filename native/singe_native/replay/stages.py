@@ -70,7 +70,8 @@ def stages_of(graph: Graph, places: Places, backend: NativeCPU, chooser: Chooser
         if isinstance(each, Run):
             sizes, choose = each.block_sizes(threads), chooser(nodes)
             rows = choose("block rows", sizes, False) if choose else sizes[0]
-            wanted = [x for x in each.made.values() if x.storage in escaping or last_reader.get(x.storage) not in nodes]
+            own = set(nodes)
+            wanted = [x for x in each.made.values() if x.storage in escaping or last_reader.get(x.storage) not in own]
             stage = rows and _in_blocks(each, rows, wanted, places, _tape(backend, 1, None))
             if stage:
                 stages.append(stage)

@@ -5,11 +5,12 @@ import sys
 from ..autograd.graph import Edge
 from ..autograd.tape import edge_of
 from ..autograd.walk import in_order
+from ..core.compat import optional
 from ..core.interception import intercepted
 from .arguments import StandIns, members
 from .guards import Guards
 from .history import is_data, is_numeric
-from .holders import ABSENT, Items, ModuleState
+from .holders import ABSENT, Items, ModuleState, fill
 from .ir import is_constant
 from .recorder import Recorder
 from .state import Snapshot
@@ -31,6 +32,12 @@ if TYPE_CHECKING:
     from .ir import Graph
     from .templates import Template
 
+    Changes = dict[tuple[int, Any], Filled]  # by the owner's id and the key
+
+_MOST_COMPARISONS = 4
+_OURS = object()  # in place of a value that only the captured function can have made
+_other_threads = optional("_thread", "_count", lambda: 0)
+
 
 class _Again(Exception):
     """The run has shown something that should have been known before it."""
@@ -39,14 +46,22 @@ class _Again(Exception):
 def captured(
     function: "Callable[..., Any]", call: "Any", arguments: "Arguments", dynamic: "bool | Shape", history: "History"
 ) -> "Capture":
-    """The state that the function can reach is left as it was, for a replay or an eager call to change."""
-    has_symbols = True
+    """The state that the function can reach is left as it was, for a replay or an eager call to change.
+
+    Another thread may change that state meanwhile. So while there is one, a change passes for the function's own
+    only if two runs in a row make it.
+    """
+    has_symbols, runs, is_alone = True, 0, not _other_threads()
+    earlier: "Changes" = {}
     while True:
-        capture = Capture(Snapshot([function] + arguments.objects, history.names), arguments, history)
+        runs += 1
+        expected = None if is_alone or runs > _MOST_COMPARISONS else set(earlier)
+        capture = Capture(Snapshot([function] + arguments.objects, history.names), arguments, history, expected)
         try:
             capture.make(function, call, StandIns(capture.recorder, dynamic, has_symbols))
         except _Again:
-            continue
+            fill([earlier[slot] for slot in earlier if slot not in capture.changed and earlier[slot][2] is not _OURS])
+            earlier = capture.changed
         except TypeError:  # some built-ins, such as `json.dumps`, take nothing but a real int or float
             if not (has_symbols and capture.symbol_count):
                 raise
@@ -58,7 +73,10 @@ def captured(
 class Capture:
     """If `refusal` is set, it says why the calls that this capture matches have to run eagerly."""
 
-    def __init__(self, snapshot: Snapshot, arguments: "Arguments", history: "History") -> None:
+    def __init__(self, snapshot: Snapshot, arguments: "Arguments", history: "History", expected: "Any") -> None:
+        """If it is not None, `expected` has the slots that the function is thought to change."""
+        self._expected = expected
+        self.changed: "Changes" = {}
         self.snapshot, self.recorder, self._history = snapshot, Recorder(), history
         self._holders = snapshot.holders + snapshot.gradients
         self.refusal: "Uncapturable | None" = None
@@ -138,8 +156,8 @@ class Capture:
             raise Uncapturable("it gives other data or another history to a tensor that it did not make")
         if any(x.layout.mode and x.grad is not None for x in given.tensors):
             raise Uncapturable("it calls backward through an argument; use `grad` instead")
-        changes = self._changes(installed)
-        templates = Templates(given, self.snapshot.seen)
+        templates, changes = Templates(given, self.snapshot.seen), self._changes(installed)
+        self._learn(changes, templates)
         self.result = templates.of(result)
         self.returns_only_output = len(templates.outputs) == 1 and templates.outputs[0] is result
         result_tensors = list(templates.tensors)
@@ -163,20 +181,26 @@ class Capture:
         changes = [(holder, key, value) for holder, key, value in now if value is not installed[holder, key]]
         for holder in self._holders:
             changes += [(holder, key, value) for key, value in holder.differences() if (holder, key) not in installed]
+        return changes
 
+    def _learn(self, changes: "list[Filled]", templates: Templates) -> None:
         lacks_symbol = False  # for something that the function may be counting
         for holder, key, _ in changes:
             before = holder.before.get(key, ABSENT)
-            lacks_symbol |= is_numeric(before) and (holder, key) not in installed
+            lacks_symbol |= is_numeric(before) and (holder, key) not in self._symbols
             if is_data(before):
                 self._history.note(holder, key, is_routine=True)
             elif key not in holder.before:
                 holder.is_sized = True  # the function may do otherwise once the slot is there
             if isinstance(holder, ModuleState) and holder.is_new_member(key):
                 raise Uncapturable("it adds members to a module", is_routine=True)
-        if lacks_symbol or any(name in sys.modules for name in self.snapshot.unimported):
+        slots = {(id(holder.owner), key): (holder, key, value) for holder, key, value in changes}
+        is_unconfirmed = self._expected is not None and self._expected != set(slots)
+        if lacks_symbol or is_unconfirmed or any(name in sys.modules for name in self.snapshot.unimported):
+            self.changed = {
+                slot: each[:2] + (_OURS,) if templates.varies(each[2]) else each for slot, each in slots.items()
+            }
             raise _Again
-        return changes
 
     # Working out what a replay has to do
 

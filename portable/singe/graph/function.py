@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     Found = tuple[Replay, Executable, Arguments, list[Any]]
 
 _MOST_SIGNATURES = 256
-_MOST_VARIANTS = 8  # of one signature. After that many captures in a row, it runs eagerly for a while.
+_MOST_VARIANTS = 8  # of one signature. After that many more captures than hits, it runs eagerly for a while.
 _MOST_NEW_OBJECTS = 16  # After that many in a row, an argument is captured only when it comes again.
 
 # These return their module. `compile(model).eval()` must not lose the compiling.
@@ -38,8 +38,11 @@ class _Variants:
     def __init__(self, objects: "list[Any]") -> None:
         self.objects = objects  # the description has their ids
         self.replays: "list[Replay]" = []
-        self.misses = 0
+        self.misses = 0  # captures that have not been paid back by as many hits
         self.eager_calls = 0
+
+    def count_hits(self) -> None:
+        self.misses = max(0, self.misses - sum([replay.take_hits() for replay in self.replays]))
 
 
 class Compiled:
@@ -111,8 +114,8 @@ class Compiled:
         for replay in variants.replays if variants else ():
             matched = replay.match(given)
             executable = replay.ready(matched[0]) if matched and not replay.is_eager else None
-            if variants and matched and (executable or replay.is_eager):
-                variants.misses = 0
+            if matched and (executable or replay.is_eager):
+                replay.other_calls += replay.is_eager
                 if self._new_objects:
                     self._new_objects = 0
                 return (replay, executable) + matched if executable else None
@@ -132,8 +135,7 @@ class Compiled:
         return self._new_objects > _MOST_NEW_OBJECTS
 
     def _make(self, variants: _Variants, call: "Any", given: Arguments) -> "Found | None":
-        if variants.replays and variants.replays[0].was_reused():
-            variants.misses = 0
+        variants.count_hits()
         if sum([replay.drop_outdated() for each in self._variants.values() for replay in each.replays]):
             self._shortcuts = {}, {}
         for replay in variants.replays:
@@ -151,7 +153,7 @@ class Compiled:
         variants.misses += 1
         if variants.misses >= _MOST_VARIANTS:
             variants.eager_calls = variants.misses**2
-            self._warn("some Python value that steers it is different on every call")
+            self._warn("some Python value that it uses is different on every call")
         refusal = replay.capture.refusal
         if refusal:
             if not refusal.is_routine:
@@ -178,8 +180,8 @@ class Compiled:
 
     # Passing for the function or module
 
-    @property
-    def __class__(self) -> type:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
         """So that a compiled module can be the child of another."""
         return Module if isinstance(self.__wrapped__, Module) else Compiled
 

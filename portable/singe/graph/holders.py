@@ -177,12 +177,12 @@ class swapped:
 
     def __enter__(self) -> None:
         self.present = [(holder, key, holder.get(key)) for holder, key, _ in self.slots]
-        _fill(self.slots)
+        fill(self.slots)
 
     def __exit__(self, *exception: object) -> None:
-        _fill(self.present)
+        fill(self.present)
 
 
-def _fill(slots: "list[Filled]") -> None:
+def fill(slots: "list[Filled]") -> None:
     for holder, key, value in slots:
         holder.put(key, value)

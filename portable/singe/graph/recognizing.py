@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .rewriting import Rewriter, Rules
 
 _SWAMPING = -1e30  # adding this to a score is the same as replacing the score with it
-_MOST_FACTORS = 6
+_MOST_FACTORS, _MOST_MASKS = 6, 4
 
 
 def _operands(graph: "Rewriter", x: "Tensor", name: str) -> "Tensors":
@@ -184,18 +184,20 @@ def _unscaled(graph: "Rewriter", x: "Tensor") -> "tuple[float, Tensor]":
         scale, x = scale / factor if name == "divide" else scale * factor, inner
 
 
-def _unmasked(graph: "Rewriter", scores: "Tensor") -> "tuple[Tensor, list[Tensor]] | None":
+def _unmasked(graph: "Rewriter", scores: "Tensor", most: int = _MOST_MASKS) -> "tuple[Tensor, list[Tensor]] | None":
     """Scores that lead back to a product, and what was then added to them."""
     if _stack_source(graph, _unscaled(graph, scores)[1], "matmul"):
         return scores, []
+    if not most:
+        return None
     for inner, mask in _either_way(_operands(graph, scores, "add")):
-        found = _unmasked(graph, inner) if inner.shape == scores.shape and graph.sole_source(inner) else None
+        found = graph.sole_source(inner) and inner.shape == scores.shape and _unmasked(graph, inner, most - 1)
         if found:
             return found[0], found[1] + [mask]
     chosen = _operands(graph, scores, "where")
     for position in (1, 2) if chosen else ():
         inner, filler = chosen[position], number(chosen[3 - position])
-        found = _unmasked(graph, inner) if filler is not None and filler <= _SWAMPING else None
+        found = filler is not None and filler <= _SWAMPING and _unmasked(graph, inner, most - 1)
         if found and inner.shape == scores.shape:
             zero, low = inner.new_zeros(()), chosen[3 - position]
             return found[0], found[1] + [where(chosen[0], *((zero, low) if position == 1 else (low, zero)))]

@@ -72,6 +72,8 @@ class Replay:
         self.capture, self.options = capture, options
         self.is_eager = capture.refusal is not None
         self.executables: "dict[tuple[Any, ...], Executable | None]" = {}  # None where a guard fails
+        self.other_calls = 0  # those that ran eagerly
+        self._counted = 0 if self.is_eager else 1
         self.strikes: "dict[Storage, int]" = {}
         algebra = capture.recorder.algebra
         structural = 0 if self.is_eager else capture.structural
@@ -131,8 +133,11 @@ class Replay:
             self.generics = Generics(self.sizes, self.options.precision)
         return bool(outdated)
 
-    def was_reused(self) -> bool:
-        return sum([each.calls for each in self.executables.values() if each]) > 1
+    def take_hits(self) -> int:
+        """How many calls this has answered since it was last asked, but for the one that it was made for."""
+        calls = self.other_calls + sum([each.calls for each in self.executables.values() if each])
+        hits, self._counted = calls - self._counted, calls
+        return max(hits, 0)
 
     def is_tangled(self, tensors: "list[Tensor]") -> bool:
         """Whether something that the graph writes to may be the same memory as something else that it uses."""

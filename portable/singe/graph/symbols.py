@@ -105,8 +105,8 @@ class Symbolic:
         self.index = index
         self.is_fixed = False
 
-    @property
-    def __class__(self) -> type:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
         """Makes `isinstance(n, int)` true. Subclassing int instead would let built-ins read the value unguarded."""
         return type(self.algebra.values[self.index])
 

@@ -56,6 +56,9 @@ class Templates:
     def has_tensors(self, value: "Any") -> bool:
         return any(isinstance(each, Tensor) for each in self._varying_parts(value))
 
+    def varies(self, value: "Any") -> bool:
+        return any(True for _ in self._varying_parts(value))
+
     def _number(self, value: Symbolic) -> "Template":
         if settled(value) is not value:
             return _itself(settled(value))
@@ -71,13 +74,13 @@ class Templates:
         if type(value) is slice:
             bounds = self._each([value.start, value.stop, value.step])
             return lambda *run: slice(*bounds(*run))
-        has_plain_keys = not isinstance(value, dict) or not self._varies(list(value))
+        has_plain_keys = not isinstance(value, dict) or not self.varies(list(value))
         if (is_container(value) or type(value) is set) and has_plain_keys:
             items, like = self._each(members(value)), _emptied(value)
             return lambda *run: rebuilt(like, items(*run))
         if hasattr(type(value), "__next__"):
             raise Uncapturable("it makes an iterator")
-        if not self._varies(value):
+        if not self.varies(value):
             return _itself(value)
         if callable(value) or not has_plain_keys or isinstance(value, (list, tuple)) or not _attributes(value):
             raise Uncapturable(f"it keeps tensors in a {type(value).__name__}, which a replay cannot make")
@@ -109,9 +112,6 @@ class Templates:
     def _each(self, values: "list[Any]") -> "Callable[..., list[Any]]":
         parts = [self.of(each) for each in values]
         return lambda *run: [part(*run) for part in parts]
-
-    def _varies(self, value: "Any") -> bool:
-        return any(True for _ in self._varying_parts(value))
 
     def _varying_parts(self, value: "Any") -> "Iterator[Any]":
         """The tensors and numbers, however deep in a new object, that are another call's to make."""

@@ -41,7 +41,7 @@ class LRScheduler:
             group.setdefault("initial_lr", group["lr"])
         self.base_lrs: "list[float]" = [group["initial_lr"] for group in optimizer.param_groups]
         self._step_count = 0
-        self._last_lr: "list[float]" = []
+        self._last_lr: "Sequence[float]" = ()
         self.step()
 
     @property
@@ -68,7 +68,7 @@ class LRScheduler:
             raise ValueError(f"{self._name}: made for {len(rates)} parameter groups, but there are now {len(groups)}")
         for group, rate in zip(groups, rates):
             group["lr"] = rate
-        self._last_lr = list(rates)
+        self._last_lr = tuple(rates)  # a new list would have a compiled step captured again
 
     def _restart(self) -> None:
         """Go to epoch 0, from the initial rates."""
@@ -92,7 +92,8 @@ class LRScheduler:
 
     def state_dict(self) -> "dict[str, Any]":
         """The settings and the position. The rates in force are part of the optimizer's state."""
-        return {key: value for key, value in self.__dict__.items() if key not in self._unsaved}
+        state = {key: value for key, value in self.__dict__.items() if key not in self._unsaved}
+        return dict(state, _last_lr=self.get_last_lr())
 
     def load_state_dict(self, state_dict: "Mapping[str, Any]") -> None:
         """Take over what `state_dict` returned. If it does not fit, nothing changes."""
