@@ -25,6 +25,8 @@ EPILOGUES = {
     "clamp": ("", [("hardtanh", 0)], lambda y: y.clamp(-0.5, 1)),
     "residual": ("full", [("add", 1, 0), ("relu", 2)], lambda y, r: T.relu(y + r)),
     "bias": ("column full", [("add", 0, 1), ("add", 3, 2)], lambda y, b, r: y + b + r),
+    "relu's gradient": ("full", [("relu_backward", 1, 0)], lambda y, r: y * (r > 0)),
+    "gated sum": ("full", [("relu_backward", 1, 0), ("add", 2, 1)], lambda y, r: y * (r > 0) + r),
     "late residual": ("full", [("relu", 0), ("add", 2, 1)], lambda y, r: T.relu(y) + r),
     "shared sum": ("full", [("add", 0, 1), ("relu", 2), ("multiply", 2, 3)], lambda y, r: (y + r) * T.relu(y + r)),
     "doubled": ("", [("add", 0, 0)], lambda y: 2 * y),
@@ -117,6 +119,52 @@ def test_a_clamp_does_not_hide_what_winograd_cannot_do(special, epilogue):
     x = normal(1, 32, 20, 20)
     x[0, 3, 9, 9] = special
     check_convolution(x, (32, 64, 3, 1, 1), 1, True, epilogue)
+
+
+def test_the_sums_may_themselves_be_the_gate_of_a_gradient():
+    a, b, g = own(normal(9, 5)), own(normal(5, 20, seed=1)), own(normal(9, 20, seed=2))
+    formula = ((OPS["relu_backward"], (), (0, 1), sg.float32),), (2,)
+    actual = apply(FINISHED, (a, b, g), (OPS["matmul"], (), 2, formula, None))
+    np.testing.assert_array_equal(seen(actual), np.where(seen(a) @ seen(b) > 0, seen(g), 0))
+
+
+@pytest.mark.parametrize("groups", [40, 10])
+def test_an_infinite_weight_meets_the_padding(groups):
+    x, weight = normal(1, 40, 6, 9), weights(40, 40 // groups, 3, 3)
+    weight[-1, -1, -1, -1] = np.inf
+    padded = T.pad(torch.tensor(x).double(), (1, 1, 1, 1))
+    expected = T.conv2d(padded, torch.tensor(weight).double(), groups=groups).numpy()
+    assert np.isnan(expected).any()
+    np.testing.assert_allclose(seen(F.conv2d(own(x), own(weight), padding=1, groups=groups)), expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+@pytest.mark.parametrize("window", [(2, 2, 0), (2, 2, 1), (3, 2, 1), (3, 1, 0)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 5, 6, 8), (2, 37, 40, 12), (2, 16, 7, 8)], ids=str)
+def test_common_windows_and_their_gradients(name, window, shape):
+    x = normal(*shape).round()  # for ties
+    if name == "max_pool2d":
+        x[0, 1, 2, 2:4], x[0, 2, 3, 3], x[1, 0, :4, :4] = (np.inf, -np.inf), np.nan, -3e38
+    ours, theirs = own(x).requires_grad_(), torch.tensor(x, requires_grad=True)
+    y, expected = getattr(F, name)(ours, *window), getattr(T, name)(theirs, *window)
+    g = normal(*y.shape, seed=1)
+    y.backward(own(g))
+    expected.backward(torch.tensor(g))
+    np.testing.assert_allclose(seen(y), expected.detach(), atol=1e-6)
+    np.testing.assert_allclose(seen(ours.grad), theirs.grad, atol=1e-6)
+
+
+@pytest.mark.parametrize("visible", [(0, 70), (50, 0), (20, 61), (61, 20)], ids=str)
+def test_attention_gives_no_gradient_through_keys_that_are_hidden(visible):
+    """The first 64 queries see so many keys, and the others so many."""
+    arrays = [normal(3, count, depth, seed=depth + count) for count, depth in ((128, 24), (70, 24), (70, 80))]
+    mask = np.arange(70) < np.repeat(visible, 64)[:, None]
+    ours = [own(each).requires_grad_() for each in arrays]
+    theirs = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in arrays]
+    F.scaled_dot_product_attention(*ours, own(mask)).sin().sum().backward()
+    T.scaled_dot_product_attention(*theirs, torch.tensor(mask)).sin().sum().backward()
+    for x, twin in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(seen(x.grad), twin.grad, atol=2e-5)
 
 
 @given(

@@ -8,7 +8,8 @@
  * each block just stored. To its ports the result is a dense matrix of `columns`, and their strides count bytes. */
 
 typedef struct {
-    int has_bias, clamps;
+    int has_bias;
+    short clamps, gates;  /* a residual that gates is not added, but zeroes the sums where it is <= 0 */
     int residual, result; /* which operands these are. A residual lies as the result does, and 0 means none. */
     double low, high;
     int64_t columns;

@@ -58,7 +58,7 @@ def _backward_weight(target: Target, call: Call) -> Kernel:
     places, elements = patches(image, windows, groups)
     most = tuning.MAX_DEPTH_SPLITS if result.size <= tuning.SPLIT_DEPTH_UP_TO else 1
     sets = max(count for count in range(1, most + 1) if x.shape[0] % count == 0)
-    places.shape = (x.shape[0] // sets, *places.shape[1:])
+    places = places._replace(shape=(x.shape[0] // sets, *places.shape[1:]))
     channels, columns = g.shape[1], g.shape[1] // groups
     steps = [(places.shape[0] * image.strides[0],), (places.size * channels,), (0,), (result.size,)]
     if x.shape[1] == groups == channels > 1:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from singe.core.dispatch import allocate
 from singe.core.layout import Layout, dense
@@ -22,9 +22,6 @@ from .maps import plan_copy
 from .rewrites import channels_last
 from .steps import NotFinite, Target
 from .windows import Filters, Windows
-
-if TYPE_CHECKING:
-    pass
 
 
 def image_like(like: Layout, spatial: Sequence[int]) -> Layout:
@@ -103,9 +100,10 @@ def plan_correlation(target: Target, x: Layout, windows: Windows, filters: Filte
     """The result is channels-last."""
     direct = partial(plan_direct, target, x, windows, filters)
     points = winograd.choose_points(target, x, windows, filters)
-    if not points:
-        return depthwise.plan_depthwise(target, x, windows, filters) or direct()
-    return unless_not_finite(winograd.plan_winograd(target, x, points, windows, filters), direct)
+    if points:
+        return unless_not_finite(winograd.plan_winograd(target, x, points, windows, filters), direct)
+    unpadded = depthwise.plan_depthwise(target, x, windows, filters)
+    return unless_not_finite(unpadded, direct) if unpadded else direct()
 
 
 def plan_direct(target: Target, x: Layout, windows: Windows, filters: Filters, narrow: bool = False) -> Multiply:

@@ -26,6 +26,7 @@ def filters_by_tap(filters: Filters) -> Callable[[Tensor], Tensor]:
 
 
 def plan_depthwise(target: Target, x: Layout, windows: Windows, filters: Filters) -> Multiply | None:
+    """The plan may raise NotFinite."""
     members, lanes = x.shape[1] // filters.groups, tile_shape(target, x.dtype)[2]
     if filters.groups == 1 or filters.channels != x.shape[1] or members == lanes or lanes % members:
         return None

@@ -50,9 +50,13 @@ def _in_registers(epilogue: Formula, roles: list[set[str]], taken: dict[str, Any
             break
         other = sum(operands) - value
         free = roles[other] - set(taken) if op.name == "add" and other < len(roles) else set()
-        if "clamp" in taken or not (free or op.name in ("relu", "hardtanh")):
+        if op.name == "relu_backward" and operands[0] != value and other < len(roles):
+            free = roles[other] & {"residual"} - set(taken)
+        if taken.keys() & {"clamp", "gate"} or not (free or op.name in ("relu", "hardtanh")):
             break
         taken[min(free, default="clamp")] = other if free else attrs or (0, math.inf)
+        if op.name == "relu_backward":
+            taken["gate"] = True
         value, done = len(roles) + done, done + 1
 
     def renumbered(index: int) -> int:
@@ -99,6 +103,7 @@ def plan_finish(
     taken: dict[str, Any] = {"bias": 0} if has_bias else {}
     rest = _in_registers(epilogue, [set(), *roles], taken)
     fields = {"has_bias": "bias" in taken, "residual": _BIAS + taken["residual"] if "residual" in taken else 0}
+    fields["gates"] = "gate" in taken
     if "clamp" in taken:
         fields |= {"clamps": True, "low": taken["clamp"][0], "high": taken["clamp"][1]}
 

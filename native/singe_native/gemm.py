@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.compat import product
 from singe.core.dispatch import allocate
@@ -24,8 +23,7 @@ if TYPE_CHECKING:
 Multiply = Callable[[Tensor, Tensor, tuple[Tensor, ...], Tensor], None]  # a, b, the operands of the finish, c
 
 
-@dataclass
-class Axes:
+class Axes(NamedTuple):
     """Some loops, and how each array in turn moves along them."""
 
     shape: Sequence[int]
@@ -36,8 +34,7 @@ class Axes:
         return product(self.shape)
 
 
-@dataclass
-class Product:
+class Product(NamedTuple):
     """c = a b and its finish, for each position of a batch. The rows and terms of `a` may each span several axes."""
 
     dtype: DType
@@ -116,6 +113,12 @@ class _Planner:
         candidates = [cut for place, cut in enumerate(cuts) if cut not in cuts[:place]]
         return dict(self.target.choose("product task", candidates)) if candidates[1:] else cuts[0]
 
+    def unpacked_tasks(self) -> dict[str, int]:
+        """Each block of rows packs its own panels. So a few rows stay together, if the panels go round evenly."""
+        panels, threads = pieces(self.p.columns, self.panel), self.target.threads_for(self.work)
+        is_even = self.p.batch.size * pieces(panels, self.fields["panels_per_task"]) % threads == 0
+        return {"row_block": self.rows} if is_even and self.rows <= tuning.ROWS_TO_PAY_FOR_PACKING else {}
+
     def step(self, name: str, count: int, **choices: Any) -> Kernel:
         return self.target.step(
             self.target.find(self.p.dtype, name), "sg_product", self.work, **self.fields | choices
@@ -156,7 +159,8 @@ def plan_product(
     planner = _Planner(target, p)
     planner.fields |= planner.chosen_tasks()
     dots, packing = planner.is_dot() and not arrange, planner.packing()
-    run = planner.step("dot_product" if dots else "product", p.finish.operands, **packing)
+    tasks = planner.unpacked_tasks() if packing["packs_b"] else {}
+    run = planner.step("dot_product" if dots else "product", p.finish.operands, **packing, **tasks)
 
     def multiply(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
         run((a, arrange(b) if arrange else b, *others), (c,))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, Op, allocate, apply
@@ -90,7 +89,7 @@ def plan_finished(target: Target, call: Call, finish: Finish, rounding: DType | 
         return lambda a, b, others, c: multiply(rounded(a, rounding), b, others, c)
     axis = b.ndim - (1 if op is LINEAR else 2)
     p = describe(op, paired_layout(a, a.ndim - 1), paired_layout(b, axis), c, finish)
-    multiply = plan_product(target, replace(p, narrow=True), lambda x: paired(x, axis), (identity, axis))
+    multiply = plan_product(target, p._replace(narrow=True), lambda x: paired(x, axis), (identity, axis))
     return lambda a, b, others, c: multiply(paired(a, a.ndim - 1), b, others, c)
 
 

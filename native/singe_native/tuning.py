@@ -40,6 +40,7 @@ MAX_BLOCK_ROWS = 1024
 LEAST_BLOCK_ROWS = 96  # when tuning cuts blocks shorter than it must
 TASKS_PER_THREAD = 4
 TILES_TO_PAY_FOR_PACKING = 4
+ROWS_TO_PAY_FOR_PACKING = 192  # the same panel twice
 KEEP_PACKED_FROM = 2048  # elements of a right operand
 FEW_PLANES = 4  # an image with up to this many channels is convolved without moving them last
 MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms

@@ -13,6 +13,13 @@ static void find_arrays(const sg_job *job, int64_t head, int count, matrix *arra
         arrays[i] = (matrix){(element *)job->operands[i] + at[i], p->row_strides[i], i == MASK ? p->mask_column : 1};
 }
 
+/* A small head is over before the processor sees where it is going, so it prefetches the one that follows. */
+static bool find_next_arrays(const sg_job *job, int64_t head, int count, matrix *arrays) {
+    const sg_attention *p = job->params;
+    if (head + 1 == p->heads.size || greatest(p->queries, p->keys) > PANEL) return false;
+    return find_arrays(job, head + 1, count, arrays), true;
+}
+
 #define LARGEST_FINITE ((element)(ELEMENT_BYTES == 4 ? __FLT_MAX__ : __DBL_MAX__))
 
 INLINE vec masked(vec scores, vec mask) { return if_less(mask, splat(-LARGEST_FINITE), mask, scores + mask); }
@@ -69,13 +76,17 @@ INLINE void scale_rows(matrix m, int64_t rows, int64_t columns, const element *f
         FOR_VECTORS(columns, PUT(m.data, AT(m.data) * factors[index]));
 }
 
+INLINE void clear_rows(matrix m, int64_t rows, int64_t columns) {
+    for (; rows > 0; rows--, m.data += m.row) FOR_VECTORS(columns, PUT(m.data, splat(0)));
+}
+
 /* One query, as in decoding. It reads each key and value once, and only the values that it sees. */
 static void attend_alone(const sg_attention *p, const matrix *arrays, int64_t query, element *weights) {
     const matrix keys = arrays[KEY], values = arrays[VALUE], result = from_row(arrays[RESULT], query);
     const int64_t used = keys_in_use(p, arrays[MASK], query, 1);
     dot_rows(weights, 1, NULL, from_row(arrays[QUERY], query).data, keys.data, keys.row, used, p->depth);
     const element normalizer = weigh(p, weights, query, used, arrays[MASK]);
-    FOR_VECTORS(p->value_depth, PUT(result.data, splat(0)));
+    clear_rows(result, 1, p->value_depth);
     for (int64_t first = 0, end; first < used; first = end + 1) {
         for (end = p->has_mask ? first : used; end < used && !is_hidden(p, arrays[MASK], query, end);) end++;
         for (int64_t column = 0; first < end && column < p->value_depth; column += PANEL)
@@ -96,6 +107,24 @@ typedef struct {
     element *queries, *sums, *scores, *mask, *values; /* all but the values have rows of that width */
     vec peaks[TILE_VECTORS], totals[TILE_VECTORS];
 } query_block;
+
+static query_block block_of_queries(const sg_attention *p, int64_t block) {
+    const int64_t vectors = pieces(p->queries, LANES), blocks = pieces(p->queries, PANEL);
+    const int64_t first = block * vectors / blocks * LANES;
+    return (query_block){.first = first, .count = least(p->queries, (block + 1) * vectors / blocks * LANES) - first};
+}
+
+/* Gives each query its lane, scaled, with no key seen yet. */
+static void start_queries(const sg_attention *p, matrix queries, query_block *q) {
+    element *lanes = q->queries;
+    const element scale = p->scale;
+    q->width = pack_panel(lanes, p->depth, q->count, from_row(queries, q->first).data, 1, queries.row);
+    const int64_t size = p->depth * q->width;
+    FOR_VECTORS(size, PUT(lanes, AT(lanes) * scale));
+    for (int j = 0; j < TILE_VECTORS; j++) q->peaks[j] = splat(-LARGEST_FINITE), q->totals[j] = (vec){0};
+}
+
+INLINE vec normalizer_of(vec total) { return choose(total == 0, splat(0), 1 / total); }
 
 /* Caps and masks the scores of some keys. */
 static void adjust_scores(const sg_attention *p, matrix mask, const query_block *q, int64_t first, int64_t keys) {
@@ -140,21 +169,19 @@ static void weigh_lanes(query_block *q, int64_t keys, int64_t summed_rows) {
 }
 
 /* Returns whether the results are all finite. */
-static bool attend_together(const sg_attention *p, const matrix *arrays, query_block *q) {
+static bool attend_together(const sg_attention *p, const matrix *arrays, const matrix *next, query_block *q) {
     const int64_t used = keys_in_use(p, arrays[MASK], q->first, q->count), value_depth = p->value_depth;
-    prefetch_rows(from_row(arrays[QUERY], q->first), q->count, p->depth);
-    prefetch_rows(arrays[KEY], least(used, KEY_BLOCK), p->depth);
-    const int64_t width = q->width =
-        pack_panel(q->queries, p->depth, q->count, from_row(arrays[QUERY], q->first).data, 1, arrays[QUERY].row);
+    const matrix *ahead = next ? next : arrays;
+    prefetch_rows(from_row(ahead[QUERY], q->first), q->count, p->depth);
+    if (!next) prefetch_rows(arrays[KEY], least(used, KEY_BLOCK), p->depth);
+    start_queries(p, arrays[QUERY], q);
+    const int64_t width = q->width;
     const matrix queries = {q->queries, width, 1}, scores = {q->scores, width, 1}, sums = {q->sums, width, 1};
-    const element scale = p->scale;
-    FOR_VECTORS(p->depth * width, PUT(queries.data, AT(queries.data) * scale));
-    for (int j = 0; j < TILE_VECTORS; j++) q->peaks[j] = splat(-LARGEST_FINITE), q->totals[j] = (vec){0};
     if (!used) memset(q->sums, 0, value_depth * width * sizeof(element));
 
     for (int64_t first = 0, keys; first < used; first += keys) {
         keys = pieces(used - first, pieces(used - first, KEY_BLOCK));
-        prefetch_rows(from_row(arrays[VALUE], first), keys, value_depth);
+        prefetch_rows(from_row(ahead[VALUE], first), keys, value_depth);
         multiply_by_panel(scores, false, from_row(arrays[KEY], first), keys, queries, p->depth, width, WHOLE);
         /* The values are read down their columns, so their rows should not compete for the cache's sets. */
         move_elements(keys, value_depth, q->values, value_depth, 1, from_row(arrays[VALUE], first).data,
@@ -163,12 +190,13 @@ static bool attend_together(const sg_attention *p, const matrix *arrays, query_b
         if (!first) prefetch_rows(from_row(arrays[RESULT], q->first), q->count, value_depth);
         adjust_scores(p, arrays[MASK], q, first, keys);
         weigh_lanes(q, keys, first ? value_depth : 0);
+        if (next) prefetch_rows(next[KEY], keys, p->depth);
         multiply_by_panel(sums, first, (matrix){q->values, 1, value_depth}, value_depth, scores, keys, width, WHOLE);
     }
 
     vec poison = {0};
     for (int j = 0; j * LANES < width; j++) {
-        const vec normalizer = choose(q->totals[j] == 0, splat(0), 1 / q->totals[j]);
+        const vec normalizer = normalizer_of(q->totals[j]);
         vec total = {0};
         for (element *sum = q->sums + j * LANES; sum < q->sums + value_depth * width; sum += width)
             total += stored(sum, LANES, load(sum) * normalizer);
@@ -183,18 +211,18 @@ static bool attend_together(const sg_attention *p, const matrix *arrays, query_b
  * that ends up with any such result is done again a query at a time. */
 static int attention_task(const void *context, int64_t task) {
     const sg_attention *p = ((const sg_job *)context)->params;
-    const int64_t vectors = pieces(p->queries, LANES), blocks = pieces(p->queries, PANEL), block = task % blocks;
-    matrix arrays[RESULT + 1];
+    const int64_t blocks = pieces(p->queries, PANEL);
+    matrix arrays[RESULT + 1], next[RESULT + 1];
     find_arrays(context, task / blocks, RESULT + 1, arrays);
-    query_block q = {.first = block * vectors / blocks * LANES};
-    q.count = least(p->queries, (block + 1) * vectors / blocks * LANES) - q.first;
+    const bool looks_ahead = find_next_arrays(context, task / blocks, RESULT + 1, next);
+    query_block q = block_of_queries(p, task % blocks);
 
     const int64_t size = (p->depth + p->value_depth + 2 * KEY_BLOCK) * PANEL + KEY_BLOCK * p->value_depth;
     element *memory = sg_scratch(greatest(size, p->keys) * sizeof(element));
     if (!memory) return SG_NO_MEMORY;
     q.queries = memory, q.sums = q.queries + p->depth * PANEL, q.scores = q.sums + p->value_depth * PANEL;
     q.mask = q.scores + KEY_BLOCK * PANEL, q.values = q.mask + KEY_BLOCK * PANEL;
-    if (4 * q.count <= LANES || !attend_together(p, arrays, &q))
+    if (4 * q.count <= LANES || !attend_together(p, arrays, looks_ahead ? next : NULL, &q))
         for (int64_t i = 0; i < q.count; i++) attend_alone(p, arrays, q.first + i, memory);
     return SG_OK;
 }
@@ -204,51 +232,69 @@ static int attention(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(p->heads.size * pieces(p->queries, PANEL), threads, attention_task, params, operands);
 }
 
-/* A task is a whole head, since every query adds to the gradients of the keys and values. RESULT is the result's
- * gradient here. There is no soft cap. */
+/* Normalizes the weights of some keys, and turns their gradients into those of the dot products. */
+static void unweigh_lanes(const query_block *q, element *gradients, int64_t keys, element scale) {
+    const int64_t width = q->width, size = keys * width;
+    for (int j = 0; j * LANES < width; j++) {
+        element *weights = q->scores + j * LANES, *to_scores = gradients + j * LANES;
+        const vec normalizer = normalizer_of(q->totals[j]);
+        vec mean = {0};
+        for (int64_t at = 0; at < size; at += width)
+            mean = fused(stored(weights + at, LANES, load(weights + at) * normalizer), load(to_scores + at), mean);
+        for (int64_t at = 0; at < size; at += width)
+            store(to_scores + at, load(weights + at) * (load(to_scores + at) - mean) * scale);
+    }
+}
+
+/* A task is a whole head, since every query adds to the gradients of the keys and values. Each query has a lane here
+ * too, but takes all its keys at once. RESULT is the result's gradient. There is no soft cap. */
 static int attention_backward_task(const void *context, int64_t head) {
     const sg_attention *p = ((const sg_job *)context)->params;
-    matrix arrays[TO_VALUE + 1];
+    matrix arrays[TO_VALUE + 1], next[TO_VALUE + 1];
     find_arrays(context, head, TO_VALUE + 1, arrays);
+    const bool looks_ahead = find_next_arrays(context, head, TO_VALUE + 1, next);
 
-    enum { QUERY_BLOCK = ROWS_AT_ONCE };
-    const int64_t score_row = round_up(p->keys, LANES) + LANES, score_size = QUERY_BLOCK * score_row;
+    const int64_t depth = p->depth, value_depth = p->value_depth, deepest = greatest(depth, value_depth);
+    const int64_t score_size = packed_size(p->keys, least(p->queries, PANEL));
     element *memory =
-        sg_scratch(sizeof(element) * (2 * score_size + packed_size(p->depth, p->keys) +
-                                      packed_size(p->value_depth, p->keys) + packed_size(p->keys, p->depth) +
-                                      packed_size(QUERY_BLOCK, p->depth) + packed_size(QUERY_BLOCK, p->value_depth)));
+        sg_scratch(sizeof(element) * (2 * score_size + packed_size(p->keys, depth) + packed_size(PANEL, deepest)));
     if (!memory) return SG_NO_MEMORY;
-    const matrix weights = {memory, score_row, 1}, to_scores = {memory + score_size, score_row, 1};
-    memory += 2 * score_size;
-    const packed key_columns = pack(&memory, transposed(arrays[KEY]), p->depth, p->keys);
-    const packed value_columns = pack(&memory, transposed(arrays[VALUE]), p->value_depth, p->keys);
-    const packed key_rows = pack(&memory, arrays[KEY], p->keys, p->depth);
-    for (int64_t key = 0; key < p->keys; key++) {
-        FOR_VECTORS(p->depth, PUT(from_row(arrays[TO_KEY], key).data, splat(0)));
-        FOR_VECTORS(p->value_depth, PUT(from_row(arrays[TO_VALUE], key).data, splat(0)));
-    }
+    element *const weights = memory, *const gradients = weights + score_size;
+    memory = gradients + score_size;
+    const packed keys = pack(&memory, arrays[KEY], p->keys, depth);
 
-    for (int64_t first = 0; first < p->queries; first += QUERY_BLOCK) {
-        element normalizers[QUERY_BLOCK], *rest = memory;
-        const int64_t rows = least(QUERY_BLOCK, p->queries - first);
-        const matrix g = from_row(arrays[RESULT], first);
-        const int64_t seen = p->causal ? least(p->keys, first + rows) : p->keys;
-        multiply(weights, false, from_row(arrays[QUERY], first), rows, key_columns, p->depth, seen);
-        for (int64_t i = 0; i < rows; i++)
-            normalizers[i] = weigh(p, from_row(weights, i).data, first + i, seen, arrays[MASK]);
-        scale_rows(weights, rows, seen, normalizers);
-        multiply(to_scores, false, g, rows, value_columns, p->value_depth, seen);
-        for (int64_t index = 0; index < rows; index++) {
-            const element *weight = from_row(weights, index).data, scale = p->scale;
-            element *to_score = from_row(to_scores, index).data;
-            const element mean = ROW_SUM(seen, AT(weight) * AT(to_score));
-            FOR_VECTORS(seen, PUT(to_score, AT(weight) * (AT(to_score) - mean) * scale));
+    for (int64_t block = 0, blocks = pieces(p->queries, PANEL); block < blocks; block++) {
+        query_block q = block_of_queries(p, block);
+        q.queries = memory, q.scores = weights, q.mask = gradients;
+        const int64_t used = keys_in_use(p, arrays[MASK], q.first, q.count);
+        const matrix g = from_row(arrays[RESULT], q.first), to_queries = from_row(arrays[TO_QUERY], q.first);
+        if (!block) {
+            clear_rows(from_row(arrays[TO_KEY], used), p->keys - used, depth);
+            clear_rows(from_row(arrays[TO_VALUE], used), p->keys - used, value_depth);
         }
-        multiply(from_row(arrays[TO_QUERY], first), false, to_scores, rows, key_rows, seen, p->depth);
-        const packed queries = pack(&rest, from_row(arrays[QUERY], first), rows, p->depth);
-        multiply(arrays[TO_KEY], true, transposed(to_scores), seen, queries, rows, p->depth);
-        multiply(arrays[TO_VALUE], true, transposed(weights), seen, pack(&rest, g, rows, p->value_depth), rows,
-                 p->value_depth);
+        if (!used) {
+            clear_rows(to_queries, q.count, depth);
+            continue;
+        }
+        start_queries(p, arrays[QUERY], &q);
+        const matrix columns = {memory, q.width, 1}, scores = {weights, q.width, 1};
+        const matrix to_scores = {gradients, q.width, 1};
+        if (looks_ahead) prefetch_rows(next[KEY], p->keys, depth);
+        multiply_by_panel(scores, false, arrays[KEY], used, columns, depth, q.width, WHOLE);
+        adjust_scores(p, arrays[MASK], &q, 0, used);
+        if (looks_ahead) prefetch_rows(next[QUERY], p->queries, depth);
+        weigh_lanes(&q, used, 0);
+        pack_panel(memory, value_depth, q.count, g.data, 1, g.row);
+        if (looks_ahead) prefetch_rows(next[VALUE], p->keys, value_depth);
+        multiply_by_panel(to_scores, false, arrays[VALUE], used, columns, value_depth, q.width, WHOLE);
+        if (looks_ahead) prefetch_rows(next[RESULT], p->queries, value_depth);
+        unweigh_lanes(&q, gradients, used, p->scale);
+
+        element *for_queries = memory, *for_g = memory;
+        multiply(to_queries, false, transposed(to_scores), q.count, keys, used, depth);
+        const packed queries = pack(&for_queries, from_row(arrays[QUERY], q.first), q.count, depth);
+        multiply(arrays[TO_KEY], block, to_scores, used, queries, q.count, depth);
+        multiply(arrays[TO_VALUE], block, scores, used, pack(&for_g, g, q.count, value_depth), q.count, value_depth);
     }
     return SG_OK;
 }

@@ -1,7 +1,8 @@
 /* Convolutions whose groups have one channel, or so few that a vector holds several groups.
  *
  * The lanes run along the channels. A strip of neighbouring results stays in registers, so that each pixel is
- * loaded once for all the taps of a row that meet it. Pixels in the padding are passed over. */
+ * loaded once for all the taps of a row that meet it. Pixels in the padding are passed over, which is right only
+ * for finite weights. So any other fails the call, and the caller pads. */
 
 enum { ABREAST = 8, MAX_TAPS_ACROSS = 7 };
 
@@ -68,7 +69,8 @@ INLINE int depthwise_task(const sg_job *job, int64_t task, const int taps, const
     for (int64_t line = task * p->lines_per_task; line < end; line++)
         for (int64_t image = line / height, x = 0; x < p->output.width; x += ABREAST)
             depthwise_strip(job, image, line - image * height, x, taps, stride, mixes);
-    return SG_OK;
+    if (task) return SG_OK;
+    return check_finite((const element *)job->operands[B], p->taps_down * taps * p->members * p->input.channels);
 }
 
 /* A kernel for each width of filter and stride across, which the planner finds by name. */

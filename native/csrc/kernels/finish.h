@@ -18,13 +18,13 @@ INLINE int64_t pixel_offset(sg_image of, int64_t image, int64_t y, int64_t x) {
 /* The part that is done in registers, after the bias. All zeros leave the sums as they are. */
 typedef struct {
     const element *residual; /* NULL, or its counterpart of the first sum */
-    bool clamps;
+    bool gates, clamps;
     element low, high;
 } ending;
 
 INLINE ending ending_at(const sg_finish *f, char *const *operands, const element *c) {
     const element *residual = f->residual ? (const element *)operands[f->residual] + (c - sums_of(f, operands)) : NULL;
-    return (ending){residual, f->clamps, f->low, f->high};
+    return (ending){residual, f->gates, f->clamps, f->low, f->high};
 }
 
 /* NaN stays NaN. */
@@ -36,8 +36,13 @@ INLINE vec clamped(vec x, element low, element high) {
 #endif
 }
 
+INLINE vec gated(vec sum, vec gate) { return choose(gate <= 0, (vec){0}, sum); }
+
 INLINE void store_ended(element *c, int64_t at, int64_t left, vec sum, ending e) {
-    if (e.residual) sum += load_up_to(e.residual + at, left);
+    if (e.residual) {
+        const vec other = load_up_to(e.residual + at, left);
+        sum = e.gates ? gated(sum, other) : sum + other;
+    }
     store_up_to(c + at, left, e.clamps ? clamped(sum, e.low, e.high) : sum);
 }
 

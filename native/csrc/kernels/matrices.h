@@ -14,8 +14,13 @@ INLINE matrix from_column(matrix m, int64_t first) { return (matrix){m.data + fi
 /* For contiguous rows that lie too far apart for the processor to see them coming. */
 INLINE void prefetch_rows(matrix m, int64_t rows, int64_t columns) {
     __asm__ volatile(""); /* or gcc takes a function that only prefetches for one that does nothing */
-    for (; rows > 0; rows--, m.data += m.row)
-        for (int64_t i = 0; i < columns; i += CACHE_LINE / ELEMENT_BYTES) __builtin_prefetch(m.data + i, 0, 2);
+    enum { LINE = CACHE_LINE / ELEMENT_BYTES };
+    for (int64_t i = 0; i < columns; i += 2 * LINE) {
+        const element *at = m.data + i;
+        const int64_t second = i + LINE < columns ? LINE : 0;
+        for (int64_t left = rows; left > 0; left--, at += m.row)
+            __builtin_prefetch(at, 0, 2), __builtin_prefetch(at + second, 0, 2);
+    }
 }
 
 /* A right operand as a sequence of panels, each of its full depth. */
@@ -41,7 +46,10 @@ static void multiply_by_panel(matrix c, bool adds, matrix a, int64_t rows, matri
                               tile_kind kind) {
     static const int64_t origin = 0;
     int64_t starts[ROWS_AT_ONCE];
-    for (int i = 0; i < ROWS_AT_ONCE; i++) starts[i] = i * a.row;
+    for (int64_t i = 0, at = 0; i < least(rows, ROWS_AT_ONCE); i++, at += a.row) {
+        STAY_SCALAR;
+        starts[i] = at;
+    }
     tile t = {.rows = starts, .segments = &origin, .run = depth, .step = a.column, .depth = depth, .b = b.data,
               .b_row = b.row, .columns = columns, .c_row = c.row, .addend_row = c.row};
     for (int64_t first = 0; first < rows; first += ROWS_AT_ONCE) {

@@ -36,9 +36,15 @@ static void move_transposed(int64_t rows, int64_t columns, element *to, int64_t 
             const int height = least(LANES, rows - row), width = least(LANES, columns - column);
             vec block[LANES];
             if (height == LANES && width == LANES) {
-                UNROLL for (int i = 0; i < LANES; i++) block[i] = load(source + i * from_column);
+                UNROLL for (int i = 0; i < LANES; i++, source += from_column) {
+                    OPAQUE(source);
+                    block[i] = load(source);
+                }
                 transpose(block);
-                UNROLL for (int i = 0; i < LANES; i++) store(target + i * to_row, block[i]);
+                UNROLL for (int i = 0; i < LANES; i++, target += to_row) {
+                    OPAQUE(target);
+                    store(target, block[i]);
+                }
             } else {
                 UNROLL for (int i = 0; i < LANES; i++)
                     block[i] = i < width ? load_some(source + i * from_column, height) : (vec){0};

@@ -3,6 +3,7 @@
 /* The taps of one output's window that fall inside the input, as a first position and a count on each axis. */
 typedef struct {
     int64_t start, counts[3], steps[3];
+    bool is_alone; /* no other window has any of these taps */
 } window;
 
 INLINE void place_window(const sg_pool *p, window *w, int axis, int64_t output, int64_t outer_start) {
@@ -25,13 +26,14 @@ INLINE void place_window(const sg_pool *p, window *w, int axis, int64_t output, 
  * and at the window's own place in the one that is shaped like the output. */
 typedef void (*window_visitor)(const window *w, const element *input, element *to_input, element *output, int64_t left);
 
+/* The sum of the squares is NaN just where some tap is, and takes less time to keep than a comparison. */
 INLINE vec window_max(const window *w, const element *input, int64_t left) {
-    vec best = splat(-INFINITE);
+    vec best = splat(-INFINITE), squares = {0};
     FOR_TAPS(w) {
         const vec candidate = load_up_to(input + tap, left);
-        best = choose(candidate == candidate, max_or_second(candidate, best), candidate);
+        best = max_or_second(candidate, best), squares = fused(candidate, candidate, squares);
     }
-    return best;
+    return if_less(splat(-1), squares, best, squares);
 }
 
 INLINE void take_max(const window *w, const element *input, element *to_input, element *output, int64_t left) {
@@ -46,13 +48,17 @@ INLINE void take_sum(const window *w, const element *input, element *to_input, e
     store_up_to(output, left, total);
 }
 
+INLINE void give(const window *w, element *to, int64_t left, vec g) {
+    store_up_to(to, left, w->is_alone ? g : load_up_to(to, left) + g);
+}
+
 INLINE void give_to_max(const window *w, const element *input, element *to_input, element *output, int64_t left) {
     const vec best = window_max(w, input, left);
     vec unspent = load_up_to(output, left);
     FOR_TAPS(w) {
         const vec candidate = load_up_to(input + tap, left);
         const bits wins = (candidate == best) | (candidate != candidate);
-        store_up_to(to_input + tap, left, load_up_to(to_input + tap, left) + (vec)((bits)unspent & wins));
+        give(w, to_input + tap, left, (vec)((bits)unspent & wins));
         unspent = (vec)((bits)unspent & ~wins);
     }
 }
@@ -60,15 +66,34 @@ INLINE void give_to_max(const window *w, const element *input, element *to_input
 INLINE void give_to_all(const window *w, const element *input, element *to_input, element *output, int64_t left) {
     (void)input;
     const vec g = load_up_to(output, left);
-    FOR_TAPS(w) store_up_to(to_input + tap, left, load_up_to(to_input + tap, left) + g);
+    FOR_TAPS(w) give(w, to_input + tap, left, g);
 }
 
-/* Visits the windows of some rows of the output, counted through all the images. */
-INLINE void for_windows(const sg_pool *p, int64_t first, int64_t count, const element *input, element *to_input,
+/* Whether the windows are squares of two by two that cut up the input, with nothing left over. */
+INLINE bool is_halving(const sg_pool *p) {
+    bool halves = p->kernel[0] == 1 && p->input[0] == 1 && p->output[0] == 1 && !p->padding[0];
+    for (int axis = 1; axis < 3; axis++)
+        halves &= p->kernel[axis] == 2 && p->stride[axis] == 2 && p->dilation[axis] == 1 && !p->padding[axis] &&
+                  p->input[axis] == 2 * p->output[axis];
+    return halves;
+}
+
+/* Visits the windows of some rows of the output, counted through all the images. Those of the commonest shapes get
+ * code of their own, in which the loops over the taps are unrolled. */
+INLINE void for_windows(const sg_pool *params, int64_t first, int64_t count, const element *input, element *to_input,
                         element *output, window_visitor visit) {
+    const sg_pool own = *params, *p = &own; /* which no store can change */
     const int64_t channels = p->channels, line = p->input[2] * channels;
     window w = {.steps = {p->dilation[0] * p->input[1] * line, p->dilation[1] * line, p->dilation[2] * channels}};
     output += first * p->output[2] * channels;
+#define VISIT(w) FOR_VECTORS(channels, visit(&w, input + at + i, to_input + at + i, output + i, left))
+    if (is_halving(p)) {
+        const window square = {0, {1, 2, 2}, {0, line, channels}, true};
+        for (int64_t start = 2 * first * line; count--; start += 2 * line)
+            for (int64_t at = start; at < start + line; at += 2 * channels, output += channels) VISIT(square);
+        return;
+    }
+    const window nine = {0, {1, 3, 3}, {0, w.steps[1], w.steps[2]}, false};
     for (int64_t index = first; index < first + count; index++) {
         const int64_t plane = index / p->output[1];
         place_window(p, &w, 0, plane % p->output[0], plane / p->output[0]);
@@ -76,9 +101,11 @@ INLINE void for_windows(const sg_pool *p, int64_t first, int64_t count, const el
         for (int64_t column = 0, line_start = w.start; column < p->output[2]; column++, output += channels) {
             place_window(p, &w, 2, column, line_start);
             const int64_t at = w.start * channels;
-            FOR_VECTORS(channels, visit(&w, input + at + i, to_input + at + i, output + i, left));
+            if (w.counts[0] == 1 && w.counts[1] == 3 && w.counts[2] == 3) VISIT(nine);
+            else VISIT(w);
         }
     }
+#undef VISIT
 }
 
 INLINE int64_t rows_per_image(const sg_pool *p) { return p->output[0] * p->output[1]; }
@@ -92,12 +119,12 @@ INLINE int pool_task(const sg_job *job, int64_t task, window_visitor visit) {
     return SG_OK;
 }
 
-/* Windows overlap, so a task has a whole image. The operands are the result's gradient, x, and the gradient of x. */
+/* Windows may overlap, so a task has a whole image. The operands are the result's gradient, x, and x's gradient. */
 INLINE int unpool_task(const sg_job *job, int64_t image, window_visitor visit) {
     const sg_pool *p = job->params;
     const int64_t size = p->input[0] * p->input[1] * p->input[2] * p->channels;
     element *const *arrays = (element *const *)job->operands;
-    memset(arrays[2] + image * size, 0, size * sizeof(element));
+    if (!is_halving(p)) memset(arrays[2] + image * size, 0, size * sizeof(element));
     for_windows(p, image * rows_per_image(p), rows_per_image(p), arrays[1], arrays[2], arrays[0], visit);
     return SG_OK;
 }

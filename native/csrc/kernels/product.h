@@ -205,12 +205,15 @@ static int channelwise_product(const void *params, char *const *operands, int th
     return sg_run_tasks(task_count(params), threads, channelwise_task, params, operands);
 }
 
+static int check_finite(const element *x, int64_t count) {
+    bits poison = {0};
+    FOR_VECTORS(count, poison |= load_up_to(x + i, left) * 0 != 0);
+    return sum_of_lanes(choose(poison, splat(1), splat(0))) ? SG_NOT_FINITE : SG_OK;
+}
+
 /* Fails if any element of the one dense operand is not finite. */
 static int require_finite(const void *params, char *const *operands, int threads) {
-    const element *x = (const element *)operands[0];
-    bits poison = {0};
-    FOR_VECTORS(((const sg_rows *)params)->rows, poison |= load_up_to(x + i, left) * 0 != 0);
-    return (void)threads, sum_of_lanes(choose(poison, splat(1), splat(0))) ? SG_NOT_FINITE : SG_OK;
+    return (void)threads, check_finite((const element *)operands[0], ((const sg_rows *)params)->rows);
 }
 
 #define PRODUCT_ENTRIES                                                                                                \

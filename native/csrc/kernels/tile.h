@@ -5,6 +5,10 @@
 
 enum { PANEL = TILE_VECTORS * LANES };
 
+/* A slim tile has few products for each load. So it takes more rows, and spends no loads on prefetching. */
+enum { TALL_ROWS = IS_FINISHED ? 8 : TILE_ROWS };
+#define IS_SLIM(vectors) (2 * (vectors) <= TILE_VECTORS)
+
 typedef struct {
     const element *a;
     const int64_t *rows;     /* where each row begins in `a` */
@@ -38,9 +42,6 @@ typedef enum {
 #undef HAS_NARROW
 #endif
 
-/* Hides where a value came from. Left alone, gcc works out every address early, and then runs out of registers. */
-#define OPAQUE(x) __asm__("" : "+r"(x))
-
 /* Runs a statement for each vector j of each row i, with `row` moving down some matrix. */
 #define FOR_TILE(start, stride, ...)                                                                                   \
     do {                                                                                                               \
@@ -54,7 +55,7 @@ typedef enum {
 #define IN_COLUMNS (j < vectors - 1 ? load(row + j * LANES) : load_some(row + j * LANES, last))
 
 INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
-    vec sums[TILE_ROWS][TILE_VECTORS];
+    vec sums[TALL_ROWS][TILE_VECTORS];
     if (t->so_far) FOR_TILE(t->so_far, PANEL, sums[i][j] = load(row + j * LANES));
     else FOR_TILE(t->c, 0, sums[i][j] = (vec){0});
     FOR_TILE(t->c, t->c_row, __builtin_prefetch(row + j * LANES, 1));
@@ -62,7 +63,7 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
 
     const int last = t->columns - (vectors - 1) * LANES;
     const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step;
-    const element *a[TILE_ROWS], *b = t->b;
+    const element *a[TALL_ROWS], *b = t->b;
     const char *upcoming = t->upcoming;
     UNROLL for (int i = 0; i < rows; i++) {
         a[i] = t->a + t->rows[i];
@@ -76,23 +77,27 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
             vec terms[TILE_VECTORS];
             UNROLL for (int j = 0; j < vectors; j++)
                 terms[j] = kind == RAGGED && j == vectors - 1 ? load_some(b + j * LANES, last) : load(b + j * LANES);
-            __builtin_prefetch(upcoming);
-            __builtin_prefetch(upcoming + CACHE_LINE);
+            if (!IS_SLIM(vectors)) {
+                __builtin_prefetch(upcoming);
+                __builtin_prefetch(upcoming + CACHE_LINE);
+                upcoming += upcoming_step;
+                OPAQUE(upcoming);
+            }
             UNROLL for (int i = 0; i < rows; i++) {
                 const vec factor = splat(a[i][at]);
                 UNROLL for (int j = 0; j < vectors; j++)
                     sums[i][j] = (kind == NARROW ? fused_narrow : fused)(factor, terms[j], sums[i][j]);
             }
-            at += step, b += b_row, upcoming += upcoming_step;
+            at += step, b += b_row;
             OPAQUE(at);
             OPAQUE(b);
-            OPAQUE(upcoming);
         } while (--count);
     }
 
     OPAQUE(t);
     if (t->addend) FOR_TILE(t->addend, t->addend_row, sums[i][j] += IN_COLUMNS);
-    if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, sums[i][j] += IN_COLUMNS);
+    if (IS_FINISHED && t->end.gates) FOR_TILE(t->end.residual, t->c_row, sums[i][j] = gated(sums[i][j], IN_COLUMNS));
+    else if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, sums[i][j] += IN_COLUMNS);
     if (IS_FINISHED && t->end.clamps) FOR_TILE(t->c, 0, sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high));
     FOR_TILE(t->c, t->c_row,
              j < vectors - 1 ? store(row + j * LANES, sums[i][j]) : store_some(row + j * LANES, last, sums[i][j]));
@@ -101,14 +106,14 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
 /* Each shape of tile is compiled on its own, so that its sums have registers. */
 #define TILE_CASE(rows, vectors)                                                                                       \
     case (rows) * 8 + (vectors):                                                                                       \
-        if ((rows) <= TILE_ROWS && (vectors) <= TILE_VECTORS)                                                          \
-            multiply_fixed(t, least(rows, TILE_ROWS), least(vectors, TILE_VECTORS), kind);                             \
+        if ((rows) <= (IS_SLIM(vectors) ? TALL_ROWS : TILE_ROWS) && (vectors) <= TILE_VECTORS)                         \
+            multiply_fixed(t, least(rows, TALL_ROWS), least(vectors, TILE_VECTORS), kind);                             \
         break;
 #define TILE_CASES(rows) TILE_CASE(rows, 1) TILE_CASE(rows, 2) TILE_CASE(rows, 3) TILE_CASE(rows, 4)
 
 INLINE void multiply_any(const tile *t, int rows, const tile_kind kind) {
     switch (rows * 8 + pieces(t->columns, LANES)) {
-        TILE_CASES(1) TILE_CASES(2) TILE_CASES(3) TILE_CASES(4) TILE_CASES(5) TILE_CASES(6)
+        TILE_CASES(1) TILE_CASES(2) TILE_CASES(3) TILE_CASES(4) TILE_CASES(5) TILE_CASES(6) TILE_CASES(7) TILE_CASES(8)
     }
 }
 
@@ -130,7 +135,8 @@ typedef struct {
 /* Runs down one panel, in tiles of nearly equal height. Between them they prefetch the next panel. */
 static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next) {
     enum { PANEL_BYTES = PANEL * ELEMENT_BYTES, FINISHED_AT_ONCE = 4 * TILE_ROWS };
-    const int64_t tiles = pieces(rows, TILE_ROWS), short_rows = rows / tiles, tall_tiles = rows % tiles;
+    const int64_t tiles = IS_SLIM(pieces(t.columns, LANES)) ? pieces(rows, TALL_ROWS) : pieces(rows, TILE_ROWS);
+    const int64_t short_rows = rows / tiles, tall_tiles = rows % tiles;
     const bool contiguous = next.stride == PANEL_BYTES;
     const int64_t sharing = !next.start ? 0 : least(tiles, contiguous ? 8 : pieces(PANEL_BYTES, 2 * CACHE_LINE));
     const int64_t share = sharing ? pieces(PANEL_BYTES, sharing) : 0;

@@ -10,6 +10,9 @@
 /* In the body of a loop that the compiler would vectorize at a loss: one of a few turns, or with scattered reads. */
 #define STAY_SCALAR __asm__ volatile("")
 
+/* Hides where a value came from. Left alone, gcc works out every address early, and then runs out of registers. */
+#define OPAQUE(x) __asm__("" : "+r"(x))
+
 enum { CACHE_LINE = 64 };
 
 typedef struct {

@@ -59,7 +59,32 @@ INLINE void interleave(vec *rows, const int count) {
     }
 }
 
-INLINE void transpose(vec rows[LANES]) { interleave(rows, LANES); }
+/* Shuffles are cheapest within cells of 16 bytes, or of whole cells. */
+#define CELL (16 / ELEMENT_BYTES)
+#define ZIP_CELLS_LOW(lane) ((lane) / CELL * CELL + ZIP_LOW((lane) % CELL))
+#define ZIP_CELLS_HIGH(lane) (ZIP_CELLS_LOW(lane) + CELL / 2)
+#define EVEN_CELLS(lane) ((lane) + (lane) / CELL * CELL)
+#define ODD_CELLS(lane) (EVEN_CELLS(lane) + CELL)
+
+/* Transposes each small square of one cell's width, and then the matrix of those squares. */
+INLINE void transpose(vec rows[LANES]) {
+    vec next[LANES];
+    UNROLL for (int span = 1; span < CELL; span *= 2) {
+        UNROLL for (int i = 0; i < LANES; i += 2) {
+            const int from = i / CELL * CELL + i % CELL / 2;
+            next[i] = SHUFFLE(rows[from], rows[from + CELL / 2], ZIP_CELLS_LOW);
+            next[i + 1] = SHUFFLE(rows[from], rows[from + CELL / 2], ZIP_CELLS_HIGH);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+    UNROLL for (int span = CELL; span < LANES; span *= 2) {
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            next[i] = SHUFFLE(rows[EVEN_CELLS(i)], rows[ODD_CELLS(i)], EVEN_CELLS);
+            next[i + LANES / 2] = SHUFFLE(rows[EVEN_CELLS(i)], rows[ODD_CELLS(i)], ODD_CELLS);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+}
 
 #if !IS_FLOAT
 INLINE vec fused(vec a, vec b, vec c) { return a * b + c; }
