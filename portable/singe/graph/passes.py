@@ -1,6 +1,6 @@
 """The order in which a graph is improved."""
 
-from . import fusing, recognizing, simplifying, weighting
+from . import fusing, recognizing, simplifying, training, weighting
 from .rewriting import rewrite
 
 TYPE_CHECKING = False
@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 def optimized(graph: "Graph", precision: "str | None") -> "Graph":
     # Patterns must be recognized before fusion hides them, and only products without an epilogue are merged.
+    rewrite(graph, simplifying.RULES, recognizing.RULES, weighting.RULES, training.RULES)
+    training.assemble_parts(graph)
     sweeps = [
-        (simplifying.RULES, recognizing.RULES, weighting.RULES),
         (fusing.LAYOUTS, simplifying.SHARING),
         (fusing.RULES,),
         (fusing.EPILOGUES,),
