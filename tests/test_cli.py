@@ -21,7 +21,8 @@ from singe import nn
 from singe.quantization import is_quantized
 
 from . import oracles
-from .processes import bare_python, run
+from .conftest import configured
+from .processes import bare_python, run, succeed
 
 COMMAND = (sys.executable, "-m", "singe")
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
@@ -196,6 +197,12 @@ def test_bench_makes_up_the_inputs_that_it_lacks():
         found = facts("bench model.onnx --runs 3 " + words)
         assert (found["runs"], found["inputs"][1]["shape"], found["inputs"][1]["made_up"]) == (3, [batch, 3], True)
         assert 0 < found["seconds"]["fastest"] <= found["seconds"]["median"] <= found["seconds"]["slowest"]
+
+
+def test_bench_calls_the_plugin_without_simd_plain():
+    with configured(native=True):
+        done = succeed(sys.executable, "-m", "singe", "bench", "model.onnx", "--runs", "1", cwd=".", SINGE_SIMD="off")
+    assert "on native plain" in done.stdout
 
 
 def test_bench_profiles(tmp_path):

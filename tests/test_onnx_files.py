@@ -146,6 +146,7 @@ def test_files_that_are_not_models_are_named_as_such(tmp_path, data, message):
 def test_a_file_that_is_cut_anywhere_is_called_truncated():
     proto = dense()
     del proto.opset_import[1:]
+    proto.producer_version = "2.13"  # a field that is skipped
     data = proto.SerializeToString()
     for size in range(1, len(data)):
         with pytest.raises(ValueError, match="truncated"):
@@ -310,6 +311,7 @@ def test_a_declared_size_costs_nothing_to_refuse():
     [
         ("ConstantOfShape", [[1]], {"value": "one"}, ValueError),
         ("Resize", [np.ones(2, "float32"), None, np.float32([np.inf])], {}, ValueError),
+        ("Split", [np.ones(2)], {"num_outputs": 2**31}, ValueError),
         ("ConstantOfShape", [[2**40, 2**40]], {}, MemoryError),
     ],
 )

@@ -60,7 +60,7 @@ class _Configuration:
         self.features = Features(True, chosen, threads or min(plugin.cores(), _MAX_THREADS), library, {})
         self.features.tf32 = bool(tf32)
         if chosen == "off":
-            self.features.why["simd"] = "turned off" if simd else "this CPU has no supported instruction set"
+            self.features.why["simd"] = "turned off" if simd else "this build has none that suits this CPU"
         if self.features.threads == 1:
             self.features.why["threads"] = "turned off" if threads else "only one core is available"
         if library is None:

@@ -95,7 +95,7 @@ def bench(options: Namespace) -> Report:
     for name, share in ("fastest", 0), ("median", 0.5), ("p90", 0.9), ("slowest", 1):
         seconds[name] = times[max(math.ceil(share * len(times)) - 1, 0)]
     using = features()
-    backend = f"native {using.simd}" if using.native else "portable"
+    backend = load("profiling.recording").cpu_backend_name()
     inputs = [_entry(name, x) | {"made_up": name not in given} for name, x in feeds.items()]
     facts = {"model": options.model, "backend": backend, "threads": using.threads, "inputs": inputs, "runs": len(times)}
     facts["seconds"] = {name.replace(" ", "_"): value for name, value in seconds.items()}

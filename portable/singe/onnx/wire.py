@@ -91,7 +91,7 @@ def _decode(data: "Any", at: int, end: int, schema: "Schema", depth: int) -> "Me
         if not start <= at <= end:
             if field and not depth:
                 raise Malformed(f"truncated: its {field[0]} needs {at - start} bytes, but {end - start} are left")
-            raise Malformed(f"not an ONNX model: the field at byte {start} overruns its message")
+            raise Malformed(f"truncated, or not an ONNX model: the field at byte {start} overruns its message")
         if field is None:
             continue
         name, kind, repeats = field

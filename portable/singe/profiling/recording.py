@@ -164,8 +164,10 @@ class _Recorder(interception.Interceptor):
 
 def _backend_name(call: "Call") -> str:
     device = call.outputs[0].device
-    if device is not CPU:
-        return device.name
+    return cpu_backend_name() if device is CPU else device.name
+
+
+def cpu_backend_name() -> str:
     return f"native {features().simd}".replace(" off", " plain") if features().native else "portable"
 
 

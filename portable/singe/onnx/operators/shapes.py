@@ -92,6 +92,8 @@ def slice_of(x: "Tensor", starts: "Any", ends: "Any", axes: "Any" = None, steps:
 
 
 def split_sizes(extent: int, split: "Ints" = None, num_outputs: int = 0, outputs: int = 0) -> "Sequence[int]":
+    if num_outputs not in (0, outputs):
+        raise ValueError(f"num_outputs is {num_outputs}, but the node has {outputs}")
     if not split:
         size = -(-extent // outputs)
         return [max(min(size, extent - i * size), 0) for i in range(outputs)]
@@ -102,7 +104,7 @@ def split_sizes(extent: int, split: "Ints" = None, num_outputs: int = 0, outputs
 
 @operator("Split", steered=(1,), wants="outputs")
 def split_up(x: "Tensor", split: "Ints" = None, *, axis: int = 0, num_outputs: int = 0, outputs: int) -> "Value":
-    return tuple(sg.split(x, split_sizes(x.shape[axis], split, outputs=num_outputs or outputs), axis))
+    return tuple(sg.split(x, split_sizes(x.shape[axis], split, num_outputs, outputs), axis))
 
 
 def bordered(x: "Tensor", widths: "Sequence[tuple[int, int]]", mode: str = "constant", value: "Any" = 0) -> "Value":
