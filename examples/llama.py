@@ -153,4 +153,7 @@ def load_llama(folder, bits=None):
     stored = sg.load(Path(folder, "model.safetensors"))
     model.load_state_dict({key: stored[key].float() for key in model.state_dict() if key in stored}, assign=True)
     model.eval().requires_grad_(False)
-    return nn.quantize(model, bits) if bits else model
+    if bits:  # In 4 bits, the weights that give the logits would lose half as much again as all the others together.
+        nn.quantize(model.model["embed_tokens"] if model.lm_head is None else model.lm_head, 8)
+        nn.quantize(model, bits)
+    return model

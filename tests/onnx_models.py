@@ -77,7 +77,7 @@ def same(actual, expected, rtol=1e-4, atol=1e-5):
 
 
 def agree(proto, *feeds, **tolerances):
-    """Each feed is run twice, since a model is first interpreted and then compiled."""
+    """Each feed is run twice, since only the second run of a model is lowered to steps."""
     ours, theirs = sg.onnx.InferenceSession(proto.SerializeToString()), runtime(proto)
     for each in feeds:
         expected = theirs.run(None, each)

@@ -137,6 +137,22 @@ def test_attention_is_recognized(weights):
     assert "attention" in found and "softmax" not in found and "matmul" not in found
 
 
+def test_the_search_for_masks_is_not_deep():
+    def f(q):
+        scores = q @ q.mT
+        for _ in range(1100):
+            scores = scores + q
+        return (scores * 1).softmax(-1) @ q
+
+    assert "softmax" in ops(f, sg.zeros(2, 2))
+
+
+def test_products_that_are_results_do_not_keep_the_others_from_merging():
+    weights = [data(4, 4, seed=seed) for seed in range(3)]
+    fast = sg.compile(lambda x: (x @ weights[0], (x @ weights[1]).sum() + (x @ weights[2]).max()))
+    assert str(fast.graph(data(3, 4))).count("linear") == 2
+
+
 def test_bf16_rounds_only_the_factors_and_only_on_request():
     x, w = normal(20, 64), normal(48, 64, seed=1)
     weight = tensor(w)
@@ -221,3 +237,26 @@ def test_tuning_keeps_the_bits_and_remembers_its_winners(backend, tmp_path, monk
         for path in winners:
             path.write_text("{")
         check(sg.compile(model, tune=0.2, tune_rounding=True, check=True)(x), array(usual), atol=1e-4)
+
+
+@pytest.mark.parametrize("second_scale", [0.5, 0.25])
+def test_integer_products_of_one_input_are_merged(second_scale):
+    weights = [(data(8, n, seed=n) * 30).astype(sg.int8) for n in (3, 5)]
+    scales, zeros = [data(3).abs(), sg.asarray(0.1)], [sg.asarray(2, dtype=sg.int8), weights[1][0]]
+    own = {scale: sg.asarray(scale) for scale in (0.5, second_scale)}
+
+    def products(codes):
+        first, second = [
+            sg.quantization.integer_matmul(codes, w, None, zero, scales=(own[scale], columns))
+            for w, zero, scale, columns in zip(weights, zeros, (0.5, second_scale), scales, strict=True)
+        ]
+        return first @ second.mT.sum(0, keepdims=True)[:, :3].mT
+
+    assert ops(products, (data(4, 8) * 30).astype(sg.int8)).count("integer_matmul") == len(own)
+
+
+def test_a_mask_of_zeros_is_dropped():
+    def attend(x, mask):
+        return sg.compile(lambda x: F.scaled_dot_product_attention(x, x, x, mask)).graph(x).nodes[-1].inputs
+
+    assert [len(attend(data(2, 3, 4), mask)) for mask in (sg.zeros(3, 3), sg.zeros(3, 3, dtype=sg.bool))] == [3, 4]

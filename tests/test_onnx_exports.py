@@ -37,12 +37,14 @@ def test_exports_agree_at_two_sizes_on_both_backends(name, exporter, tmp_path):
     for native in False, True:
         with configured(native=native):
             ours = sg.onnx.load(path)
-            # A model is interpreted at first, then compiled, and then compiled for any size.
-            for sizes in {}, {}, {axis: OTHER_SIZES[axis] for axis in network.dynamic}:
+            # A model is compiled for its first sizes, then captured for any, and then optimized for any.
+            others = [{axis: OTHER_SIZES[axis] - less for axis in network.dynamic} for less in range(1 + native)]
+            for sizes in {}, *others:
                 feeds = network.feeds(tiny=True, **sizes)
-                results = ours.run(feeds)
+                results, again = ours.run(feeds), ours.run(feeds)
                 for output, expected in zip(network.outputs, theirs(feeds), strict=True):
                     check(results[output], expected, rtol=0, atol=1e-4)
+                    np.testing.assert_array_equal(array(again[output]), array(results[output]))
 
 
 def sentences(batch, length):
@@ -63,10 +65,10 @@ def test_quantized_minilm_agrees_within_the_noise_of_its_rounding():
     expected, exact = runtime(path)(feeds)[0], runtime(minilm_file())(feeds)[0]
     with configured(native=True):
         model = sg.onnx.load(path)
-        results = [array(model(**feeds)) for _ in range(2)]  # interpreted, and compiled
+        actual, again = [array(model(**feeds)) for _ in range(2)]
+    np.testing.assert_array_equal(again, actual)
     # A last bit can move an activation's code a whole step, which later layers spread. So ONNX Runtime differs from
     # itself, with its optimizations off, by up to three quarters of the error of quantizing.
     error = np.linalg.norm(expected - exact)
-    for actual in results:
-        assert np.linalg.norm(actual - expected) < error
-        assert np.linalg.norm(actual - exact) == pytest.approx(error, rel=0.2)
+    assert np.linalg.norm(actual - expected) < error
+    assert np.linalg.norm(actual - exact) == pytest.approx(error, rel=0.2)

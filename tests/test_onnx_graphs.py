@@ -367,3 +367,34 @@ def test_threads_share_a_session_while_it_compiles(backend):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda each: ours.run(None, each), feeds))
     same(results, [theirs.run(None, each) for each in feeds])
+
+
+def test_a_part_that_needs_a_capture_for_each_size_is_soon_interpreted(backend):
+    """Python loops over the steps of this cell. Each call must still repeat its own first result."""
+    x, weights = normal(1, 2, 4), {"w": normal(1, 3, 4), "r": normal(1, 3, 3)}
+    cell = node("RNN", "x w r", activations=["Softsign"], hidden_size=3)
+    proto = model(graph([cell], [port("x", x, ["steps", 2, 4])], **weights))
+    ours, theirs = loaded(proto), runtime(proto)
+    feeds = [{"x": normal(steps, 2, 4)} for steps in range(1, 13)]
+    results = [ours(**each).tolist() for each in feeds]
+    for each, result in zip(feeds, results, strict=True):
+        same(np.float32(result), theirs.run(None, each)[0])
+        assert ours(**each).tolist() == result
+    assert sum(each.captures for each in ours._weights.plans[()].plan.compiled[0].functions.values()) == 7
+
+
+@pytest.mark.parametrize(
+    ("kind", "gates", "attrs"),
+    [
+        ("RNN", 1, {"activations": ["Relu", "Tanh"]}),
+        ("GRU", 3, {"linear_before_reset": 1}),
+        ("LSTM", 4, {"outputs": "y h c"}),
+    ],
+)
+def test_the_usual_cells_are_captured_once_for_all_lengths(backend, kind, gates, attrs):
+    weights = {"w": normal(2, gates * 3, 4), "r": normal(2, gates * 3, 3), "b": normal(2, gates * 6), "s": X[:, :2, :3]}
+    attrs = {"outputs": "y h", "hidden_size": 3, "direction": "bidirectional"} | attrs
+    inputs = [port("x", X, ["steps", 2, 4])]
+    proto = model(graph([node(kind, "x w r b _ s", **attrs)], inputs, attrs["outputs"], **weights))
+    ours = agree(proto, *[{"x": normal(steps, 2, 4)} for steps in (2, 3, 5, 6)])
+    assert ours._weights.plans[()].plan.compiled[0].functions[True].captures == 1

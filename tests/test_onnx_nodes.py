@@ -51,7 +51,7 @@ def fault(case, runs):
 
 @pytest.mark.parametrize("runs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_standards_cases(backend, cases, runs):
-    """The second run of a model is compiled."""
+    """The second run of a model is lowered to steps."""
     faults = {case.name.removeprefix("test_"): text for case in cases if (text := fault(case, runs))}
     assert {name: text for name, text in faults.items() if not any(re.match(each, name) for each in EXCUSED)} == {}
     assert len(cases) > 1950

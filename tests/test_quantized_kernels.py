@@ -125,6 +125,18 @@ def test_floats_times_weights(bits, symmetric, grouping):
         check(F.embedding(sg.asarray([[n - 1, 0]]), q), w[[[n - 1, 0]]].astype("float32"), rtol=0)
 
 
+@pytest.mark.parametrize("symmetric", [True, False])
+@pytest.mark.parametrize("size", [1e-30, 1e-12, 1, 1e12, 1e30])
+def test_nibbles_keep_the_precision_of_floats_of_any_size(size, symmetric):
+    q = sg.quantize(tensor(normal(37, 200)), 4, symmetric=symmetric, block_size=32)
+    w, x = array(sg.dequantize(q)).astype("float64"), normal(3, 200) * np.float32(size)
+    x[0, 8:] = 0
+    x[1, 40:48] *= 1000
+    x[2] = np.nextafter(np.float32(2), 0) * np.sign(x[2]) * 2.0 ** round(np.log2(size))  # these round up to a 23rd bit
+    error = np.abs(array(F.linear(tensor(x), q)) - x @ w.T)
+    assert (error <= 5e-7 * (np.abs(x) @ np.abs(w).T)).all()
+
+
 @pytest.mark.parametrize("bits", [8, 4])
 @pytest.mark.parametrize("rows", [2, 8])
 def test_an_infinity_stays_in_its_row(bits, rows):

@@ -10,6 +10,7 @@ import torch
 import singe as sg
 from singe import nn
 from singe.core import dispatch
+from tests.conftest import configured
 from tests.oracles import array, check, tensor
 from tests.twins import agree, compare, doubles, ported, twins
 
@@ -41,6 +42,28 @@ PADDING = torch.tensor([[False, False, True], [False, False, False]])
 )
 def test_recurrence_matches_pytorch(name, options, inputs):
     compare(lambda library: getattr(library, name)(4, 3, **options), *inputs)
+
+
+@pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
+@pytest.mark.parametrize(("batch", "size"), [(1, 3), (1, 70), (7, 37)])
+def test_recurrence_without_gradients_is_one_op(name, batch, size):
+    options = {"nonlinearity": "relu"} if name == "RNN" else {"bias": batch > 1}
+    ours, theirs = twins(lambda library: getattr(library, name)(4, size, bidirectional=True, **options))
+    x, fast = doubles(3, batch, 4), sg.compile(ours)
+    with sg.no_grad():
+        agree(ours(tensor(x)), theirs(x))
+        agree(fast(tensor(x)), theirs(x))
+        assert [node.op.name for node in fast.graph(tensor(x)).nodes].count("recurrence") == 2
+
+
+@pytest.mark.parametrize("batch", [1, 7, 100])
+def test_threads_change_no_bits_of_a_recurrence(batch):
+    results = []
+    for threads in 1, 3:
+        with configured(native=True, threads=threads), sg.no_grad():
+            sg.manual_seed(0)
+            results.append(array(nn.LSTM(4, 200)(sg.randn(3, batch, 4))[0]))
+    np.testing.assert_array_equal(*results)
 
 
 def test_gradients_reach_the_input_and_the_first_state():

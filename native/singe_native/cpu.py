@@ -67,7 +67,7 @@ class NativeCPU(Reference):
         self.noted_plans: dict[int, dict[Any, Any]] = {}  # for compiled graphs, by thread count
 
     def program(self, graph: Graph, options: Options) -> Program:
-        from .replay.program import program_for
+        from .replay.lowering import program_for
 
         return program_for(graph, self, options)
 

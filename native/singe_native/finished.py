@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from singe.core.dispatch import Call, apply
 from singe.core.dtypes import float32, float64
 
-from . import convolution, products
+from . import products
 from .finishes import plan_finish
 from .rewrites import dense_vector
 from .steps import Target
@@ -33,7 +33,11 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         return None
     if not all(x.size and x.dtype is result.dtype for x in factors):
         return None
-    planner, axis = (convolution.plan_finished, 1) if op.name == "conv" else (products.plan_finished, result.ndim - 1)
+    planner, axis = products.plan_finished, result.ndim - 1
+    if op.name == "conv":
+        from . import convolution
+
+        planner, axis = convolution.plan_finished, 1
     planned = plan_finish(target, epilogue, result, axis, count > 2, call.inputs[count:])
     if planned is None:
         return None

@@ -119,7 +119,7 @@ def _scatter(target: Target, call: Call) -> Kernel | None:
 
     def scatter(inputs: Tensors, outputs: Tensors) -> None:
         run = in_place
-        if outputs[0] is not inputs[0]:
+        if outputs[0].storage is not inputs[0].storage:
             run = into_copy
             copy(inputs[:1], outputs)
         try:

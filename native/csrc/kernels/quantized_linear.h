@@ -24,9 +24,12 @@ INLINE weight_rows weights_from(const sg_job *job, int64_t column) {
 
 enum { DOT_ROWS = 4, PREFETCH_BYTES = 2048 };
 
+#include "nibble_dot.h"
+
 /* A row of floats in the order that its codes come out of their bytes, with each group padded to whole vectors. */
 typedef struct {
     const float *terms;
+    bool are_digits; /* then the terms are really `digit_terms` */
     int64_t groups, group_bytes;
     const vec *steps; /* for each zero point, what each 4-bit code stands for before it is scaled */
 } dot_operand;
@@ -34,9 +37,6 @@ typedef struct {
 INLINE int64_t arranged_size(const dot_operand *x, int bits) {
     return x->groups * round_up(x->group_bytes, LANES) * 8 / bits;
 }
-
-#define EVEN_LANE(lane) (2 * (lane))
-#define ODD_LANE(lane) (2 * (lane) + 1)
 
 static void arrange_terms(float *to, const float *x, const sg_quantized_linear *p) {
     for (int64_t first = 0; first < p->depth; first += p->group_size) {
@@ -100,7 +100,8 @@ INLINE void dot_fixed(vec *totals, const dot_operand *x, weight_rows w, const in
 /* The usual blocks of 32 nibbles are so short that their loop has to be unrolled. */
 INLINE void dot_coded(vec *totals, const dot_operand *x, weight_rows w, int width, const bool has_zeros) {
     const int64_t whole = x->group_bytes / LANES, tail = x->group_bytes % LANES;
-    if (width == 8) dot_fixed(totals, x, w, whole, tail, 8, has_zeros);
+    if (HAS_DOT_BYTES && x->are_digits) dot_nibbles(totals, (const digit_terms *)x->terms, w, x->groups, has_zeros);
+    else if (width == 8) dot_fixed(totals, x, w, whole, tail, 8, has_zeros);
     else if (x->group_bytes == 16) dot_fixed(totals, x, w, 16 / LANES, 0, 4, has_zeros);
     else dot_fixed(totals, x, w, whole, tail, 4, has_zeros);
 }
@@ -126,12 +127,18 @@ static int quantized_dot_task(const void *context, int64_t task) {
     vec steps[16];
     for (int zero = 0; HAS_LOOK_UP && zero < (p->has_zero_points ? 16 : 1); zero++)
         steps[zero] = floats_of(p->has_zero_points ? LANE_NUMBERS - zero : (LANE_NUMBERS ^ 8) - 8);
-    dot_operand x = {NULL, pieces(p->depth, p->group_size), p->group_size * p->bits / 8, steps};
-    const int64_t size = arranged_size(&x, p->bits);
+    dot_operand x = {NULL, false, pieces(p->depth, p->group_size), p->group_size * p->bits / 8, steps};
+    const int64_t size = round_up(arranged_size(&x, p->bits), LANE_TERMS * LANES); /* which digits take too */
     float *terms = sg_scratch(p->rows * size * sizeof(float)), *c = sums_of(&p->finish, operands);
     if (!terms) return SG_NO_MEMORY;
-    for (int64_t row = 0; row < p->rows; row++)
-        arrange_terms(terms + row * size, (const float *)operands[A] + row * p->depth, p);
+    const bool takes_digits = HAS_DOT_BYTES && p->bits == 4 && p->group_size == NIBBLE_GROUP && terms_per_lane() == 4;
+    uint64_t rows_of_digits = 0;
+    for (int64_t row = 0; row < p->rows; row++) {
+        const float *given = (const float *)operands[A] + row * p->depth;
+        float *to = terms + row * size;
+        if (takes_digits && find_digits((digit_terms *)to, given, p->depth)) rows_of_digits |= 1 << row;
+        else arrange_terms(to, given, p);
+    }
 
     const ending e = ending_at(&p->finish, operands, c);
     for (int64_t column = first; column < end; column += LANES) {
@@ -139,9 +146,11 @@ static int quantized_dot_task(const void *context, int64_t task) {
         const vec bias = p->finish.has_bias ? load_up_to((const float *)operands[BIAS] + column, count) : (vec){0};
         const char *upcoming = (const char *)weights_from(job, column + 2 * LANES).scales;
         for (int64_t line = 0; line < LANES * p->table_row * 4; line += CACHE_LINE) __builtin_prefetch(upcoming + line);
+        upcoming = (const char *)weights_from(job, column + 2 * LANES).zeros;
+        for (int64_t line = 0; line < LANES * p->table_row; line += CACHE_LINE) __builtin_prefetch(upcoming + line);
         for (int64_t row = 0; row < p->rows; row++) {
             vec totals[LANES + DOT_ROWS];
-            x.terms = terms + row * size;
+            x.terms = terms + row * size, x.are_digits = rows_of_digits >> row & 1;
             for (int64_t i = 0; i < count;) {
                 weight_rows w = weights_from(job, column + i);
                 const bool is_short = count - i < DOT_ROWS; /* then one row at a time stands for them all */

@@ -38,13 +38,26 @@ static void run_cell(const time_step *s, const element *products, int64_t row, i
 #undef GATE
 }
 
+/* For one row, whose sums wait for one another less if alternate terms have sums of their own. */
+static void multiply_row(const tile *t) {
+    if (t->columns < PANEL || t->depth % 2) return multiply_panel(*t, 1, WHOLE, (lookahead){0});
+    const element *a = t->a + t->rows[0], *b = t->b;
+    vec sums[2][TILE_VECTORS] = {{{0}}};
+    for (int64_t term = 0; term < t->depth; term += 2)
+        UNROLL for (int i = 0; i < 2; i++, b += PANEL)
+            UNROLL for (int j = 0; j < TILE_VECTORS; j++)
+                sums[i][j] = fused(splat(a[term + i]), load(b + j * LANES), sums[i][j]);
+    UNROLL for (int j = 0; j < TILE_VECTORS; j++)
+        store(t->c + j * LANES, sums[0][j] + sums[1][j] + load(t->addend + j * LANES));
+}
+
 static int recurrence_task(const void *context, int64_t task) {
     static const int64_t origin = 0;
     const time_step *s = context;
     const sg_recurrence *p = s->params;
-    const int64_t groups = pieces(p->size, p->panels_per_task * PANEL), first = task / pieces(p->batch, p->row_block);
-    const int64_t top = task % pieces(p->batch, p->row_block) * p->row_block, rows = least(p->row_block, p->batch - top);
-    const int64_t panels = first < groups - 1 ? p->panels_per_task : pieces(p->size, PANEL) - first * p->panels_per_task;
+    const int64_t blocks = pieces(p->batch, p->row_block), first = task / blocks * p->panels_per_task;
+    const int64_t top = task % blocks * p->row_block, rows = least(p->row_block, p->batch - top);
+    const int64_t panels = least(p->panels_per_task, pieces(p->size, PANEL) - first);
     element *products = sg_scratch(rows * (MOST_GATES * PANEL * sizeof(element) + sizeof(int64_t)));
     if (!products) return SG_NO_MEMORY;
     int64_t *row_starts = (int64_t *)(products + rows * MOST_GATES * PANEL);
@@ -53,13 +66,13 @@ static int recurrence_task(const void *context, int64_t task) {
     tile t = {.a = s->last_output, .rows = row_starts, .segments = &origin, .step = 1, .c_row = MOST_GATES * PANEL};
     t.run = t.depth = p->size;
     for (int64_t i = 0; i < panels; i++) {
-        const int64_t column = (first * p->panels_per_task + (s->backwards ? panels - 1 - i : i)) * PANEL;
+        const int64_t column = (first + (s->backwards ? panels - 1 - i : i)) * PANEL;
         t.columns = least(PANEL, p->size - column), t.b_row = round_up(t.columns, LANES);
         for (int j = 0; j < p->gates; j++) {
             const int gate = s->backwards ? p->gates - 1 - j : j;
             t.b = s->weights + (gate * round_up(p->size, LANES) + column) * p->size;
             t.c = products + gate * PANEL, t.addend = s->bias + gate * p->size + column;
-            multiply_panel(t, rows, WHOLE, (lookahead){0});
+            p->batch > 1 ? multiply_panel(t, rows, WHOLE, (lookahead){0}) : multiply_row(&t);
         }
         for (int64_t row = 0; row < rows; row++) run_cell(s, products + row * t.c_row, top + row, column, t.columns);
     }

@@ -8,49 +8,20 @@ from typing import TYPE_CHECKING, Any
 from singe.core.storage import Storage
 from singe.core.tensor import Tensor
 from singe.graph.ir import Graph
-from singe.graph.programs import Places, Program
-from singe.graph.rewriting import rewrite
+from singe.graph.programs import Places
 
 from .. import tuning
 from .._kernels import ffi, lib
 from ..memory import NativeStorage, byte_array, pin_storage
-from . import rows
 from .staged import Bases, StagedProgram
 from .stages import ALIGNMENT, Block, Chooser, stages_of
 from .tape import Noted, Stage, Virtual
 
 if TYPE_CHECKING:
-    from singe.graph.compiling import Options
-
     from ..cpu import NativeCPU
 
 
-def program_for(graph: Graph, backend: NativeCPU, options: Options) -> Program:
-    rewrite(graph, rows.RULES)
-    if options.hurried:
-        return _Hurried(graph, backend, options)
-    if options.tuning_seconds is None:
-        return CpuProgram(graph, backend, lambda nodes: None)
-    from .autotuning import Search
-
-    return CpuProgram(graph, backend, Search(backend, options).choices)
-
-
-class _Hurried(Program):
-    """Runs its nodes as eager ops if that is still asked for, and is lowered for the run after."""
-
-    def __init__(self, graph: Graph, backend: NativeCPU, options: Options) -> None:
-        super().__init__(graph)
-        self.backend, self.options = backend, options
-        self.lowered: CpuProgram | None = None
-
-    def run(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        if self.options.hurried:
-            self.options.hurried = False
-            return super().run(inputs)
-        if self.lowered is None:
-            self.lowered = CpuProgram(self.graph, self.backend, lambda nodes: None)
-        return self.lowered.run(inputs)
+_LOWERED: Any = ()
 
 
 class CpuProgram(StagedProgram):
@@ -59,6 +30,8 @@ class CpuProgram(StagedProgram):
         super().__init__(graph, backend, ALIGNMENT)
         self._tables: list[Any] = []
         self.table = ffi.new("sg_stage[]", [self._described(stage) for stage in self.stages])
+        for stage in self.stages:  # which has half the objects that the collector would scan, again and again
+            stage.steps, stage.storages = None if stage.steps is None else _LOWERED, _LOWERED
         if len(graph.outputs) == 1:
             self.shortcut = self._small_shortcut() or (lambda inputs: self.run(inputs)[0])
 
@@ -80,7 +53,8 @@ class CpuProgram(StagedProgram):
     def _calls(self, steps: list[Noted], place: Callable[[Storage, int], tuple[int, int, int]]) -> Any:
         places = [ffi.new("sg_place[]", [place(x.storage, x.offset) for x in each.operands]) for each in steps]
         calls = ffi.new("sg_call[]", [(each.step.address, len(table), table) for each, table in zip(steps, places)])
-        self._tables += [calls, *places]
+        self._tables += [calls, *places, *[each.step for each in steps]]
+        self._tables += [x.storage for each in steps for x in each.operands]
         return calls
 
     def _block_calls(self, block: Block, rows: int) -> Any:

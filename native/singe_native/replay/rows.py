@@ -7,8 +7,8 @@ Only ops whose rounding does not depend on the number of rows take part.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import gcd
+from typing import NamedTuple
 
 from singe.core.arguments import axes_in
 from singe.core.dispatch import apply
@@ -55,8 +55,7 @@ def _input_axes(name: str, attrs: tuple, inputs: Sequence[Tensor], out: Tensor, 
     return None
 
 
-@dataclass
-class Member:
+class Member(NamedTuple):
     node: Node
     axis: int
     input_axes: Axes

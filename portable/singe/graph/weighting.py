@@ -10,6 +10,8 @@ from .simplifying import number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..core.tensor import Tensor
     from .ir import Node
     from .rewriting import Rewriter, Rules
@@ -91,23 +93,45 @@ def _absorb_padding(graph: "Rewriter", node: "Node") -> "Tensor | None":
     return apply(node.op, (image,) + node.inputs[1:], (stride, padding, dilation, groups))
 
 
+def _weights(node: "Node") -> "list[Tensor | None]":
+    """For each input of a product: None if it belongs to the rows, or a view with a first entry for each column."""
+    if node.op.name != "integer_matmul":
+        return [None, *node.inputs[1:]]
+    roles, columns = ("a", "b") + node.attrs[0], node.inputs[1].shape[-1]
+    views = [None if role[0] == "a" else x for role, x in zip(roles, node.inputs)]
+    return [x if x is None else x.mT if x is node.inputs[1] else x.expand((1, columns))[0] for x in views]
+
+
 def _can_merge(node: "Node", other: "Node") -> bool:
-    return (
-        (other.op, other.attrs, len(other.inputs)) == (node.op, node.attrs, len(node.inputs))
-        and same(other.inputs[0], node.inputs[0])
-        and all(is_constant(a) and a.shape[1:] == b.shape[1:] for a, b in zip(other.inputs[1:], node.inputs[1:]))
+    is_alike = (other.op, other.attrs, len(other.inputs)) == (node.op, node.attrs, len(node.inputs))
+    if not is_alike or other.inputs[1].ndim != 2 or not is_constant(other.inputs[1]):
+        return False
+    return all(
+        same(x, y) if a is None or b is None else is_constant(a) and (a.shape[1:], a.dtype) == (b.shape[1:], b.dtype)
+        for x, y, a, b in zip(other.inputs, node.inputs, _weights(other), _weights(node))
     )
+
+
+def _joined(parts: "list[Any]") -> "Tensor":
+    """Matrices that are stored transposed stay so, which makes joining them a plain copy."""
+    if parts[0].ndim == 2 and parts[0].layout.strides[0] == 1 and parts[0].shape[1] > 1:
+        return concat([x.mT for x in parts], 1).mT
+    return concat(parts)
 
 
 def _merge(graph: "Rewriter", node: "Node") -> "Tensor | None":
     """Products of one input, such as a transformer's queries, keys and values, become one."""
-    x = node.inputs[0]
-    group = [other for other in graph.readers[x.storage] if _can_merge(node, other) and graph.is_waiting(other)]
-    if x.storage in graph.mutated or not group or not _can_merge(node, node):
+    readers = graph.readers[node.inputs[0].storage] if graph.is_private(node.outputs[0]) else ()
+    others = [other for other in readers if graph.is_waiting(other) and all(map(graph.is_private, other.outputs))]
+    if not others or any(x.storage in graph.mutated for x in node.inputs) or not _can_merge(node, node):
         return None
-    group = [node] + group
-    weights = [concat([each.inputs[position] for each in group]) for position in range(1, len(node.inputs))]
-    merged = apply(node.op, (x,) + tuple(weights), node.attrs)
+    group = [node] + [other for other in others if _can_merge(node, other)]
+    if not group[1:]:
+        return None
+    inputs = [x if parts[0] is None else _joined(parts) for x, *parts in zip(node.inputs, *map(_weights, group))]
+    if node.op.name == "integer_matmul":
+        inputs[1] = inputs[1].mT
+    merged = apply(node.op, tuple(inputs), node.attrs)
     parts = merged.split([each.outputs[0].shape[-1] for each in group], -1)
     if not all(graph.can_replace(each.outputs[0], part) for each, part in zip(group, parts)):
         return None
@@ -122,4 +146,4 @@ RULES: "Rules" = [
     ("add multiply", _absorb),
     ("conv", _absorb_padding),
 ]
-MERGING: "Rules" = [("linear quantized_linear", _merge)]
+MERGING: "Rules" = [("linear quantized_linear integer_matmul", _merge)]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     Interpret = Callable[[Sequence[Any], Sequence[Host]], Any]
 
-_FREE_CAPTURES = 7
+_MOST_CAPTURES = 7  # one fewer than would make `compile` itself give up for a while
 
 
 class Compiling:
@@ -26,8 +26,6 @@ class Compiling:
     def __init__(self, interpret: "Interpret", weights: "tuple[Tensor, ...]") -> None:
         self.interpret, self.weights = interpret, weights
         self.compiled: "dict[Any, bool]" = {}
-        self.compiled_count = 0
-        self.is_closed = MICROPYTHON  # to further shapes and values
         self.static_shapes: "Any" = None
         self.functions: "dict[bool, Any]" = {}
 
@@ -48,9 +46,7 @@ class Compiling:
 
     def _admit(self, key: "Any") -> bool:
         captures = sum([function.captures for function in list(self.functions.values())])
-        self.is_closed = self.is_closed or captures >= _FREE_CAPTURES + self.compiled_count // 8
-        self.compiled_count += 1
-        return not self.is_closed and remember(self.compiled, key, True)
+        return not MICROPYTHON and captures < _MOST_CAPTURES and remember(self.compiled, key, True)
 
 
 def _shapes(value: "Any") -> "Any":
