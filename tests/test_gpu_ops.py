@@ -116,6 +116,27 @@ def test_long_lines(gpu, shape, axis):
     np.testing.assert_array_equal(got(put(whole, gpu).argmax(axis)), whole.argmax(axis))
 
 
+def test_narrow_elements_are_reduced_in_vectors(gpu):
+    a = rng(0).integers(-99, 99, (3, 5, 24_000)).astype("int16")
+    np.testing.assert_array_equal(got(put(a, gpu).sum((0, 2))), a.sum((0, 2)))
+    np.testing.assert_array_equal(got(put(a, gpu)[..., 3:803].argmin(2)), a[..., 3:803].argmin(2))
+
+
+def test_quotients_and_roots_are_correctly_rounded(gpu):
+    a, b = rng(0).integers(2**29, 3 * 2**29, (2, 50_000), "int32").view("float32")  # from 2**-63 to 2**65
+    a[:2], b[:2] = 3e38, (-3e38, 7)
+    with np.errstate(over="ignore"):
+        is_normal = abs(a / b) >= 2.0**-126
+        np.testing.assert_array_equal(got(put(a, gpu) / put(b, gpu))[is_normal], (a / b)[is_normal])
+    np.testing.assert_array_equal(got(put(a, gpu).sqrt()), np.sqrt(a))
+
+
+def test_bools_are_assigned_and_not_merged(gpu):
+    x = sg.zeros(3, dtype=sg.bool, device=gpu)
+    x[put([0, 0, 2], gpu)] = put([False, True, True], gpu)
+    assert x.tolist() == [True, False, True]
+
+
 @pytest.mark.parametrize("count", [3, 2500, 9001])
 def test_sorting_merges_runs_stably(gpu, count):
     a = rng(0).integers(-50, 50, (2, 9001)).astype("float32")

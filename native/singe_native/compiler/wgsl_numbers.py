@@ -89,8 +89,8 @@ class WgslNumbers(DeviceDialect):
             return less if op == "greater" else f"(!{less})"
         if op.startswith("shift"):
             text = f"({a} {OPERATORS[op]} u32({b}))"
-        elif op in ("abs", "sqrt"):
-            text = f"{op}({a})"
+        elif op == "abs":
+            text = f"abs({a})"
         elif op == "negative":
             text = f"({self.literal(0, dtype)} - {a})"
         else:

@@ -64,6 +64,36 @@ fn unpacked(x: f32) -> vec2<u32> {
     return vec2(size_bits(x) - ((exponent - 1u) << 23u), exponent);
 }
 
+// A driver's quotient may be a few roundings off. What is left of the mantissas fits a word, and tells by how many.
+fn divide_f32(a: f32, b: f32) -> f32 {
+    let above = unpacked(a);
+    let below = unpacked(b);
+    let shift = u32(above.x < below.x);
+    let exponent = above.y + 126u - below.y - shift;
+    if min(above.x, below.x) < 0x800000u || max(above.y, below.y) == 255u || exponent >= 254u {
+        let scale = opaque(select(1.0, 0.25, below.y >= 253u));  // or the reciprocal would be flushed
+        return opaque(a * scale) / opaque(b * scale);
+    }
+    let divisor = i32(below.x);
+    let guess = u32(f32(above.x << shift) / f32(divisor) * 8388608.0);
+    let rest = i32((above.x << (23u + shift)) - guess * below.x);
+    let steps = i32(round(f32(rest) / f32(divisor)));
+    let twice = 2 * (rest - steps * divisor);
+    let mantissa = i32(guess) + steps + i32(twice > divisor) - i32(twice < -divisor);
+    return float_of(((exponent << 23u) + u32(mantissa)) | ((bits_of(a) ^ bits_of(b)) & 0x80000000u));
+}
+
+// The same for a root.
+fn sqrt_f32(x: f32) -> f32 {
+    if bits_of(x) - 0x800000u >= 0x7F000000u { return sqrt(x); }
+    let parts = unpacked(x);
+    let square = parts.x << (~parts.y & 1u);
+    let guess = i32(sqrt(f32(square) / 8388608.0) * 8388608.0);
+    let near = guess + i32(round(f32(i32(square << 23u) - guess * guess) / f32(2 * guess)));
+    let rest = i32(square << 23u) - near * near;
+    return float_of((((parts.y + 125u) >> 1u) << 23u) + u32(near + i32(rest > near) - i32(rest <= -near)));
+}
+
 // Exact: long division of the mantissas, eight bits at a time.
 fn fmod_f32(a: f32, b: f32) -> f32 {
     if !isfinite_f32(a) || isnan_f32(b) || size_bits(b) == 0u { return not_a_number(); }

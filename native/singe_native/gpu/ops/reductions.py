@@ -13,7 +13,7 @@ from singe.core.strides import broadcast, memory_order, picked, stretched
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ...tuning import REDUCED_BYTES
+from ...tuning import COARSENED_BYTES, REDUCED_TERMS
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of
@@ -36,6 +36,7 @@ class Pass(NamedTuple):
     seeks: str = ""  # "argmax" or "argmin", if the input is yet to be made into keys
     averages: bool = False
     formula: Flat | None = None  # makes a term of the inputs
+    width: int = 1  # of the vectors that they are loaded in
 
     @k.plain
     def along(self, x: Any) -> Any:
@@ -43,13 +44,16 @@ class Pass(NamedTuple):
 
 
 @k.plain
-def _term(inputs: Any, how: Pass, line: Any, position: Any, end: Any) -> Any:
-    place = line + place_of(k.minimum(position, end - 1), how.along(inputs[0]))  # with no branch, loads overlap
-    parts: Any = [part for x in inputs for part in read(x, place)]
-    parts = evaluate(how.formula, parts) if how.formula else parts
-    if how.seeks:
-        parts = key_of(parts[0], how.seeks == "argmax", True), position
-    return chosen(position < end, [k.cast(part, how.fold.dtype) for part in parts], identity(how.fold))
+def _run(inputs: Any, how: Pass, line: Any, first: Any, end: Any) -> Any:
+    """The total of a few neighbours. Past the end others are loaded, since loads with no branch can overlap."""
+    place, terms = line + place_of(k.minimum(first, end - how.width), how.along(inputs[0])), []
+    runs = [x.load(place, how.width) for x in inputs] if how.width > 1 else None
+    for step, parts in enumerate(zip(*runs) if runs else [[part for x in inputs for part in read(x, place)]]):
+        term: Any = evaluate(how.formula, parts) if how.formula else parts
+        if how.seeks:
+            term = key_of(term[0], how.seeks == "argmax", True), first + step
+        terms.append([k.cast(part, how.fold.dtype) for part in term])
+    return chosen(first < end, _in_pairs(how.fold, terms), identity(how.fold))
 
 
 @k.plain
@@ -66,8 +70,9 @@ def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.O
     fold, lines, (number, lane) = how.fold, math.prod(out.shape[: how.rank]), crew.seat()
     line, start = place_of(min(number, lines - 1), out.shape[: how.rank]), k.block_id(1) * piece
     end, total = min(start + piece, math.prod(how.along(inputs[0]))), identity(fold)
-    for first in range(start + lane, end, crew.lanes * crew.terms):
-        terms = [_term(inputs, how, line, first + step * crew.lanes, end) for step in k.unroll(crew.terms)]
+    for first in range(start + lane * how.width, end, crew.lanes * crew.terms):
+        steps = k.unroll(range(0, crew.terms, how.width))
+        terms = [_run(inputs, how, line, first + step * crew.lanes, end) for step in steps]
         total = combined(fold, total, _in_pairs(fold, terms))
     boxes = mailboxes(fold)
     for distance in crew.distances:
@@ -88,8 +93,10 @@ def piece_totals(target: Target, inputs: Layouts, how: Pass, crew: Crew, piece: 
 
 def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: int, out: Layout) -> Kernel:
     lines, length = math.prod(inputs[0].shape[: how.rank]), math.prod(how.along(inputs[0]))
-    terms = REDUCED_BYTES // min(max([2] + [x.dtype.itemsize for x in inputs]), 4)
-    crew, piece = crew_for(target, lines, length, along, terms)
+    crew, piece = crew_for(target, lines, length, along, REDUCED_TERMS)
+    is_narrow = all(x.dtype.itemsize * crew.terms <= COARSENED_BYTES for x in inputs)  # too little to load alone
+    in_runs = is_narrow and crew.along and how.along(inputs[0])[-1] % crew.terms == 0
+    how = how._replace(width=crew.terms if in_runs else 1)
     if length <= piece:
         return only(target.launch(_reduce, inputs, how, crew, Size(piece), Size(count), out))
     totals, start = piece_totals(target, inputs, how, crew, piece)

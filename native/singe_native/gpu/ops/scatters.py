@@ -139,9 +139,9 @@ def _scattering(target: Target, call: Call, selection: Selection, in_place: bool
     kinds = [1 if not own else 0 if any(others) else 2 for own, *others in zip(*strides[1:])]
     groups = [nested(shape, strides, [axis for axis, each in enumerate(kinds) if each == kind]) for kind in range(3)]
     (batches, in_batch), (turns, in_turn), (columns, in_column) = groups
-    fold, ranks = fold_of(call.attrs[1], out.dtype), (len(batches), len(turns), len(columns))
-    raw, complaints, note = fold.name == "set", target.complaints, (target.complaints.note,)
-    fold, sites = Fold("set", int32, 1) if raw else fold, complaints.sites(selection)
+    raw, ranks = call.attrs[1] == "set", (len(batches), len(turns), len(columns))
+    complaints, note = target.complaints, (target.complaints.note,)
+    fold, sites = Fold("set", int32, 1) if raw else fold_of(call.attrs[1], out.dtype), complaints.sites(selection)
     values = view(given, batches + turns + columns, in_batch[0] + in_turn[0] + in_column[0], raw)
     result = view(out, (*selection.extents, *batches, *columns), (*selection.steps, *in_batch[1], *in_column[1]), raw)
     indices = [index.restrided(batches + turns, a + b) for index, a, b in zip(index_layouts, in_batch[2:], in_turn[2:])]
