@@ -13,7 +13,10 @@ from singe.nn.functional.dense import LINEAR
 from singe.ops.fused import FINISHED, UNCHANGED
 from singe.quantization.integers import integer_matmul
 
-from .gpus import gpu  # noqa: F401
+from .gpus import gpu  # noqa: F401 (a fixture)
+
+# ruff: noqa: F811
+
 
 slow = pytest.mark.slow
 FLOATS = ["float32", pytest.param("bfloat16", marks=slow), pytest.param("float64", marks=slow)]

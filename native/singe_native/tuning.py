@@ -60,6 +60,7 @@ DEVICE_CACHE_FACTOR = 3  # spare blocks are given back once they exceed this man
 DEVICE_CACHE_SLACK = 64 << 20  # and this much more
 LEAST_RECORDED_LAUNCHES = 3  # fewer are quicker made one by one
 MOST_RELOCATED_BYTES = 8 << 20  # copying a larger input or result costs more than a break in the recording
+LINGERING_STAGES = 16  # after its last use, until the place of a temporary of at most that size is taken again
 COPIES_PER_LAUNCH = 32
 LENT_BLOCKS = 64  # come back from other libraries before the pool waits for the card, unless they exceed the slack
 HEAD_START_BYTES = 2 << 20  # an upload that keeps a card busy while the host queues what is to be timed
@@ -104,33 +105,37 @@ LEAST_BYTES_IN_BLOCKS = 128 * 1024  # of all that a run's nodes make
 
 # Networks on GPUs. Cycles and speeds are an H100's.
 PROCESSOR_THREADS = 2048  # of those that occupy a device, to each of its processors
-RESIDENT_THREADS = 512  # on a processor, of a kernel that needs many registers
-LOAD_CYCLES, LAUNCH_CYCLES, PART_CYCLES, RESULT_CYCLES = 800, 3500, 60, 0.06
-# A processor's multiply-adds in a cycle; a tile's rows, columns and depth; a thread's rows and columns, and the slices.
+RESIDENT_THREADS = 768  # on a processor, of a kernel that needs many registers
+RESULT_CYCLES = 0.13  # for each of a tile's results in each slice
+LAUNCH_CYCLES, PART_CYCLES, SUM_CYCLES = 3000, 150, 0.001  # of summing parts: in all, for each, and for each element
+# A processor's multiply-adds in a cycle, and the cycles of a block's round if it is alone there. Then a tile's rows,
+# columns and depth; a thread's rows and columns; and the slices.
 TILINGS = (
-    (85, (128, 64, 16, 8, 8, 1)),
-    (80, (64, 64, 32, 8, 8, 2)),
-    (70, (64, 64, 16, 8, 4, 1)),
-    (65, (64, 32, 32, 8, 4, 2)),
-    (55, (32, 32, 64, 4, 4, 4)),
-    (50, (32, 32, 16, 4, 4, 1)),
-    (50, (32, 16, 128, 4, 4, 8)),
-    (40, (16, 16, 128, 4, 4, 16)),
-    (25, (16, 16, 16, 2, 2, 1)),
+    (80, 2200, (128, 64, 16, 8, 8, 1)),
+    (80, 2100, (64, 64, 32, 8, 8, 2)),
+    (72, 1300, (64, 64, 16, 8, 4, 1)),
+    (69, 1400, (64, 32, 32, 8, 4, 2)),
+    (58, 1300, (32, 32, 64, 4, 4, 4)),
+    (59, 800, (32, 32, 16, 4, 4, 1)),
+    (48, 1550, (32, 16, 128, 4, 4, 8)),
+    (39, 1200, (16, 16, 128, 4, 4, 16)),
+    (32, 670, (16, 16, 16, 2, 2, 1)),
 )
 # The same with tensor cores, where the last number is the threads.
 CORE_TILINGS = (
-    (1000, (128, 128, 32, 256)),
-    (800, (128, 64, 64, 128)),
-    (600, (64, 64, 64, 128)),
-    (300, (32, 32, 128, 128)),
-    (200, (16, 32, 256, 128)),
+    (500, 1400, (128, 128, 32, 256)),
+    (400, 1750, (128, 64, 64, 128)),
+    (400, 1350, (64, 64, 64, 128)),
+    (250, 1250, (32, 32, 128, 128)),
+    (140, 1700, (16, 32, 256, 128)),
 )
 TILED_RESULTS = 64  # at least, in each matrix
 DOTTED_DEPTH = 64  # at least
-DOTTED_ROWS = (16, 8)  # at most: in general, and where tensor cores have more than a small product to do
+DOTTED_ROWS = (32, 8)  # at most: in a small product, and in a larger one
 SMALL_PRODUCT = 1 << 25  # multiply-adds
-DOTTED_SHAPES = ((4, 8), (8, 8), (4, 4), (8, 4))
+DOTTED_SHAPES = ((8, 8), (4, 4))  # the second is first for a product that is within both of these:
+FEW_RESULTS, SHALLOW_DEPTH = 20_000, 512
+DEPTHWISE_TAPS = 64
 DOTTED_THREADS = 384
 DIRECT_PART = 32  # terms, at least
 LEAST_PARTS, MOST_PARTS = 4, 256
@@ -138,7 +143,8 @@ TUNED_SCHEDULES = 30
 PRODUCT_BUFFERS = 7  # that WebGPU is sure to allow
 GATHERED_CHANNELS = 8  # an image with fewer is not worth a copy with its channels last
 TRANSPOSED_PHASES = 4
-LIBRARY_PRODUCT = (1 << 28, 1 << 27)  # multiply-adds from which cuBLASLt is used: without tensor cores, and with
+# Multiply-adds from which cuBLASLt is used: without tensor cores and with; and where its epilogue serves and not.
+LIBRARY_PRODUCT = ((1 << 29, 1 << 32), (1 << 25, 1 << 27))
 LIBRARY_STACK = 65_535
 LIBRARY_ALGORITHMS = 4
 LIBRARY_WORKSPACE_BYTES = 32 << 20
@@ -153,8 +159,8 @@ ATTENTION_TILINGS = (  # a block's own lines, those that pass by at a time, and 
     (64, 32, 256),
     (32, 64, 128),
     (32, 32, 128),
-    (16, 128, 128),
     (16, 64, 128),
+    (16, 128, 128),
     (16, 32, 128),
     (16, 16, 64),
 )

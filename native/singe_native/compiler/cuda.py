@@ -17,6 +17,9 @@ from .renderer import Renderer
 from .tensor_cores import TensorCores
 
 _WIDEST_ACCESS = 16  # bytes
+_OVERLAPS_FROM = 90
+# Waits until the kernel before has finished, and lets the one after take its place in the same way.
+_TAKE_TURN = 'asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");'
 _ATOMICS = {
     "add": "atomicAdd",
     "maximum": "atomicMax",
@@ -51,6 +54,7 @@ class Cuda(DeviceDialect):
         super().__init__(program)
         has_specials = any(isinstance(statement, ir.Special) for statement in ir.walk(program.body))
         self.tiles = TensorCores(self) if has_specials and capability >= self.TILES_FROM else None
+        self.overlaps = program.overlaps and capability >= _OVERLAPS_FROM
         self._starts, self.shared_bytes = {}, 0
         for memory in self.arrays("shared"):
             self._starts[memory] = self.shared_bytes
@@ -59,7 +63,8 @@ class Cuda(DeviceDialect):
     def module(self, body: list[str]) -> str:
         program = self.program
         # An input can overlap an output only element for element, and a lone output's store waits for the loads anyway.
-        apart = "__restrict__ " if sum(x.written for x in program.buffers) == 1 else ""
+        # But a restricted load may be moved ahead of the wait for the kernel that writes it.
+        apart = "__restrict__ " if sum(x.written for x in program.buffers) == 1 and not self.overlaps else ""
         forms = {True: "{} *{}", False: "const {} *" + apart + "{}"}
         parameters = [forms[x.written].format(self.element_type(x.dtype), x.name) for x in program.buffers]
         parameters += ["unsigned *report", "unsigned faults"]
@@ -71,6 +76,7 @@ class Cuda(DeviceDialect):
         for memory in self.arrays("local"):
             size = self.tiles.size(memory) if self.tiles else memory.size
             lines.append(f"{self.element_type(memory.dtype)} {memory.name}[{size}];")
+        lines += [_TAKE_TURN] if self.overlaps else []
         lines += ["unsigned fault = 0;", *body, "if (fault) *report = faults + fault - 1;"]
         header = f'extern "C" __global__ void __launch_bounds__({program.threads}) {program.name}('
         preludes = [prelude("common.cuh"), *([prelude("tiles.cuh")] if self.tiles else [])]

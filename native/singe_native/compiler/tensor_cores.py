@@ -90,7 +90,7 @@ class TensorCores:
             renderer.emit(*each_slot, f"    if ({sums.type}::takes_part()) {store}")
         else:
             _, a, b = statement.tiles
-            finders = [self.dialect.element(x.memory, self._offset(renderer, x, "row", "column")) for x in (a, b)]
+            finders = [self._element(renderer, tile) for tile in (a, b)]
             flags = ", ".join(str(int(x)) for x in (a.memory.dtype is bfloat16, a.strides[0] == 1, b.strides[0] == 1))
             renderer.emit(
                 f"{sums.type}::add_product<{a.shape[1]}, {flags}>({memory.name},",
@@ -98,6 +98,14 @@ class TensorCores:
                 f"    [=](int row, int column) {{ return &{finders[1]}; }});",
             )
         return True
+
+    def _element(self, renderer: Renderer, tile: ir.Tile) -> str:
+        """At a row and a column. Tiles of whole patterns are all alike, so a loop over them finds it only once."""
+        memory, (down, across) = tile.memory, tile.strides
+        if tile.shape[0] * tile.shape[1] % (8 << self._swizzles[memory]):
+            return self.dialect.element(memory, self._offset(renderer, tile, "row", "column"))
+        within = self.placed(memory, f"row * {down} + column * {across}")
+        return f"{memory.name}[{renderer.text(tile.offset)} + {within}]"
 
     def _offset(self, renderer: Renderer, tile: ir.Tile, row: str, column: str) -> str:
         return f"({renderer.text(tile.offset)} + {row} * {tile.strides[0]} + {column} * {tile.strides[1]})"

@@ -36,6 +36,7 @@ class Function:
     threads: int
     shared_bytes: int
     buffers: int
+    overlaps: bool
 
 
 class StreamRuntime(Runtime):
@@ -179,7 +180,7 @@ class StreamRuntime(Runtime):
         dialect = self.vendor.dialect(program, self.capability)
         module = self.make("load_module", self.compiler.cached(Renderer(dialect).render(), self.description))
         function = self.make("function", module, program.name.encode())
-        kernel = Function(function, program.threads, dialect.shared_bytes, len(program.buffers))
+        kernel = Function(function, program.threads, dialect.shared_bytes, len(program.buffers), dialect.overlaps)
         self.destroy_with(kernel, self.driver.unload_module, module)
         if kernel.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
             self.call("set_function_attribute", function, vendors.DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
@@ -189,7 +190,7 @@ class StreamRuntime(Runtime):
         # Each parameter has a slot of eight bytes, and a launch changes only the buffers' addresses.
         slots = ffi.new("int64_t[]", [0] * kernel.buffers + [self._fault_address, *integers])
         parameters = ffi.new("void *[]", [slots + at for at in range(len(slots))])
-        shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes)
+        shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes, kernel.overlaps)
         start = self.vendor.starter(self.driver, kernel.handle, shape, self.stream, parameters)
         addresses, lock = memoryview(ffi.buffer(slots)).cast("Q"), self.lock
         first_size = kernel.buffers + 2
@@ -260,6 +261,14 @@ class StreamRuntime(Runtime):
 
         self.destroy_with(replay, self.driver.destroy_instance, instance)
         return replay
+
+    def branch(self, run: Callable[[], object], after: Sequence[Any]) -> list[int]:
+        needed = [*{node for nodes in after for node in nodes}]
+        self.call("set_capture_frontier", self.stream, needed or ffi.NULL, len(needed), vendors.REPLACE)
+        run()
+        nodes, count = ffi.new("size_t **"), ffi.new("size_t *")
+        self.call("capture_frontier", self.stream, ffi.new("int *"), ffi.NULL, ffi.NULL, nodes, count)
+        return [nodes[0][at] for at in range(count[0])]
 
     def seconds(self, run: Callable[[], object]) -> float:
         milliseconds = ffi.new("float *")

@@ -54,6 +54,16 @@ _DRIVER = {
     "launch_configured": ("cuLaunchKernelEx", None, "void *, size_t, void **, void **"),
     "launch": (None, "hipModuleLaunchKernel", f"size_t, {'unsigned, ' * 7} size_t, void **, void **"),
     "begin_capture": ("cuStreamBeginCapture_v2", "hipStreamBeginCapture", "size_t, int"),
+    "capture_frontier": (
+        "cuStreamGetCaptureInfo_v2",
+        "hipStreamGetCaptureInfo_v2",
+        "size_t, int *, void *, void *, size_t **, size_t *",
+    ),
+    "set_capture_frontier": (
+        "cuStreamUpdateCaptureDependencies",
+        "hipStreamUpdateCaptureDependencies",
+        "size_t, size_t *, size_t, unsigned",
+    ),
     "end_capture": ("cuStreamEndCapture", "hipStreamEndCapture", "size_t, size_t *"),
     "instantiate": ("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags", "size_t *, size_t, uint64_t"),
     "launch_graph": ("cuGraphLaunch", "hipGraphLaunch", "size_t, size_t"),
@@ -78,7 +88,10 @@ MAPPED = 2  # pinned memory that the device can address
 NON_BLOCKING = 1  # a stream that does not wait for other libraries' default one
 NO_TIMING = 2
 RELAXED_CAPTURE = 2  # memory may be allocated meanwhile
+REPLACE = 1  # the nodes that the next captured one waits for
 DYNAMIC_SHARED_BYTES = 8  # the attribute of a function
+
+_OVERLAPPING = ffi.new("int[18]", [6, 0, 1])  # a CUlaunchAttribute that allows programmatic stream serialization
 
 
 class Library:
@@ -120,8 +133,8 @@ class Vendor:
         raise NotImplementedError
 
     def starter(self, driver: Library, function: int, shape: Shape, stream: int, parameters: Any) -> Callable[[], int]:
-        """What queues a kernel. The shape is the grid's, the block's, and the bytes of shared memory."""
-        return partial(driver.launch, function, *shape, stream, parameters, ffi.NULL)
+        """What queues a kernel. The shape is the grid's, the block's, the shared bytes, and whether it overlaps."""
+        return partial(driver.launch, function, *shape[:7], stream, parameters, ffi.NULL)
 
 
 class Nvidia(Vendor):
@@ -148,7 +161,7 @@ class Nvidia(Vendor):
 
     def starter(self, driver: Library, function: int, shape: Shape, stream: int, parameters: Any) -> Callable[[], int]:
         """Through cffi, the seven fewer arguments save a sixth of a launch's cost."""
-        configuration = ffi.new("struct configuration *", [shape, stream])
+        configuration = ffi.new("struct configuration *", [shape[:7], stream, _OVERLAPPING, shape[7]])
         return partial(driver.launch_configured, configuration, function, parameters, ffi.NULL)
 
 

@@ -53,6 +53,7 @@ class Options:
     source: Mapping[str, str] = field(default_factory=dict)
     checked: bool = True
     aligned: bool = False
+    overlaps: bool = False
     static: bool = False
     index: DType | None = None
     interpret: bool = False

@@ -308,6 +308,7 @@ class Program:
     faults: list[tuple[type[Exception], str]] = field(default_factory=list)
     cooperative: bool = False  # it has barriers or subgroup operations
     aligned: bool = False  # the address of each run of elements is a multiple of its size, or of 16 bytes
+    overlaps: bool = False  # its launch may be set up while the one before still runs
 
     def error(self, fault: int) -> Exception:
         kind, message = self.faults[fault]

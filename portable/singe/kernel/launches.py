@@ -225,7 +225,7 @@ def _program(
 
     buffers = [arrays[number].memory for number in range(len(forms))]
     program = ir.Program(builder.name(kernel.name), index, prod(block), machine.subgroup_size, buffers, [], [])
-    program.aligned = kernel.options.aligned
+    program.aligned, program.overlaps = kernel.options.aligned, kernel.options.overlaps
     with builder.active(), builder.into(program.body, 0):
         if machine.name in kernel.options.source:
             _raw(program, kernel.options.source[machine.name], parameters.values, arrays, inputs)

@@ -82,17 +82,17 @@ def _multiply(plan: Plan, results: Any, a: Any, b: Any, deep: bool) -> None:
 
 
 @k.plain
-def _scores(plan: Plan, products: Any, masks: Any, batch: Any, queries: Any, keys: Any, counts: Any) -> tuple[Any, ...]:
+def _scores(plan: Plan, products: Any, masks: Any, batch: Any, places: Any, counts: Any) -> tuple[Any, ...]:
     """With minus infinity where they are hidden; which those are; and the slope of the soft cap."""
-    scores, slope = products * plan.scale, 1.0
+    (queries, keys), scores, slope = places, products * plan.scale, 1.0
     hidden = (queries >= counts[0]) | (keys >= counts[1]) | (keys > queries if plan.causal else False)
     if plan.softcap:
         squashed = k.tanh(scores / plan.softcap)
         scores, slope = squashed * plan.softcap, 1 - squashed * squashed
     for mask in masks:
-        sides = [k.minimum(side, count - 1) for side, count in zip((queries, keys), counts)]
-        places = zip(*[side if isinstance(side, k.Vector) else [side] * len(scores) for side in sides])
-        bias = k.Vector(read(mask, (batch, *each), 1)[0] for each in places)
+        sides = [k.minimum(side, count - 1) for side, count in zip(places, counts)]
+        pairs = zip(*[side if isinstance(side, k.Vector) else [side] * len(scores) for side in sides])
+        bias = k.Vector(read(mask, (batch, *each), 1)[0] for each in pairs)
         scores, hidden = scores + bias, hidden | (bias == -math.inf)
     return k.where(hidden, -math.inf, scores), hidden, slope
 
@@ -157,7 +157,7 @@ def attended(plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, out: k.O
         stage(value_tile, v, batch, first, 0)
         _multiply(plan, products, queries, key_tile, True)
         places = first + plan.columns(plan.passing)
-        scores, hidden, _ = _scores(plan, plan.share(products), masks, batch, query, places, counts)
+        scores, hidden, _ = _scores(plan, plan.share(products), masks, batch, (query, places), counts)
         peak, powers, fading = _raised(plan, peak, scores)
         total = total * fading + folded("add", powers)
         plan.put(weights, k.where(hidden, -0.0, powers))
@@ -207,7 +207,7 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
         for results, a, b in zip((products, slopes), own, others):
             _multiply(plan, results, a, b, True)
         places, order = (line, first + plan.columns(plan.passing)), -1 if by_key else 1
-        scores, hidden, cap = _scores(plan, plan.share(products), masks, batch, *places[::order], lengths[::order])
+        scores, hidden, cap = _scores(plan, plan.share(products), masks, batch, places[::order], lengths[::order])
         to_weights = k.where(hidden, 0, plan.share(slopes))
         if known:
             level, inverse, average = _moments_of(known[0], batch, places[by_key])

@@ -43,6 +43,7 @@ def _plan(target: Target, call: Call, kept: View, passing: View, heads: Sequence
     fitting = []
     for own, step, threads in tuning.ATTENTION_TILINGS:
         step = min(step, max(16, power_of_two(others)))
+        threads = min(threads, own * step // 4)
         shared = sum(tile_bytes(step, head, size) for head in widths) + tile_bytes(own, max(widths), wide)
         shared += sum(tile_bytes(own, head, size) for head in widths[:sides])
         shared += sides * (tile_bytes(own, step, wide) + tile_bytes(own, step, size) * (size < wide))

@@ -13,7 +13,7 @@ from singe.core.dtypes import DType, widened
 from singe.kernel.formulas import Flat, evaluate
 
 from .factors import Factor, element, sizes_of
-from .groups import View, extents, folded, kernel_of, read, unravel, write
+from .groups import View, extents, folded, kernel_of, read, sideways, unravel, write
 from .tiles import Registers, TensorCores, stage, tiles_of
 
 
@@ -87,6 +87,23 @@ def direct(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
             total += k.cast(element(a, batch, row, step), plan.dtype) * element(b, batch, column, step)
         indices = (stack, row, column)
         plan.finish.store(out, indices, (total,), plan.finish.operands(extras, indices, 1))
+
+
+@kernel_of
+def depthwise(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
+    """For an image's windows by one column each. A thread has a run of the stack, which is the channels."""
+    (count, rows, _), (patches, *views), width = extents(out), a, plan.width
+    if k.position() < rows * (count // width):
+        row, run = unravel(k.position(), (rows, count // width))
+        stack, totals = run * width, k.vector(*[k.cast(0, plan.dtype)] * width)
+        for tap in k.unroll(sizes_of(a)[2]):
+            inside, place = patches.locate(views, (stack, row, tap))
+            # A load that needs no branch can be on its way together with the others.
+            pixel = sideways(views[0])[0].load((stack, *[at if inside else 0 for at in place[1:]], 0), width)
+            weights = read(sideways(b[1]), (stack, 0, tap, 0) if b[0].deep else (stack, tap, 0, 0), width)
+            totals += k.where(inside, k.cast(pixel, plan.dtype), 0) * weights
+        indices, others = (stack, row, 0, 0), [sideways(x) for x in extras]
+        plan.finish.store(sideways(out), indices, totals, plan.finish.operands(others, indices, width))
 
 
 @k.plain

@@ -63,7 +63,8 @@ def joined(target: Target, product: Product, own: list[Schedule]) -> list[Schedu
     if not fits or max(product.sizes) >= 2**31 or count > tuning.LIBRARY_STACK or target.runtime.name != "cuda":
         return own
     is_quick = product.dtype in HALVES or _is_tf32(product)
-    is_large = count * rows * columns * depth >= tuning.LIBRARY_PRODUCT[is_quick] and own[0][0] == "tiled"
+    takes_a_pass = bool(product.finish.formula) and not _addend(product)
+    is_large = count * rows * columns * depth >= tuning.LIBRARY_PRODUCT[is_quick][takes_a_pass] and own[0][0] == "tiled"
     theirs = [("cublas", rank) for rank in range(tuning.LIBRARY_ALGORITHMS)]
     return theirs + own if is_large else own + theirs
 

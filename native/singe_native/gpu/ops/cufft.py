@@ -78,11 +78,13 @@ def _transform(target: Target, fft: Library, call: Call, source: Layout, result:
     sides = [(ffi.new("long long *", x.shape[axis]), step, x.shape[axis] if step == 1 else 1) for x in (source, result)]
     shifts = [[first * x.nbytes // lines for x in (source, result)] for first in range(0, lines, batch)]
 
+    direction = 1 if call.op.name == "irfft" or (inverse and call.op.name == "fft") else -1
+
     def execute(tensors: Sequence[Tensor]) -> None:
         x, out, workspace = map(address, tensors)
         fft.call("SetWorkArea", plan, workspace)
         for before, after in shifts:
-            fft.call("XtExec", plan, x + before, out + after, 1 if inverse else -1)
+            fft.call("XtExec", plan, x + before, out + after, direction)
 
     fft.destroy_with(execute, "Destroy", plan)
     fft.call("SetAutoAllocation", plan, 0)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,8 @@ def run_width(*layouts: Layout, most: int = RUN_BYTES) -> int:
 
 def kernel_of(function: Callable[..., None]) -> k.Kernel:
     """For `launch`. Its block is the `threads` of its parameter `plan`."""
-    return k.Kernel(function, k.Options(grid=1, block=lambda plan: plan.threads, checked=False, aligned=True))
+    options = k.Options(grid=1, block=lambda plan: plan.threads, checked=False, aligned=True, overlaps=True)
+    return k.Kernel(function, options)
 
 
 @cache
@@ -115,6 +117,13 @@ def read(x: View, indices: Sequence[Any], width: int) -> Any:
 @k.plain
 def write(x: View, indices: Sequence[Any], values: Sequence[Any]) -> None:
     x[0].store(place(x, indices), [k.cast(value, widened(x[0].dtype)) for value in values])
+
+
+@k.plain
+def sideways(x: View) -> View:
+    """With its first axis once more as the last, so that runs lie along that. Index the new group with 0."""
+    array, ranks = x
+    return replace(array, shape=(*array.shape, array.shape[0]), strides=(*array.strides, array.strides[0])), (*ranks, 1)
 
 
 @k.plain

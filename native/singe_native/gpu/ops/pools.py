@@ -98,7 +98,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     if x.dtype.is_complex or math.prod(call.attrs[0]) > POOLED_TAPS:
         return None
     if name != "max_pool_backward":
-        start = _launch(target, call, *((spread, x, ()) if name == "sum_pool_backward" else (pooled, x, name)), out)
+        function, option = (spread, ()) if name == "sum_pool_backward" else (pooled, name)
+        start = _launch(target, call, function, x, option, out)
         return lambda inputs, outputs: start(inputs + outputs)
     if out.size >= 2**31:
         return None

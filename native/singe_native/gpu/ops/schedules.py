@@ -74,12 +74,20 @@ def schedules(target: Target, product: Product) -> list[Schedule]:
     dots = []
     if all(reader.deep and not reader.has_gaps for reader in readers) and depth >= tuning.DOTTED_DEPTH:
         dots = list(_dotted(target, product))
+    if readers[0].has_gaps and columns == 1 and depth <= tuning.DEPTHWISE_TAPS and _channel_width(product) > 1:
+        return [("depthwise", 1), direct]
     if not threads or min(rows, columns) == 1 or rows * columns < tuning.TILED_RESULTS or depth < 2:
         return [*dots, direct]
-    tiles = sorted(_tiled(target, product), key=lambda pair: pair[0])
-    others = [schedule for _, schedule in tiles]
-    few = tuning.DOTTED_ROWS[has_tensor_cores(target, product.dtype) and threads * depth > tuning.SMALL_PRODUCT]
-    return [*dots, *others, direct] if min(rows, columns) <= few else [*others, *dots, direct]
+    tiles = [schedule for _, schedule in sorted(_tiled(target, product), key=lambda pair: pair[0])]
+    few = tuning.DOTTED_ROWS[threads * depth > tuning.SMALL_PRODUCT]
+    return [*dots, *tiles, direct] if min(rows, columns) <= few else [*tiles, *dots, direct]
+
+
+def _channel_width(product: Product) -> int:
+    """Of the runs along the stack."""
+    layouts = [x for x, _ in (product.a[1], product.b[1], product.out, *product.extras)]
+    turned = [x.restrided((*x.shape[1:], x.shape[0]), (*x.strides[1:], x.strides[0])) for x in layouts]
+    return run_width(*turned, most=8)
 
 
 def _parts(wanted: int, most: int) -> int:
@@ -91,7 +99,8 @@ def _parts(wanted: int, most: int) -> int:
 def _dotted(target: Target, product: Product) -> Iterator[Schedule]:
     count, rows, columns, depth = product.sizes
     runs, grain = depth // _read_width(product), max(32, target.machine.subgroup_size)
-    for most in tuning.DOTTED_SHAPES:
+    is_tiny = rows * columns <= tuning.FEW_RESULTS and depth <= tuning.SHALLOW_DEPTH
+    for most in tuning.DOTTED_SHAPES[:: -1 if is_tiny else 1]:
         down, across = [min(power_of_two(size), limit) for size, limit in zip((rows, columns), most)]
         blocks = max(1, count * ceil_div(rows, down) * ceil_div(columns, across))
         room = target.machine.max_shared_bytes // (down * across * product.sums.itemsize) * target.machine.subgroup_size
@@ -112,7 +121,7 @@ def _tiled(target: Target, product: Product) -> Iterator[tuple[float, Schedule]]
     """Each with an estimate of its cycles."""
     count, rows, columns, depth = product.sizes
     machine, cores, size = target.machine, has_tensor_cores(target, product.dtype), product.sums.itemsize
-    for speed, (down, across, step, *rest) in tuning.CORE_TILINGS if cores else tuning.TILINGS:
+    for speed, alone, (down, across, step, *rest) in tuning.CORE_TILINGS if cores else tuning.TILINGS:
         engine = _engine(product, (down, across), rest)
         staged = [(lines, step) if deep else (step, lines) for lines, deep in zip((down, across), engine.deep)]
         shared = sum(2 * tile_bytes(*shape, engine.dtype.itemsize) for shape in staged)
@@ -125,9 +134,10 @@ def _tiled(target: Target, product: Product) -> Iterator[tuple[float, Schedule]]
         for parts in sorted({1, max(1, min(processors(target) * resident // blocks, steps // 2, tuning.MOST_PARTS))}):
             each, rounds = ceil_div(blocks * parts, processors(target)), ceil_div(steps, parts)
             busy = each * down * across * (rounds * step / speed + engine.slices * tuning.RESULT_CYCLES)
-            waiting = ceil_div(each, resident) * (rounds + 2) * tuning.LOAD_CYCLES
-            meeting = tuning.LAUNCH_CYCLES + parts * (tuning.PART_CYCLES + count * rows * columns / 256)
-            yield math.hypot(busy, waiting) + meeting * (parts > 1), ("tiled", parts, down, across, step, *rest)
+            waiting = ceil_div(each, resident) * (rounds + 1) * alone
+            meeting = tuning.LAUNCH_CYCLES + parts * (tuning.PART_CYCLES + count * rows * columns * tuning.SUM_CYCLES)
+            cycles = (busy**4 + waiting**4) ** 0.25 + meeting * (parts > 1)
+            yield cycles, ("tiled", parts, down, across, step, *rest)
 
 
 def _engine(product: Product, shape: tuple[int, int], numbers: Sequence[int]) -> Registers | TensorCores:
@@ -168,6 +178,9 @@ def _launch(target: Target, product: Product, kind: str, numbers: Sequence[int],
     if kind == "direct":
         plan = replace(plan, stack_first=count > 1 and any(x[0].has_gaps for x in (product.a, product.b)))
         blocks = ceil_div(count * rows * columns, plan.threads)
+    elif kind == "depthwise":
+        plan = replace(plan, width=_channel_width(product))
+        blocks = ceil_div(count * rows // plan.width, plan.threads)
     else:
         down, across, third, *rest = numbers
         blocks = count * ceil_div(rows, down) * ceil_div(columns, across)
