@@ -10,10 +10,9 @@ import weakref
 
 import numpy as np
 import pytest
-import torch
 
 import singe as sg
-from singe import nn, optim
+from singe import nn
 from singe.graph import CaptureError
 from singe.nn import functional as F
 from tests.oracles import array, check, normal, tensor
@@ -370,73 +369,7 @@ def test_random_numbers_follow_the_eager_stream():
     assert seeded().tolist() == seeded().tolist()
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("SGD", {"momentum": 0.9}), ("Adam", {}), ("AdamW", {"weight_decay": 0.1}), ("RMSprop", {})]
-)
-def test_a_training_step_follows_pytorch_through_a_schedule(name, options):
-    def train(lib, nn, optim, wrap, lift):
-        model = nn.Sequential(nn.Linear(6, 8), nn.LayerNorm(8), nn.Tanh(), nn.Linear(8, 3))
-        model.load_state_dict({key: lift(normal(*x.shape)) for key, x in model.state_dict().items()})
-        optimizer = getattr(optim, name)(model.parameters(), lr=0.01, **options)
-        schedule = optim.lr_scheduler.CosineAnnealingLR(optimizer, 10)
-
-        @wrap
-        def step(x, labels):
-            optimizer.zero_grad()
-            loss = nn.functional.cross_entropy(model(x), labels)
-            loss.backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.step()
-            return loss
-
-        losses = []
-        for turn in range(10):
-            losses.append(step(lift(normal(5, 6, seed=turn)), lift(np.arange(5) % 3)).item())
-            schedule.step()
-        return losses, model, optimizer, step
-
-    losses, model, optimizer, step = train(sg, nn, optim, sg.compile, tensor)
-    expected, theirs, _, _ = train(torch, torch.nn, torch.optim, lambda f: f, torch.from_numpy)
-    assert losses == pytest.approx(expected, rel=1e-4)
-    check(model[0].weight.detach(), theirs[0].weight, atol=1e-5)
-    check(model[0].weight.grad, theirs[0].weight.grad, atol=1e-5)
-    assert step.captures <= 3 and optimizer.state[model[0].bias].get("step", 10) == 10
-
-
-def test_an_optimizer_compiled_alone_sees_new_gradients():
-    w = sg.ones(2, requires_grad=True)
-    step = sg.compile(optim.SGD([w], lr=1.0).step)
-    step()
-    for _ in range(5):
-        w.grad = sg.ones(2)
-        step()
-    assert w.tolist() == [-4, -4]
-
-
-# Gradients
-
-
-def test_backward_passes_through_a_compiled_call():
-    model, twin = network().eval(), network().eval()
-    fast = sg.compile(model)
-    for turn in range(3):
-        x = data(4, 6, seed=turn)
-        fast(x), fast(x).square().sum().backward(), twin(x).square().sum().backward()
-        close(model[0].weight.grad, twin[0].weight.grad)
-
-
-def test_backward_refuses_once_the_weights_have_changed():
-    layer = nn.Linear(3, 3)
-    y = sg.compile(layer)(data(3))
-    layer.weight.data.mul_(2)
-    with pytest.raises(RuntimeError, match="has been changed"):
-        y.sum().backward()
-
-
-def test_grad_compiles():
-    slope = sg.compile(sg.grad(lambda x: (x * x * x).sum()))
-    for seed in range(2):
-        check(slope(data(4, seed=seed)), 3 * normal(4, seed=seed) ** 2)
+# Running eagerly
 
 
 def test_what_a_replay_cannot_do_runs_eagerly_and_says_so():

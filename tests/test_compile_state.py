@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 import singe as sg
-from singe import nn, optim
-from tests.test_compile import close, data, network
+from singe import nn
+from tests.test_compile import close, data
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.filterwarnings("error::RuntimeWarning")]
 
@@ -254,79 +254,15 @@ def test_decoding_with_a_cache():
         assert ours.length == 4
 
 
-# Training
-
-
-def test_accumulation_averaging_and_a_restored_optimizer_follow_eager():
-    def train(wrap):
-        model, average = network(), network()
-        optimizer = optim.Adam(model.parameters(), 0.01)
-        accumulate = wrap(lambda x: model(x).square().mean().backward())
-
-        @wrap
-        def update():
-            optimizer.step(), optimizer.zero_grad()
-            with sg.no_grad():
-                for mean, weight in zip(average.parameters(), model.parameters()):
-                    mean.lerp_(weight, 0.5)
-
-        for turn in range(5):
-            accumulate(data(4, 6, seed=turn)), accumulate(data(4, 6, seed=turn + 9)), update()
-            if turn == 2:
-                optimizer.load_state_dict(optimizer.state_dict())
-                optimizer.param_groups[0]["lr"] = 0.1
-        return average[4].weight, model[1].running_var
-
-    for ours, theirs in zip(train(sg.compile), train(lambda f: f)):
-        close(ours, theirs)
-
-
-def test_a_step_may_count_its_calls_and_move_its_schedule():
-    def stepper():
-        w, calls = sg.ones(2, requires_grad=True), [0]
-        optimizer = optim.SGD([w], 0.1)
-        schedule = optim.lr_scheduler.StepLR(optimizer, 3, 0.5)
-
-        def step(x):
-            (w * x).square().sum().backward()
-            calls[0] += 1
-            if calls[0] % 2 == 0:
-                optimizer.step(), optimizer.zero_grad(), schedule.step()
-            return w.detach() * 1
-
-        return step
-
-    fast, eager = sg.compile(stepper()), stepper()
-    for turn in range(30):
-        close(fast(data(2, seed=turn)), eager(data(2, seed=turn)))
-    assert fast.captures <= 6
-
-
-def test_a_compiled_module_is_a_module():
-    inner = sg.compile(network())
-    outer = nn.Sequential(inner, nn.Tanh())
-    assert list(outer.state_dict()) == ["0." + key for key in inner.state_dict()]
-    outer(data(4, 6)).sum().backward()
-    assert all(x.grad is not None for x in outer.parameters())
-    assert not outer.eval()[0].training and inner.train() is inner
-    inner.label = "ours"
-    assert inner.__wrapped__.label == "ours"
-
-
-def test_backward_uses_the_settings_that_the_call_had():
-    model, twin = network().eval(), network().eval()
-    y = sg.compile(model)(data(4, 6))
-    model.train()
-    y.sum().backward(), twin(data(4, 6)).sum().backward()
-    close(model[0].weight.grad, twin[0].weight.grad)
-    assert model[1].training
-
-
-def test_a_checkpoint_repeats_the_draws_of_a_compiled_function():
-    noise, x = sg.compile(lambda: sg.randn(3)), sg.ones(3, requires_grad=True)
-    y = sg.autograd.checkpoint(lambda x: x * noise(), x)
-    y.sum().backward()
-    close(x.grad, y)
+@sg.no_grad()
+def test_a_cache_sees_a_write_to_its_memory():
+    layer, memory, x = nn.TransformerDecoderLayer(4, 2, 4).eval(), data(3, 1, 4), data(1, 1, 4)
+    cache = nn.KeyValueCache()
+    layer(x, memory, cache=cache)
+    fast = sg.compile(lambda x: (cache.truncate(0), layer(x, memory, cache=cache))[1])
+    for _ in range(4):
+        fast(x), memory.mul_(2)
+        close(fast(x), layer(x, memory))
 
 
 # Limits

@@ -12,7 +12,7 @@ from .guards import Guards
 from .history import is_data, is_numeric
 from .holders import ABSENT, Items, ModuleState, fill
 from .ir import is_constant
-from .recorder import Recorder
+from .recorder import CaptureError, Recorder
 from .state import Snapshot
 from .symbols import Symbolic, settled
 from .templates import Templates, Uncapturable
@@ -123,7 +123,8 @@ class Capture:
             with intercepted(self.recorder):
                 self._run(function, call, given)
         except Uncapturable as refusal:
-            self.refusal, self._bystanders = refusal.with_traceback(None), []
+            # A copy, since the traceback would keep the function's frames.
+            self.refusal, self._bystanders = Uncapturable(str(refusal), refusal.is_routine), []
         finally:
             self.recorder.close()
             for x, storage, layout, offset in self.snapshot.tensors:
@@ -148,8 +149,14 @@ class Capture:
         contents = [_contents(container) for container in given.containers]
         handed = [(x, x.storage, x.layout) for x in given.tensors] + [each[:3] for each in self.snapshot.tensors]
         recorder.saw_gradients = False
-        with recorder:
-            result = function(*args, **kwargs)
+        try:
+            with recorder:
+                result = function(*args, **kwargs)
+        except RuntimeError as error:
+            # A stand-in is a leaf, so autograd may refuse a write that it would allow to the argument itself.
+            if isinstance(error, CaptureError) or not any(x.layout.mode for x in given.tensors):
+                raise
+            raise Uncapturable(str(error), is_routine=True) from None
         self._uses_gradients = recorder.saw_gradients
 
         if any(x.storage is not storage or x.layout is not layout for x, storage, layout in handed):

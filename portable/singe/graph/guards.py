@@ -28,8 +28,8 @@ def _checker(slots: "list[Filled]", holders: "list[Holder]", arrays: "list[Any]"
             others.append((holder, key, value))
     sized = [holder.owner if table is None else table for holder, table in tables.items() if holder.is_sized]
     sizes = [(owner, len(owner)) for owner in sized]
-    ordered = [holder for holder in holders if holder.is_ordered and not holder.is_ours and len(holder.before) > 1]
-    orders = [(holder.owner, list(map(id, holder.owner))) for holder in ordered]
+    ordered = [holder.order() or () for holder in holders]
+    orders = [(owner, list(map(id, owner))) for owner in ordered if len(owner) > 1]
     has_rare_kinds = bool(others or orders or arrays)
 
     def are_unchanged() -> bool:

@@ -17,7 +17,6 @@ class Holder:
     """A dict, and what was in it `before`. Subclasses are for other owners."""
 
     is_sized = True  # whether it matters that a slot is added
-    is_ordered = True  # and that the slots change places
     is_quiet = False  # its changes are counted in `changes`, so it need not be polled
 
     def __init__(self, owner: "Any", is_ours: bool = False) -> None:
@@ -28,6 +27,10 @@ class Holder:
     def table(self) -> "Any":
         """Something that follows the owner, and whose `[key]` and `len` run none of the user's code. Or else None."""
         return self.owner if type(self.owner) in (dict, list) else None
+
+    def order(self) -> "Any":
+        """A dict whose keys must keep their order, or None."""
+        return self.owner if type(self) is Holder and not self.is_ours else None
 
     def keys(self) -> "Iterable[Any]":
         return list(self.owner)
@@ -61,8 +64,6 @@ def _edits(old: "dict[Any, Any]", new: "dict[Any, Any]") -> "list[tuple[Any, Any
 class Namespace(Holder):
     """An object's attributes. Only those that are `chosen` matter, whether or not they are there yet."""
 
-    is_ordered = False
-
     def __init__(self, owner: "Any", chosen: "Callable[[Any], Iterable[str]]") -> None:
         self.chosen = chosen
         super().__init__(owner)
@@ -91,6 +92,9 @@ class ModuleState(Holder):
 
     is_quiet = True
 
+    def order(self) -> "Any":
+        return self.owner["_member_roles"]
+
     def put(self, key: str, value: "Any") -> None:
         super().put(key, value)
         changes[0] += 1
@@ -106,8 +110,6 @@ class ModuleState(Holder):
 
 
 class Items(Holder):
-    is_ordered = False  # the keys are places
-
     def keys(self) -> "Iterable[Any]":
         return range(len(self.owner))
 
@@ -128,8 +130,6 @@ class Hooks(Items):
 
 
 class Members(Holder):
-    is_ordered = False
-
     def get(self, key: "Any") -> "Any":
         return key in self.owner or ABSENT
 
@@ -140,7 +140,7 @@ class Members(Holder):
 class Attributes(Holder):
     """Some attributes that are in no dict, such as a closure's variable or a tensor's gradient."""
 
-    is_sized = is_ordered = False
+    is_sized = False
 
     def __init__(self, owner: "Any", names: "list[str]", is_ours: bool = False) -> None:
         self.names = names

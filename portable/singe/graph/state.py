@@ -160,7 +160,9 @@ class Snapshot:
                 self._hold(cell)
         # A notebook's autoreload replaces the code of a function.
         parts = [name for name in ("__code__", "__defaults__", "__kwdefaults__") if getattr(function, name)]
-        self._hold(Attributes(function, parts))
+        self._pending += [getattr(function, name) for name in parts]
+        lasting = [name for name in parts if getattr(function, name) is getattr(function, name)]  # PyPy copies some
+        self._hold(Attributes(function, lasting))
         if vars(function):
             self._hold(Namespace(vars(function), self.names.among))
         self._visit_globals(function.__globals__, _names_in(function.__code__))

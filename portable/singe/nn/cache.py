@@ -1,5 +1,7 @@
 """The keys and values that attention has seen, so that decoding projects each position once."""
 
+from ..core.compat import thread_id
+from ..core.storage import interceptors
 from ..ops.assembly import concat
 from ..ops.creation import empty
 from .checks import count
@@ -46,6 +48,9 @@ class KeyValueCache:
 
     def recall(self, sources: "Tensors", project: "Callable[[], Tensors]") -> "Tensors":
         """What `project` gives, which is only called if `sources` are not what they were last time."""
+        interceptor = interceptors.get(thread_id())
+        if interceptor and not interceptor.has_values:  # a compiled function would not compare the versions again
+            return project()
         states = [(x.storage, x.storage.version, x.layout, x.offset) for x in sources]
         if states != self._sources or any(x.storage.shared for x in sources):
             self._stores, self._sources = project(), states
