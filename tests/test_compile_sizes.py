@@ -35,7 +35,8 @@ class Block(nn.Module):
         q, k, v = [layer(x).reshape(batch, length, 2, 4).transpose(1, 2) for layer in (self.q, self.k, self.v)]
         mixed = F.softmax(q @ k.mT / 2 + self.hidden[:length, :length], -1) @ v
         y = x + mixed.transpose(1, 2).reshape(x.shape)
-        return y / ((y * y).mean(-1, keepdims=True) + 1e-5).sqrt()
+        y = y - y.mean(-1, keepdims=True)
+        return y / ((y * y).mean(-1, keepdims=True) + 1e-5).sqrt() * self.positions[0] + self.positions[1]
 
 
 def listing(graph):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.compat import product
@@ -159,11 +160,14 @@ def plan_product(
     planner = _Planner(target, p)
     planner.fields |= planner.chosen_tasks()
     dots, packing = planner.is_dot() and not arrange, planner.packing()
-    tasks = planner.unpacked_tasks() if packing["packs_b"] else {}
-    run = planner.step("dot_product" if dots else "product", p.finish.operands, **packing, **tasks)
+
+    @cache  # most steps for a weight never run
+    def unpacked() -> Kernel:
+        tasks = planner.unpacked_tasks() if packing["packs_b"] else {}
+        return planner.step("dot_product" if dots else "product", p.finish.operands, **packing, **tasks)
 
     def multiply(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
-        run((a, arrange(b) if arrange else b, *others), (c,))
+        unpacked()((a, arrange(b) if arrange else b, *others), (c,))
 
     size, batched = planner.depth * p.columns, any(p.batch.strides[1])
     if dots or planner.packed_size > 2 * size or (not arrange and (batched or size < tuning.KEEP_PACKED_FROM)):
@@ -171,13 +175,13 @@ def plan_product(
     matrices = p.batch if batched else Axes((), [()] * 4)
     steps = [step * planner.packed_size * batched for step in dense_strides(p.batch.shape)]
     packed_batch = nest(p.batch.shape, [p.batch.strides[0], steps, *p.batch.strides[2:]])
-    pack = planner.packer(matrices, planner.depth_block)
+    packer = cache(lambda: planner.packer(matrices, planner.depth_block))
     run_packed = planner.step(
         "product", p.finish.operands, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True
     )
     # A string, because it remembers its hash.
     form = repr(("panels", target.isa, p.dtype, matrices.size, planner.depth, p.columns, p.b_row, p.b_column, identity))
-    packed_weight = kept_if_reused(lambda b: pack(arrange(b) if arrange else b), form)
+    packed_weight = kept_if_reused(lambda b: packer()(arrange(b) if arrange else b), form)
 
     def multiply_by_weight(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
         panels = packed_weight(b)

@@ -5,19 +5,20 @@ other sizes that give the same answers need only be put into the optimized graph
 """
 
 from ..core.interception import Interceptor, intercepted
+from ..core.tensor import wrap
 from . import recognizing, simplifying
-from .ir import is_constant
+from .ir import Graph, Node, is_constant
 from .passes import optimized
-from .recorder import specialized
 from .rewriting import rewrite
-from .symbols import Algebra
+from .symbols import Algebra, Symbolic, is_symbolic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
-    from .ir import Graph
+    from ..core.storage import Storage
+    from ..core.tensor import Tensor
 
     # From the numbers among a call's arguments, which may be symbolic, to the captured graph.
     Captured = Callable[[list[Any]], Graph | None]
@@ -26,24 +27,41 @@ _MOST_GENERICS = 4  # after which sizes evidently matter to the passes, and each
 
 
 class _Generic:
-    def __init__(self, captured: "Captured", numbers: "list[Any]", sizes: "list[int]", precision: "str | None") -> None:
-        algebra = Algebra()
-        symbols = [algebra.symbol(n) if position in sizes else n for position, n in enumerate(numbers)]
-        with intercepted(Interceptor()):  # under which making a layout fixes no symbol
-            self.graph = captured(symbols)
-            if self.graph:
-                self.graph.is_generic = True
-                optimized(self.graph, precision)
-        algebra.is_open = False
-        self.sizes, self.solve = sizes, algebra.solver(range(len(algebra.values)), algebra.guards)
+    def __init__(self, graph: Graph, algebra: Algebra) -> None:
+        self.graph, self.solve = graph, algebra.solver(range(len(algebra.values)), algebra.guards)
+        values = graph.inputs + graph.outputs + [x for node in graph.nodes for x in node.inputs + node.outputs]
+        self.varying_layouts = {x.layout for x in values if is_symbolic(x)}
+        self.varying_nodes = {node for node in graph.nodes if is_symbolic(node.attrs)}
+        self.foldable: "set[str]" = set()  # the ops of nodes that follow from constants and sizes alone
+        known: "set[Storage]" = set()
+        for node in graph.nodes:
+            if all(is_constant(x) or x.storage in known for x in node.inputs):
+                self.foldable.add(node.op.name)
+                known.update([x.storage for x in node.outputs])
 
-    def graph_for(self, numbers: "list[Any]") -> "Graph | None":
-        values = self.solve([numbers[position] for position in self.sizes])
-        if values is None or self.graph is None:
+    def graph_for(self, sizes: "list[Any]") -> "Graph | None":
+        numbers = self.solve(sizes)
+        if numbers is None:
             return None
-        graph = specialized(self.graph, lambda number: values[number.index])
-        if any(all(map(is_constant, node.inputs)) for node in graph.nodes):
-            rewrite(graph, simplifying.FOLDING, recognizing.UNMASKING)
+
+        def definite(value: "Any") -> "Any":
+            if type(value) is tuple:
+                return tuple(map(definite, value))
+            return numbers[value.index] if type(value) is Symbolic else value
+
+        def tensors(values: "Sequence[Tensor]") -> "list[Tensor]":
+            return [
+                wrap(x.storage, layouts[x.layout], definite(x.offset)) if x.layout in layouts else x for x in values
+            ]
+
+        layouts = {old: old.restrided(definite(old.shape), definite(old.strides)) for old in self.varying_layouts}
+        generic, nodes = self.graph, []
+        for node in generic.nodes:
+            attrs = definite(node.attrs) if node in self.varying_nodes else node.attrs
+            nodes.append(Node(node.op, tuple(tensors(node.inputs)), attrs, tuple(tensors(node.outputs)), node.writes))
+        graph = Graph(tensors(generic.inputs), nodes, tensors(generic.outputs), generic.held)
+        graph.kept.append(generic)
+        rewrite(graph, [(" ".join(self.foldable), simplifying.fold)], recognizing.UNMASKING)
         return graph
 
 
@@ -54,18 +72,30 @@ class Generics:
         """`sizes` are the places among the numbers of those on which shapes depend."""
         self.sizes, self.precision = sizes, precision
         self.versions: "Any" = None
-        self.known: "list[_Generic]" = []
+        self.known: "list[_Generic | None]" = []
 
     def graph_for(self, captured: "Captured", numbers: "list[Any]", versions: "Any") -> "Graph | None":
         """None for the first sizes, which may well be the only ones."""
         if versions != self.versions or not self.sizes:
             self.versions, self.known = versions, []
             return None
+        sizes = [numbers[position] for position in self.sizes]
         for generic in self.known:
-            graph = generic.graph_for(numbers)
+            graph = generic.graph_for(sizes) if generic else None
             if graph:
                 return graph
         if len(self.known) >= _MOST_GENERICS:
             return None
-        self.known.append(_Generic(captured, numbers, self.sizes, self.precision))
-        return self.known[-1].graph_for(numbers)
+        self.known.append(generic := self._optimized(captured, numbers))
+        return generic.graph_for(sizes) if generic else None
+
+    def _optimized(self, captured: "Captured", numbers: "list[Any]") -> "_Generic | None":
+        algebra = Algebra()
+        symbols = [algebra.symbol(n) if position in self.sizes else n for position, n in enumerate(numbers)]
+        with intercepted(Interceptor()):  # under which making a layout fixes no symbol
+            graph = captured(symbols)
+            if graph:
+                graph.is_generic = True
+                optimized(graph, self.precision)
+        algebra.is_open = False
+        return _Generic(graph, algebra) if graph else None

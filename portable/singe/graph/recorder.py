@@ -227,16 +227,6 @@ class Recorder(Interceptor, Keeper):
         return _Specializer(self.blanks, any_number, is_frozen).graph(inputs, nodes, outputs)
 
 
-def specialized(generic: Graph, number: "Callable[[Symbolic], Any]") -> Graph:
-    """A copy of a graph, with a number in place of each symbolic one."""
-    specializer = _Specializer({}, number, lambda storage: True)
-    specializer.held.update(generic.held)
-    specializer.storages.update({buffer: buffer for buffer in generic.held})
-    graph = specializer.graph(generic.inputs, generic.nodes, generic.outputs)
-    graph.kept += generic.kept
-    return graph
-
-
 class _Specializer:
     def __init__(
         self, blanks: "dict[Storage, Device]", number: "Callable[[Symbolic], Any]", is_frozen: "Callable[[Any], bool]"

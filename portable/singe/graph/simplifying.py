@@ -43,7 +43,7 @@ def number(x: Tensor) -> "Any":
         return x.item()
 
 
-def _fold(graph: "Rewriter", node: Node) -> "Tensors | None":
+def fold(graph: "Rewriter", node: Node) -> "Tensors | None":
     if node.writes or not all(map(is_constant, node.inputs)) or not all(map(graph.is_private, node.outputs)):
         return None
     if graph.graph.is_generic and is_symbolic((node.inputs, node.attrs, node.outputs)):
@@ -130,8 +130,7 @@ def _as_mean(graph: "Rewriter", node: Node) -> "Tensor | None":
     return load("ops.statistics").mean(x, *source.attrs) if x.dtype is total.dtype else None
 
 
-FOLDING: "Rules" = [("*", _fold)]
-SHARING: "Rules" = [*FOLDING, ("*", _reuse)]
+SHARING: "Rules" = [("*", fold), ("*", _reuse)]
 RULES: "Rules" = [
     *SHARING,
     ("cast", _skip_copy),

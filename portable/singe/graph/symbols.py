@@ -187,6 +187,7 @@ def _kind_of_power(base: float, exponent: float) -> type:
 
 def _binary(name: str, function: "Callable[[Any, Any], Any]", reflected: bool) -> "Callable[[Any, Any], Any]":
     neutral = {"add": 0, "sub": None if reflected else 0, "mul": 1, "floordiv": None if reflected else 1}.get(name)
+    divides = reflected and name in ("floordiv", "mod")
 
     def method(self: Symbolic, other: "Any") -> "Any":
         kind, algebra = type(other), self.algebra
@@ -198,6 +199,8 @@ def _binary(name: str, function: "Callable[[Any, Any], Any]", reflected: bool) -
             self = self.fixed()
         elif kind is int and other == neutral and self.__class__ is int:
             return self
+        elif kind is int and not other and self.__class__ is int and (name == "mul" or (divides and self)):
+            return 0  # so that the strides and offsets of a constant's views stay plain numbers
         operands = (other, self) if reflected else (self, other)
         if name == "pow":
             algebra.compute(_kind_of_power, *operands)

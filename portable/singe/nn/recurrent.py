@@ -62,6 +62,10 @@ class _Recurrence(Module):
 
 class _Cell(_Recurrence):
     _shown = "input_size hidden_size bias"
+    weight_ih: "Tensor"
+    weight_hh: "Tensor"
+    bias_ih: "Tensor | None"
+    bias_hh: "Tensor | None"
 
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, device: "Any" = None, dtype: "Any" = None
