@@ -103,7 +103,7 @@ def main():
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("SINGE_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+        for name in ("SINGE_CACHE", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
             os.environ[name] = os.path.join(folder, name)
         libraries = SingeOnCard(), PyTorchOnCard()
         with sg.no_grad(), torch.inference_mode():

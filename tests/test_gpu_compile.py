@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import singe as sg
 from singe import nn, optim
+from singe.core.dispatch import OPS, Op, apply
 from singe.nn import functional as F
 
 from .gpus import gpu  # noqa: F401 (a fixture)
@@ -80,6 +83,30 @@ def test_programs_and_threads_do_not_disturb_each_other(gpu):
         list(pool.map(work, range(8)))
 
 
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 6), st.integers(1, 4), st.booleans()), max_size=3))
+)
+def test_launches_wait_for_exactly_those_that_they_clash_with(tasks):
+    from singe_native.gpu.replay.branches import Access, prerequisites
+
+    def cells(task, only_written=False):
+        used = [access for access in task if access[3] or not only_written]
+        return {(memory, start + at) for memory, start, size, _ in used for at in range(size)}
+
+    def closure(needs):
+        reached = []
+        for needed in needs:
+            reached.append({*needed}.union(*[reached[other] for other in needed]))
+        return reached
+
+    clashes = [
+        [at for at, old in enumerate(tasks[:count]) if cells(old, True) & cells(new) or cells(old) & cells(new, True)]
+        for count, new in enumerate(tasks)
+    ]
+    accesses = [[Access(memory, start, start + size, writes) for memory, start, size, writes in task] for task in tasks]
+    assert closure(prerequisites(accesses)) == closure(clashes)
+
+
 def test_numbers_and_random_streams_cost_no_wait(gpu, monkeypatch):
     def noisy(x, scale, shift):
         return cumulative(x, sg.rand(6, 5, device=x.device)) * scale + shift
@@ -98,7 +125,7 @@ def test_numbers_and_random_streams_cost_no_wait(gpu, monkeypatch):
 
 
 def test_arguments_and_state_are_written_in_place(gpu):
-    state, given, x = sg.zeros(6, 5, device=gpu), sg.ones(6, 5, device=gpu), normal(6, 5)
+    state, argument, x = sg.zeros(6, 5, device=gpu), sg.ones(6, 5, device=gpu), normal(6, 5)
 
     @sg.compile
     def accumulate(x, target):
@@ -107,9 +134,9 @@ def test_arguments_and_state_are_written_in_place(gpu):
 
     row = state[-1]
     for _ in range(3):
-        accumulate(sg.asarray(x, device=gpu), given)
+        accumulate(sg.asarray(x, device=gpu), argument)
     close(row, 3 * cumulative(x, x)[-1], 1e-4)
-    close(given, np.full((6, 5), 8))
+    close(argument, np.full((6, 5), 8))
 
 
 def test_a_changed_weight_is_seen(gpu):
@@ -148,6 +175,29 @@ def test_a_users_kernel_is_part_of_the_replay(gpu, replays):
     x = normal(6, 5)
     close(sg.compile(lambda x: doubled(cumulative(x, x)))(sg.asarray(x, device=gpu)), 2 * cumulative(x, x), 1e-4)
     assert len(replays) == 1
+
+
+def test_an_op_that_looks_at_values_runs_between_replays(gpu, replays):
+    def scaled(inputs):
+        return inputs[0] * inputs[0][0, 0].item()
+
+    op, x = Op("scaled", lambda layouts: layouts[0].result(), decompose=scaled), normal(6, 5)
+    del OPS[op.name]
+    fast = sg.compile(lambda x: cumulative(apply(op, (cumulative(x, x),)), 1))
+    for array in (x, x / 2):
+        close(fast(sg.asarray(array, device=gpu)), cumulative(cumulative(array, array) * array[0, 0] ** 2, 1), 1e-4)
+    assert len(replays) == 4
+
+
+@pytest.mark.slow
+def test_tuning_checks_each_schedule_and_keeps_the_winner(gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("SINGE_CACHE", str(tmp_path))
+    x, weight = normal(24, 40), normal(32, 40, seed=1)
+    there = sg.asarray(weight, device=gpu)
+    fast = sg.compile(lambda x: F.linear(x, there).relu(), tune_rounding=True, check=True)
+    close(fast(sg.asarray(x, device=gpu)), np.maximum(x @ weight.T, 0), 1e-4)
+    (winner,) = (tmp_path / "winners").iterdir()
+    assert gpu.description in winner.read_text()
 
 
 def trained(xp, nn, optim, model, wrap, device):

@@ -63,7 +63,8 @@ MOST_RELOCATED_BYTES = 8 << 20  # copying a larger input or result costs more th
 LINGERING_STAGES = 16  # after its last use, until the place of a temporary of at most that size is taken again
 COPIES_PER_LAUNCH = 32
 LENT_BLOCKS = 64  # come back from other libraries before the pool waits for the card, unless they exceed the slack
-HEAD_START_BYTES = 2 << 20  # an upload that keeps a card busy while the host queues what is to be timed
+HEAD_START_CYCLES = 150_000  # for which a card idles, while the host queues what is to be timed
+GPU_DECISION_SECONDS = 3.0  # that the tuner may spend on one choice, with the compiling of its candidates
 STAGING_BYTES = 4 << 20  # each half of the pinned memory that transfers go through
 GPU_BLOCK = 256  # threads, by default
 COARSENED_BYTES = 16  # of each tensor go to one thread, in a large launch of short threads
@@ -140,7 +141,6 @@ DOTTED_THREADS = 384
 DIRECT_PART = 32  # terms, at least
 LEAST_PARTS, MOST_PARTS = 4, 256
 TUNED_SCHEDULES = 30
-PRODUCT_BUFFERS = 7  # that WebGPU is sure to allow
 GATHERED_CHANNELS = 8  # an image with fewer is not worth a copy with its channels last
 TRANSPOSED_PHASES = 4
 # Multiply-adds from which cuBLASLt is used: without tensor cores and with; and where its epilogue serves and not.

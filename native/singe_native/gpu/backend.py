@@ -53,7 +53,7 @@ class GpuBackend(Backend):
     def program(self, graph: Graph, options: Options) -> Program | None:
         from .replay.program import program_for  # which eager programs never need
 
-        return program_for(graph, self)
+        return program_for(graph, self, options)
 
     def _authored(self, call: Call) -> Kernel:
         """The first launch on these layouts is waited for, so that a fault that the shapes cause is raised at once."""

@@ -100,6 +100,11 @@ class Runtime:
         """
         raise NotImplementedError
 
+    def branch(self, run: Callable[[], object], after: Sequence[Any]) -> object:
+        """While recording: notes launches that wait only for some earlier branches, given as this returned them."""
+        run()
+        return None
+
     def seconds(self, run: Callable[[], object]) -> float:
         """How long the device takes over the work that `run` queues."""
         raise NotImplementedError

@@ -14,7 +14,7 @@ from singe.core.tensor import Tensor
 
 from ..compiler import cuda
 from ..compiler.renderer import Renderer
-from ..tuning import HEAD_START_BYTES, STAGING_BYTES
+from ..tuning import HEAD_START_CYCLES, STAGING_BYTES
 from . import vendors
 from .runtime import Limits, Runtime
 from .sharing import Sharing
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from .runtime import Launch
 
 _ALWAYS_SHARED_BYTES = 48 * 1024
+_IDLING = f"""extern "C" __global__ void idle() {{
+    for (long long start = clock64(); clock64() - start < {HEAD_START_CYCLES};) {{}}
+}}"""
 
 
 @dataclass
@@ -273,8 +276,8 @@ class StreamRuntime(Runtime):
     def seconds(self, run: Callable[[], object]) -> float:
         milliseconds = ffi.new("float *")
         with self.direct():
-            before, after, sink = self._stopwatch
-            self.call("copy_in", sink, self._staging, HEAD_START_BYTES, self.stream)
+            before, after, idle = self._stopwatch
+            self._check(self.in_context(idle))
             self.call("record_event", before, self.stream)
             run()
             self.call("record_event", after, self.stream)
@@ -283,8 +286,11 @@ class StreamRuntime(Runtime):
         return float(milliseconds[0]) / 1000
 
     @cached_property
-    def _stopwatch(self) -> tuple[int, int, int]:
-        return self.make("new_event", 0), self.make("new_event", 0), self.make("allocate", HEAD_START_BYTES)
+    def _stopwatch(self) -> tuple[int, int, Callable[[], int]]:
+        module = self.make("load_module", self.compiler.cached(_IDLING, self.description))
+        function, shape = self.make("function", module, b"idle"), (1, 1, 1, 1, 1, 1, 0, False)
+        idle = self.vendor.starter(self.driver, function, shape, self.stream, ffi.NULL)
+        return self.make("new_event", 0), self.make("new_event", 0), idle
 
 
 def _made(check: Callable[[int], None], function: Callable[..., int], *arguments: Any) -> int:

@@ -28,9 +28,10 @@ def _lowered(graph: Graph, backend: NativeCPU, options: Options) -> Program:
 
     if options.tuning_seconds is None:
         return CpuProgram(graph, backend, lambda nodes: None)
-    from .autotuning import Search
+    from .autotuning import Bench, Search
 
-    return CpuProgram(graph, backend, Search(backend, options).choices)
+    bench = Bench(lambda graph, chooser: CpuProgram(graph, backend, chooser))
+    return bench.program(graph, Search(bench, options).choices)
 
 
 class _Hurried(Program):
