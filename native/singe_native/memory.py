@@ -13,6 +13,7 @@ from singe.core.tensor import Tensor
 from ._kernels import ffi, lib
 from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 
+_ADDRESS, _BYTES = ffi.typeof("char *"), ffi.typeof("char[]")
 _COUNTS_REFERENCES = sys.implementation.name == "cpython"
 
 
@@ -117,5 +118,5 @@ def pin(x: Tensor) -> Any:
 def pin_storage(storage: Storage) -> Any:
     # The storage keeps the memory alive. Were the pointer to hold on to a memoryview as well, CPython before 3.13
     # would crash on finding both in a cycle of garbage.
-    storage.pointer = pointer = ffi.cast("char *", ffi.from_buffer(storage.buffer))
+    storage.pointer = pointer = ffi.cast(_ADDRESS, ffi.from_buffer(_BYTES, storage.buffer))
     return pointer

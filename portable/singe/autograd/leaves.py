@@ -90,14 +90,16 @@ def set_grad(x: "Tensor", grad: "Tensor | None") -> None:
         if get_grad(x) is not None:
             x.context.node.kept[x.context.index] = None
         return
-    note_gradients()
-    if tensor_of("grad", grad).shape != x.shape or grad.dtype is not x.dtype:
+    if interceptors:
+        note_gradients()
+    given, layout = tensor_of("grad", grad).layout, x.layout
+    if given.shape != layout.shape or given.dtype is not layout.dtype:
         raise ValueError(f"grad: expected {x.dtype} of shape {x.shape}, not {grad.dtype} of shape {grad.shape}")
-    if edge_of(x) is not None:
-        retain_grad(x)
-    elif _frozen_edge(x) is None:
-        x.context = leaf(_differentiable("grad", x), FROZEN)
-    x.context.node.kept[x.context.index] = grad
+    edge = edge_of(x) or _frozen_edge(x)
+    if edge is None:
+        edge = x.context = leaf(_differentiable("grad", x), FROZEN)
+    kept = edge.node.kept = edge.node.kept or {}
+    kept[edge.index] = grad
 
 
 def stand_for(x: "Tensor", data: "Tensor") -> None:

@@ -133,7 +133,7 @@ class Arguments:
             return position
         self.tensors.append(x)
         layout = x.layout
-        axes = dynamic_axes(self.dynamic, layout)
+        axes = dynamic_axes(self.dynamic, layout) if self.dynamic else ()
         if not axes:
             return layout
         self.numbers += [layout.shape[axis] for axis in axes] + ([] if layout.contiguous else list(layout.strides))
