@@ -64,6 +64,7 @@ CASES = {
     "attention 32x12x64x32": attention((32, 12, 64, 32)),
     "attention 8x12x1024x64 causal": attention((8, 12, 1024, 64), True),
     "rfft 8192x4096": (lambda library, F, x: library.fft.rfft(x), (8192, 4096)),
+    "rfft 16777216": (lambda library, F, x: library.fft.rfft(x), (1 << 24,)),
     "rfftn 2048x2048": (lambda library, F, x: library.fft.rfftn(x), (2048, 2048)),
 }
 

@@ -1,19 +1,22 @@
 """Products, convolutions, rows, attention and transforms on GPUs, against PyTorch in float64 on the CPU."""
 
 import math
+import zlib
+from types import SimpleNamespace
 
 import pytest
 import torch
 import torch.nn.functional as TF
 
 import singe as sg
-from singe.core.dispatch import apply, forget_plans
+from singe.core.dispatch import Call, apply, forget_plans
 from singe.nn import functional as F
 from singe.nn.functional.dense import LINEAR
 from singe.ops.fused import FINISHED, UNCHANGED
 from singe.quantization.integers import integer_matmul
+from singe.testing import planned_calls
 
-from .gpus import gpu  # noqa: F401 (a fixture)
+from .gpus import compiler, gpu  # noqa: F401 (a fixture)
 
 # ruff: noqa: F811
 
@@ -30,6 +33,14 @@ def rare(*values):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _thinned(request):
+    """A software device takes seconds to compile each kernel, so it runs an eighth of the slow cases."""
+    is_left_out = request.node.get_closest_marker("slow") and zlib.crc32(request.node.name.encode()) % 8
+    if is_left_out and "gpu" in request.fixturenames and "llvmpipe" in request.getfixturevalue("gpu").description:
+        pytest.skip("the software device is slow to compile")
 
 
 @pytest.fixture
@@ -126,9 +137,17 @@ def test_matmul(gpu, dtype, left, right):
 def test_every_schedule_of_a_product(gpu, choices, dtype, turned):
     factors = normal(dtype, (2, 72, 520), (2, 520, 40))
     a, b = [x.mT.contiguous().mT if turns else x for x, turns in zip(factors, turned)]
-    if gpu.runtime.name == "wgpu" and (dtype, turned) != ("float32", (False, True)):
+    if "llvmpipe" in gpu.description:
         pytest.skip("the software device is slow to compile")
     choices(lambda: compare(gpu, sg.matmul, torch.matmul, a, b))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "complex64", "complex128"])
+def test_the_library_takes_odd_sizes(gpu, choices, dtype):
+    if gpu.runtime.name != "cuda":
+        pytest.skip("cuBLASLt is for CUDA")
+    a, b = normal(dtype, (3, 71, 33), (3, 71, 35))
+    choices(lambda: compare(gpu, sg.matmul, torch.matmul, a.mT, b), lambda each: each[0] == "cublas")
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -303,7 +322,7 @@ def test_attention(gpu, dtype, queries, keys, heads, masking):
 @slow
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_every_tiling_of_attention(gpu, choices, dtype):
-    if gpu.runtime.name == "wgpu":
+    if "llvmpipe" in gpu.description:
         pytest.skip("the software device is slow to compile")
     inputs = normal(dtype, *[(1, 2, 150, 32)] * 3)
     choices(lambda: both(gpu, attention(True), *inputs, gradients=3))
@@ -329,3 +348,32 @@ def test_transforms(gpu, name, shape, axis, double):
     compare(
         gpu, lambda x: ours(x, axis=axis), lambda x: theirs(x, dim=axis).resolve_conj(), *normal(dtypes[double], shape)
     )
+
+
+@pytest.mark.parametrize(("name", "architecture", "capability"), [("cuda", "sm_90", 90), rare("hip", "gfx90a", 0)])
+def test_layers_compile_without_a_card(name, architecture, capability):
+    from singe_native.compiler import cuda, renderer
+    from singe_native.gpu import ops, runtime, vendors
+
+    vendor, sources = vendors.VENDORS[name], []
+    target = SimpleNamespace(
+        machine=cuda.machine(name),
+        threads=1 << 18,
+        runtime=SimpleNamespace(name=name, capability=capability, vendor=vendor, limits=runtime.Limits(0, 0)),
+        launcher=SimpleNamespace(prepare=lambda launch: sources.append(vendor.dialect(launch.program, capability))),
+        choose=lambda key, candidates, rounds: candidates[0],
+    )
+    x, image = sg.ones(40, 8, dtype=sg.bfloat16), sg.ones(1, 8, 6, 6, dtype=sg.bfloat16)
+    layers = {
+        "linear": (F.linear, x, x),
+        "conv": (F.conv2d, image, x[:36].reshape(8, 4, 3, 3).repeat(1, 2, 1, 1)),
+        "attention": (F.scaled_dot_product_attention, x, x, x),
+    }
+    for wanted, (function, *inputs) in layers.items():
+        op, layouts, attrs = next(call for call in planned_calls(function, inputs) if call[0].name == wanted)
+        assert ops.planned("kernel", target, Call(op, layouts, attrs, (op.infer(layouts, *attrs),)))
+    assert len(sources) == len(layers)
+    for dialect in sources:
+        source = renderer.Renderer(dialect).render()
+        assert ("::add_product<" in source) == (name == "cuda")
+        assert compiler(name, architecture).compile(source).startswith(b"\x7fELF")

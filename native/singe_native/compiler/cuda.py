@@ -18,8 +18,8 @@ from .tensor_cores import TensorCores
 
 _WIDEST_ACCESS = 16  # bytes
 _OVERLAPS_FROM = 90
-# Waits until the kernel before has finished, and lets the one after take its place in the same way.
-_TAKE_TURN = 'asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");'
+# Waits until the kernel before has finished. Letting the next one in any sooner than the end slows most networks.
+_TAKE_TURN = 'asm volatile("griddepcontrol.wait;" ::: "memory");'
 _ATOMICS = {
     "add": "atomicAdd",
     "maximum": "atomicMax",

@@ -13,8 +13,9 @@ from singe import kernel as k
 from singe.core.dtypes import HALVES, DType, widened
 
 from .factors import Factor, sizes_of
-from .groups import across, folded, kernel_of, power_of_two, read, unravel, write
+from .groups import across, folded, kernel_of, power_of_two, read, write
 from .tiles import STEP, Registers, TensorCores, stage, tiles_of
+from .views import place_of
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _inverse(plan: Plan, total: Any) -> Any:
 def _corner(plan: Plan, kept: Factor, last_first: bool) -> tuple[Any, Any]:
     """Under a causal mask the last queries have most to do, so they begin first."""
     count, lines, _ = sizes_of(kept)
-    tile, batch = unravel(k.block_id(), (0, count))
+    tile, batch = place_of(k.block_id(), (0, count))
     return batch, (k.ceil_div(lines, plan.kept) - 1 - tile if last_first else tile) * plan.kept
 
 

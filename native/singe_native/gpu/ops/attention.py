@@ -64,7 +64,8 @@ def _plan(target: Target, call: Call, kept: View, passing: View, heads: Sequence
 def kernel(target: Target, call: Call) -> Kernel | None:
     is_backward = call.op.name == "attention_backward"
     batch, given = call.outputs[0].shape[:-2], call.inputs[is_backward:]
-    if not all(x.size for x in call.inputs) or (is_backward and call.attrs[3]):
+    has_room = len(call.inputs + call.outputs) <= target.runtime.limits.buffers
+    if not (has_room and all(x.size for x in call.inputs)) or (is_backward and call.attrs[3]):
         return None
     q, keys, v = [_matrices(x, batch + x.shape[-2:]) for x in given[:3]]
     outs = [_matrices(x, x.shape) for x in call.outputs]

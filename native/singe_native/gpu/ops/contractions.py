@@ -13,8 +13,9 @@ from singe.core.dtypes import DType, widened
 from singe.kernel.formulas import Flat, evaluate
 
 from .factors import Factor, element, sizes_of
-from .groups import View, extents, folded, kernel_of, read, sideways, unravel, write
+from .groups import View, extents, folded, kernel_of, read, sideways, write
 from .tiles import Registers, TensorCores, stage, tiles_of
+from .views import place_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _part(a: Factor, plan: Plan, out: View, stack: Any, step: int) -> tuple[Any,
     count, _, depth = sizes_of(a)
     if not plan.split:
         return stack, 0, depth
-    part, batch = unravel(stack, (0, count))
+    part, batch = place_of(stack, (0, count))
     span = k.ceil_div(k.ceil_div(depth, step), extents(out)[0] // count) * step
     return batch, part * span, k.minimum((part + 1) * span, depth)
 
@@ -68,7 +69,7 @@ def _part(a: Factor, plan: Plan, out: View, stack: Any, step: int) -> tuple[Any,
 def _corner(plan: Plan, out: View) -> tuple[Any, ...]:
     """The first element of this block's tile of the result."""
     count, *sizes = extents(out)
-    stack, down, across = unravel(k.block_id(), (count, *map(k.ceil_div, sizes, plan.shape)))
+    stack, down, across = place_of(k.block_id(), (count, *map(k.ceil_div, sizes, plan.shape)))
     return stack, down * plan.shape[0], across * plan.shape[1]
 
 
@@ -78,9 +79,9 @@ def direct(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
     count, rows, columns = extents(out)
     if k.position() < count * rows * columns:
         if plan.stack_first:
-            row, stack, column = unravel(k.position(), (rows, count, columns))
+            row, stack, column = place_of(k.position(), (rows, count, columns))
         else:
-            stack, row, column = unravel(k.position(), (count, rows, columns))
+            stack, row, column = place_of(k.position(), (count, rows, columns))
         batch, begin, end = _part(a, plan, out, stack, 1)
         total = k.cast(0, plan.dtype)
         for step in range(begin, end):
@@ -94,7 +95,7 @@ def depthwise(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> No
     """For an image's windows by one column each. A thread has a run of the stack, which is the channels."""
     (count, rows, _), (patches, *views), width = extents(out), a, plan.width
     if k.position() < rows * (count // width):
-        row, run = unravel(k.position(), (rows, count // width))
+        row, run = place_of(k.position(), (rows, count // width))
         stack, totals = run * width, k.vector(*[k.cast(0, plan.dtype)] * width)
         for tap in k.unroll(sizes_of(a)[2]):
             inside, place = patches.locate(views, (stack, row, tap))
@@ -195,7 +196,7 @@ def tiled(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
 def summed(partial: View, extras: Any, plan: Any, out: k.Output) -> None:
     count, rows, columns = extents(out)
     if k.position() < count * rows * (columns // plan.width):
-        stack, row, run = unravel(k.position(), (count, rows, columns // plan.width))
+        stack, row, run = place_of(k.position(), (count, rows, columns // plan.width))
         indices = (stack, row, run * plan.width)
         operands, totals = plan.finish.operands(extras, indices, plan.width), read(partial, indices, plan.width)
         for part in range(1, extents(partial)[0] // count):

@@ -14,8 +14,9 @@ from singe.core.layout import Layout, dense, layout_of
 
 from ...tuning import FFT_CALLS
 from ..vendors import ffi
-from .groups import View, are_aligned, axes_of, extents, kernel_of, launch, read, unravel, view, write
+from .groups import View, are_aligned, axes_of, extents, kernel_of, launch, read, view, write
 from .libraries import Library, address, library
+from .views import place_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -52,7 +53,7 @@ def adjusted(plan: Any, x: View, out: k.Output) -> None:
     """A copy between views by outer axes, line, inner axes and part."""
     outer, length, inner, _ = extents(out)
     if k.position() < outer * length * inner:
-        indices = (*unravel(k.position(), (outer, length, inner)), 0)
+        indices = (*place_of(k.position(), (outer, length, inner)), 0)
         real, imag = [k.cast(part, out[0].dtype) for part in (*read(x, indices, plan.parts[0]), 0)[:2]]
         if plan.real_ends and (indices[1] == 0 or (plan.real_ends == 2 and indices[1] == length - 1)):
             imag = k.cast(0, out[0].dtype)

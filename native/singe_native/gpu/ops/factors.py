@@ -14,8 +14,9 @@ from singe import kernel as k
 from singe.core.dtypes import int32, widened
 from singe.core.layout import Layout
 
-from .groups import Axes, extents, place, read, run_width, unravel, view
+from .groups import Axes, extents, place, read, run_width, view
 from .sliding import Sliding
+from .views import place_of
 
 Factor = tuple[Any, ...]
 
@@ -73,7 +74,7 @@ class Packed(Reader):
     def read(self, views: Any, indices: Any, width: int) -> Any:
         (batch, i, j), bits, per_byte = indices, self.bits, 8 // self.bits
         held = k.cast(read(views[0], (batch, i, j // per_byte), k.ceil_div(width, per_byte)), int32)
-        scale, *zero = [read(table, (batch, i, unravel(j, (0, self.group))[0]), 1)[0] for table in views[1:]]
+        scale, *zero = [read(table, (batch, i, place_of(j, (0, self.group))[0]), 1)[0] for table in views[1:]]
         first = j % per_byte if width < per_byte else 0
         tops = [held[at // per_byte] << 32 - bits - (first + at % per_byte) * bits for at in range(width)]
         codes = k.Vector(tops) >> 32 - bits
@@ -118,8 +119,8 @@ class Patches(Reader):
     @k.plain
     def locate(self, views: Any, indices: Any) -> tuple[Any, Any]:
         (group, i, j), image = indices, views[0][0]
-        sample, *pixel = unravel(i, views[1][0].shape)
-        *tap, channel = unravel(j, (*self.sliding.kernel, self.channels))
+        sample, *pixel = place_of(i, views[1][0].shape)
+        *tap, channel = place_of(j, (*self.sliding.kernel, self.channels))
         inside, source = (self.sliding.window if self.backward else self.sliding.source)(pixel, tap, image.shape[2:-1])
         return inside, (group, sample, *source, channel)
 

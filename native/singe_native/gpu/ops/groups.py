@@ -17,7 +17,7 @@ from singe.core.layout import Layout
 from singe.core.strides import coalesce, stretched
 from singe.kernel.values import compute
 
-from ...compiler.dialect import unsigned
+from .views import place_of
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor
@@ -83,16 +83,6 @@ def are_aligned(tensors: Sequence[Tensor]) -> bool:
     return not any([x.offset % RUN_BYTES for x in tensors])  # noqa: C419 (a list is quicker)
 
 
-@k.plain
-def unravel(position: Any, shape: Sequence[Any]) -> tuple[Any, ...]:
-    """Without signs, division is cheaper."""
-    index = k.index_dtype()
-    if len(shape) == 1:
-        return (position,)
-    sizes = [size if type(size) is int else k.cast(size, unsigned(index)) for size in shape]
-    return tuple(k.cast(each, index) for each in k.unravel(k.cast(position, unsigned(index)), sizes))
-
-
 def _groups(x: View) -> list[tuple[Any, ...]]:
     array, ranks = x
     return [array.shape[sum(ranks[:at]) :][:rank] for at, rank in enumerate(ranks)]
@@ -106,7 +96,7 @@ def extents(x: View) -> tuple[Any, ...]:
 @k.plain
 def place(x: View, indices: Sequence[Any]) -> tuple[Any, ...]:
     """From an index for each group to one for each axis."""
-    return sum(map(unravel, indices, _groups(x)), ())
+    return sum(map(place_of, indices, _groups(x)), ())
 
 
 @k.plain

@@ -9,8 +9,9 @@ from singe.core.dispatch import allocate
 from singe.core.dtypes import widened
 
 from ...tuning import DIRECT_PART, MOST_PARTS
-from .groups import View, axes_of, extents, folded, kernel_of, launch, read, unravel, view, write
+from .groups import View, axes_of, extents, folded, kernel_of, launch, read, view, write
 from .rows import Teams, launch_on_rows, lines_of, row_of
+from .views import place_of
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel, Tensors
@@ -51,7 +52,7 @@ def norm_backward(plan: Any, x: View, g: View, weight: View, centered: bool, eps
 def column_sums(plan: Any, terms: Any, moments: Any, outs: k.Output) -> None:
     """Each row of a result sums a part of the rows: of the terms, or with moments, of g times the unit x, and g."""
     (rows, columns), parts, height = extents(terms[0]), extents(outs[0])[0], plan.threads // _LANES
-    part, strip = unravel(k.block_id(), (parts, k.ceil_div(columns, _LANES)))
+    part, strip = place_of(k.block_id(), (parts, k.ceil_div(columns, _LANES)))
     level, lane = k.thread_id() // _LANES, k.thread_id() % _LANES
     column, dtype = strip * _LANES + lane, widened(outs[0][0].dtype)
     totals = k.vector(*[k.cast(0, dtype)] * len(outs))

@@ -13,8 +13,9 @@ from singe.core.layout import Layout, dense
 from singe.core.strides import picked
 
 from ...tuning import POOLED_TAPS
-from .groups import kernel_of, launch, run_width, unravel
+from .groups import kernel_of, launch, run_width
 from .sliding import Sliding
+from .views import place_of
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel, Tensors
@@ -34,7 +35,7 @@ class Plan:
 def _own(plan: Plan, out: Any) -> tuple[Any, ...]:
     """Whether this thread has any work, and its sample, pixel and first channel. The channels are the last axis."""
     shape = (*out.shape[:-1], out.shape[-1] // plan.width)
-    sample, *pixel, run = unravel(k.position(), shape)
+    sample, *pixel, run = place_of(k.position(), shape)
     return k.position() < math.prod(shape), sample, pixel, run * plan.width
 
 
@@ -52,7 +53,7 @@ def pooled(plan: Any, x: Any, name: str, out: k.Output) -> None:
         nowhere = math.prod(x.shape[1:-1])
         places = k.vector(*[nowhere] * plan.width)
         for tap in range(math.prod(plan.sliding.kernel)):
-            inside, pixel = plan.sliding.source(window, unravel(tap, plan.sliding.kernel), x.shape[1:-1])
+            inside, pixel = plan.sliding.source(window, place_of(tap, plan.sliding.kernel), x.shape[1:-1])
             if inside:
                 values = x.load((sample, *pixel, channel), plan.width)
                 wins = (places == nowhere) | (values > best) | (k.isnan(values) & ~k.isnan(best))
@@ -73,7 +74,7 @@ def spread(plan: Any, g: Any, places: Any, out: k.Output) -> None:
     if works:
         total = k.vector(*[k.cast(0, widened(g.dtype))] * plan.width)
         for tap in range(math.prod(plan.sliding.kernel)):
-            exists, window = plan.sliding.window(pixel, unravel(tap, plan.sliding.kernel), g.shape[1:-1])
+            exists, window = plan.sliding.window(pixel, place_of(tap, plan.sliding.kernel), g.shape[1:-1])
             if exists:
                 values, *winners = [x.load((sample, *window, channel), plan.width) for x in (g, *places)]
                 total += k.where(winners[0] == _flat_place(pixel, out), values, 0) if winners else values

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import Call
-from singe.core.dtypes import real_of
+from singe.core.dtypes import float32, real_of
 from singe.core.layout import Layout, layout_of
 from singe.kernel.formulas import flattened
 from singe.ops.fused import FUSED, UNCHANGED
 
-from ...tuning import PRODUCT_BUFFERS, TUNED_SCHEDULES
+from ...tuning import TUNED_SCHEDULES
 from . import convolution, cublas, matrices
 from .contractions import Finish
 from .factors import Rotations, strided
@@ -42,9 +42,11 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     others, formula = call.inputs[count:], None
     if op.name not in _FORMS or (out.dtype.is_complex and call.op.name != "matmul"):
         return None
+    if (rounding and out.dtype is not float32) or len(call.inputs) + 2 > target.runtime.limits.buffers:
+        return None
     if epilogue[0]:
         formula = flattened(FUSED, (epilogue,), tuple(x.dtype for x in (out, *others)))
-        if formula is None or (target.machine.name == "wgsl" and len(call.inputs) + 2 > PRODUCT_BUFFERS):
+        if formula is None:
             return None
     form = _FORMS[op.name](Call(op, call.inputs[:count], attrs, call.outputs), rounding)
     if form is None:
