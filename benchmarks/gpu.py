@@ -17,6 +17,8 @@ import triton
 import triton.language as tl
 
 import singe as sg
+
+from . import gpu_models
 from singe.core.dispatch import OPS, apply
 from singe.ops.fused import FUSED
 
@@ -189,6 +191,7 @@ def launches():
 
 
 def main():
+    gpu_models.main()  # first, while nothing has been compiled
     with tempfile.TemporaryDirectory() as os.environ["SINGE_CACHE"]:
         print(
             sg.asarray(0, device="cuda").device.description, "PyTorch", torch.__version__, "Triton", triton.__version__

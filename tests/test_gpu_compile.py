@@ -124,6 +124,13 @@ def test_numbers_and_random_streams_cost_no_wait(gpu, monkeypatch):
         close(result, noisy(x, *case).numpy(), 1e-4)
 
 
+@pytest.mark.parametrize("dtype", [sg.complex64, sg.bfloat16, sg.int8], ids=str)
+def test_a_number_takes_the_dtype_of_its_operand(gpu, dtype):
+    fast, x = sg.compile(lambda x, factor: x * factor), sg.arange(5).astype(dtype).to_device(gpu)
+    for factor in (2, -3):
+        assert fast(x, factor).tolist() == [factor * n for n in range(5)]
+
+
 def test_arguments_and_state_are_written_in_place(gpu):
     state, argument, x = sg.zeros(6, 5, device=gpu), sg.ones(6, 5, device=gpu), normal(6, 5)
 

@@ -43,6 +43,7 @@ class Runtime:
     dtypes: Sequence[DType]
     limits: Limits
     machine: Machine
+    has_branches = False  # whether the parts of a recording may run side by side
     sharing: Sharing | None = None  # if other libraries can use the device's memory
 
     def __init__(self) -> None:

@@ -44,6 +44,7 @@ class Function:
 
 class StreamRuntime(Runtime):
     dtypes = DTYPES
+    has_branches = True
 
     def __init__(self, vendor: Vendor) -> None:
         super().__init__()

@@ -76,8 +76,11 @@ class GpuProgram(StagedProgram):
     def __init__(self, graph: Graph, backend: GpuBackend, chooser: Chooser) -> None:
         self.backend, self.runtime, self.chooser = backend, backend.runtime, chooser
         self.device = graph.nodes[0].outputs[0].device
-        self.first_number = len(graph.inputs) - graph.numbers
-        self.numbers = backend.allocator(graph.numbers * _VECTOR_BYTES)()
+        # Real numbers are still on the host when they arrive, and go to the device together.
+        numbers = graph.inputs[len(graph.inputs) - graph.numbers :]
+        self.count = 0 if any(x.dtype.is_complex for x in numbers) else len(numbers)
+        self.first_number = len(graph.inputs) - self.count
+        self.numbers = backend.allocator(self.count * _VECTOR_BYTES)()
         self.unmoved = list(range(self.first_number))  # the inputs that are used where they are
         super().__init__(graph, backend, DEVICE_BLOCK_BYTES)
         with self.runtime.lock:
@@ -113,7 +116,7 @@ class GpuProgram(StagedProgram):
         usual = Tape(self.device, self.backend, {})
         stages = [(self._tuned(node) or usual).stage(node, places) for node in self.graph.nodes]
         # A temporary's place is left free for a while, or whatever took it next would have to wait for its readers.
-        small = [{each for each in stage.storages if _is_small(each)} for stage in stages]
+        small = [{each for each in stage.storages if _is_small(each)} for stage in stages if self.runtime.has_branches]
         for at, storages in enumerate(small):
             stages[min(at + LINGERING_STAGES, len(stages) - 1)].storages |= storages
         return stages
@@ -205,7 +208,7 @@ class GpuProgram(StagedProgram):
                 return interpret(self.graph, inputs)
         runtime = self.runtime
         with runtime.lock:
-            if self.graph.numbers:
+            if self.count:
                 data = [x.storage.data.ljust(_VECTOR_BYTES) for x in inputs[self.first_number :]]  # type: ignore[attr-defined]
                 runtime.write(self.numbers.pointer, memoryview(b"".join(data)))
             outputs = super().run(inputs)
