@@ -1,4 +1,4 @@
-"""Ops and the kernel language on an NVIDIA card, beside a plain copy, Triton and PyTorch. See docs/gpu.md.
+"""Models, ops and the kernel language on an NVIDIA card, beside a plain copy, Triton and PyTorch. See docs/gpu.md.
 
 python -m benchmarks.gpu
 """
@@ -17,10 +17,10 @@ import triton
 import triton.language as tl
 
 import singe as sg
-
-from . import gpu_models
 from singe.core.dispatch import OPS, apply
 from singe.ops.fused import FUSED
+
+from . import gpu_models
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import custom_kernel
