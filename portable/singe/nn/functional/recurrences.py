@@ -90,6 +90,8 @@ def recur(
     """The outputs of one or more steps, and the last state."""
     bias = zeros(weight.shape[:1], dtype=weight.dtype, device=weight.device) if bias is None else bias
     inputs, attrs = (projected, weight, bias) + tuple(state), (cell, reverse)
-    results: "Any" = apply(RECURRENCE, inputs, attrs) if projection is None else _unrolled(inputs, *attrs, projection)
-    outputs, *rest = (results,) if isinstance(results, Tensor) else results
-    return outputs, (outputs[0 if reverse else -1], *rest)
+    results: "Any" = (
+        apply(RECURRENCE, inputs, attrs) if projection is None else _unrolled(inputs, cell, reverse, projection)
+    )
+    results = (results,) if isinstance(results, Tensor) else results
+    return results[0], (results[0][0 if reverse else -1],) + results[1:]
