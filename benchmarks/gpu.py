@@ -20,7 +20,7 @@ import singe as sg
 from singe.core.dispatch import OPS, apply
 from singe.ops.fused import FUSED
 
-from . import gpu_models
+from . import gpu_layers, gpu_models
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import custom_kernel
@@ -192,6 +192,7 @@ def launches():
 
 def main():
     gpu_models.main()  # first, while nothing has been compiled
+    gpu_layers.main()
     with tempfile.TemporaryDirectory() as os.environ["SINGE_CACHE"]:
         print(
             sg.asarray(0, device="cuda").device.description, "PyTorch", torch.__version__, "Triton", triton.__version__
