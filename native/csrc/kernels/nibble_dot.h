@@ -83,10 +83,13 @@ INLINE void add_nibble_rows(vec *totals, const digit_terms *x, weight_rows w, in
 INLINE void dot_nibbles(vec *totals, const digit_terms *x, weight_rows w, int64_t groups, const bool has_zeros) {
     enum { AT_ONCE = LANES / GROUP_LANES };
     const uint8_t *upcoming = w.codes + DOT_ROWS * w.row_bytes + PREFETCH_BYTES;
+    int64_t ahead = DOT_ROWS * w.table_row + PREFETCH_BYTES / (NIBBLE_GROUP / 2);
     vec sums[DOT_ROWS] = {{0}};
     for (; groups > 0; groups -= AT_ONCE, x++, w.codes += VECTOR_BYTES, w.scales += AT_ONCE, w.zeros += AT_ONCE) {
         for (int line = 0; line < DOT_ROWS * VECTOR_BYTES / CACHE_LINE; line++)
             __builtin_prefetch(upcoming += CACHE_LINE);
+        __builtin_prefetch(w.scales + ahead), __builtin_prefetch(w.zeros + ahead);
+        ahead += (DOT_ROWS - 1) * AT_ONCE;
         if (groups >= AT_ONCE) add_nibble_rows(sums, x, w, AT_ONCE, has_zeros);
         else add_nibble_rows(sums, x, w, groups, has_zeros);
     }

@@ -145,9 +145,8 @@ static int quantized_dot_task(const void *context, int64_t task) {
         const int64_t count = least(LANES, end - column);
         const vec bias = p->finish.has_bias ? load_up_to((const float *)operands[BIAS] + column, count) : (vec){0};
         const char *upcoming = (const char *)weights_from(job, column + 2 * LANES).scales;
-        for (int64_t line = 0; line < LANES * p->table_row * 4; line += CACHE_LINE) __builtin_prefetch(upcoming + line);
-        upcoming = (const char *)weights_from(job, column + 2 * LANES).zeros;
-        for (int64_t line = 0; line < LANES * p->table_row; line += CACHE_LINE) __builtin_prefetch(upcoming + line);
+        for (int64_t line = 0; !takes_digits && line < LANES * p->table_row * 4; line += CACHE_LINE)
+            __builtin_prefetch(upcoming + line);
         for (int64_t row = 0; row < p->rows; row++) {
             vec totals[LANES + DOT_ROWS];
             x.terms = terms + row * size, x.are_digits = rows_of_digits >> row & 1;
