@@ -131,11 +131,15 @@ def _function(module: Methods, name: str) -> "Any":
 
 
 def _stub(module: Methods, name: str) -> "Callable[..., Any]":
+    function: "Any" = None  # for callers that hold the stub itself, as after `f = x.sum`
+
     def stub(*args: "Any", **kwargs: "Any") -> "Any":
-        function, owner = _function(module, name), load("core.tensor").Tensor
-        for attribute in dir(owner):
-            if getattr(owner, attribute, None) is stub:
-                setattr(owner, attribute, function)
+        nonlocal function
+        if function is None:
+            function, owner = _function(module, name), load("core.tensor").Tensor
+            for attribute in dir(owner):
+                if getattr(owner, attribute, None) is stub:
+                    setattr(owner, attribute, function)
         return function(*args, **kwargs)
 
     return named(stub, name, f"See `{name}` in `singe.{module._path}`.")

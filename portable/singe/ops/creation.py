@@ -99,7 +99,7 @@ def _from_python(data: "Any", dtype: "DType | None") -> Tensor:
 
 def _from_mixed(items: "list[Any]", outer: "tuple[int, ...]", dtype: "DType | None") -> Tensor:
     """Stack items of which some are arrays. Python numbers beside them count for their kind alone."""
-    parts = [item if item.__class__ in DEFAULTS else asarray(item, dtype=dtype) for item in items]
+    parts: "list[Any]" = [item if item.__class__ in DEFAULTS else asarray(item, dtype=dtype) for item in items]
     shapes = [getattr(part, "shape", ()) for part in parts]
     for shape in shapes:
         if shape != shapes[0]:
