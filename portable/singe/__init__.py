@@ -8,8 +8,8 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from . import autograd as autograd
     from . import fft as fft
     from . import formats as formats
-    from . import kernel as kernel
     from . import graph as graph
+    from . import kernel as kernel
     from . import linalg as linalg
     from . import nn as nn
     from . import onnx as onnx
@@ -63,7 +63,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from .signal.short_time import stft as stft
 
     bool, cat, clamp, complex, unique = bool_, concat, clip, make_complex, unique_values
-    cumprod, cumsum, __array_namespace_info__ = cumulative_prod, cumulative_sum, Info
+    __array_namespace_info__ = Info
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -98,8 +98,8 @@ __all__, __getattr__ = exports(
         "ops.products": "matmul",
         "ops.ranks": "kthvalue median quantile",
         "ops.reduction": "all any argmax argmin max min prod sum",
-        "ops.scan": """cummax cummin cumulative_max cumulative_min cumulative_prod cumprod=cumulative_prod
-            cumulative_sum cumsum=cumulative_sum diff""",
+        "ops.scan": """cummax cummin cumulative_max cumulative_min cumulative_prod cumprod
+            cumulative_sum cumsum diff""",
         "ops.scattering": """index_add index_copy index_fill index_reduce masked_scatter scatter scatter_add
             scatter_nd scatter_reduce""",
         "ops.searching": "argwhere bincount count_nonzero masked_select nonzero searchsorted where=where_or_nonzero",

@@ -100,16 +100,18 @@ static void decode_run(float *x, const uint8_t *codes, int64_t count, float scal
 }
 
 INLINE void pack_codes(uint8_t *restrict to, const uint8_t *restrict codes, int64_t bytes, const int bits) {
+    const int each = 8 / bits;
     for (int64_t i = 0; i < bytes; i++) {
         uint8_t byte = 0;
-        UNROLL for (int j = 0; j < 8 / bits; j++) byte |= (codes[i * (8 / bits) + j] & ((1 << bits) - 1)) << j * bits;
+        UNROLL for (int j = 0; j < each; j++) byte |= (codes[i * each + j] & ((1 << bits) - 1)) << j * bits;
         to[i] = byte;
     }
 }
 
 INLINE void unpack_codes(uint8_t *restrict codes, const uint8_t *restrict from, int64_t bytes, const int bits) {
+    const int each = 8 / bits;
     for (int64_t i = 0; i < bytes; i++)
-        UNROLL for (int j = 0; j < 8 / bits; j++) codes[i * (8 / bits) + j] = from[i] >> j * bits & ((1 << bits) - 1);
+        UNROLL for (int j = 0; j < each; j++) codes[i * each + j] = from[i] >> j * bits & ((1 << bits) - 1);
 }
 
 /* The operands are the source, the scales, any zero points, and the result. Narrow codes pass through `unpacked`. */

@@ -39,7 +39,7 @@ INLINE running scan_vectors(running total, element *out, const element *x, int64
     for (int64_t i = 0; i < count; i += LANES / 2) {
         singles narrow;
         memcpy(&narrow, x + i, sizeof narrow);
-        doubles wide;
+        doubles wide = {0};
         UNROLL for (int lane = 0; lane < LANES / 2; lane++) wide[lane] = narrow[lane];
         wide = advanced(CARRIED(wide, neutral, BEFORE_1), wide, advance);
         if (LANES > 4) wide = advanced(CARRIED(wide, neutral, BEFORE_2), wide, advance);

@@ -72,9 +72,7 @@ def definition_of(function: Any) -> Definition:
         spots = [(line, start) for line, _, start, end in code.co_positions() if start or end]
         found = [node for node in found if all(_holds(node.body, spot) for spot in spots)][-1:]
     if len(found) != 1:
-        raise OSError(
-            f"cannot find the source of {code.co_name}; define it in a file or a cell, on its own line"
-        )
+        raise OSError(f"cannot find the source of {code.co_name}; define it in a file or a cell, on its own line")
     return found[0]
 
 

@@ -46,7 +46,7 @@ def _plain(op: "Op") -> "Operator":
         if isinstance(other, Tensor):
             return apply(op, (x, other))
         if other.__class__ in DEFAULTS:
-            return apply(op, (x, beside(op, other, x)))
+            return apply(op, (x, beside(op, other, x)))  # type: ignore[arg-type]
         other = operand_of(other)
         return _DECLINED if other is None else operator(x, other)
 

@@ -123,9 +123,9 @@ def _fits(buffer: "Any", parameter: Tensor) -> bool:
 
 def _as_tensors(numbers: "tuple[Any, ...]", dtype: "DType", device: "Device") -> "Tensors":
     """Tensors with no axes, in one block. They change at each step, so they would only crowd out shared constants."""
-    if interceptors and any(type(x) is not x.__class__ for x in numbers):  # symbolic, in a step that is being compiled
-        return tuple([constant("step", x if x.__class__ is float else real_number("step", "a setting", x), dtype, device) for x in numbers])
-    floats = [x if type(x) is float else real_number("step", "a setting", x) for x in numbers]
+    floats = [x if x.__class__ is float else real_number("step", "a setting", x) for x in numbers]
+    if interceptors and any(type(x) is not float for x in floats):  # symbolic, in a step that is being compiled
+        return tuple([constant("step", x, dtype, device) for x in floats])
     storage = ReadOnlyStorage(bytearray(array("f" if dtype is float32 else "d", floats)))
     layout = dense((), dtype, CPU)
     tensors = [wrap(storage, layout, index * dtype.itemsize) for index in range(len(floats))]
