@@ -150,7 +150,8 @@ def array_ops(dtype):
         theirs, ours = [(x[:size].reshape(shape), y[:size].reshape(shape)) for x, y in zip(whole, other)]
         exact = ops[-1](*[x.double() for x in theirs])
         error = torch.from_numpy(ops[0](*ours).double().numpy()).to("cuda") - exact
-        assert error.norm() <= 4 * torch.finfo(out.dtype).eps * exact.double().norm(), name
+        scale = (exact if exact.ndim else theirs[0]).double().norm()  # a lone sum may be near zero by chance
+        assert error.norm() <= 4 * torch.finfo(out.dtype).eps * scale, name
         mine = on_device(ours[0].device.runtime.seconds, partial(ops[0], *ours))
         peer, floor = on_device(torch_seconds, partial(ops[-1], *theirs)), per_element * passes * size
         print(f"{name}, {dtype}: {mine:.0f} us ({floor / mine:.0%} of a copy's bandwidth), PyTorch {peer:.0f}")

@@ -8,6 +8,7 @@ import statistics
 import tempfile
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -102,7 +103,7 @@ def training(ours, theirs):
 def main():
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
         for name in ("SINGE_CACHE", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
             os.environ[name] = os.path.join(folder, name)
         libraries = SingeOnCard(), PyTorchOnCard()
