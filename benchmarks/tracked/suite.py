@@ -2,10 +2,10 @@
 
 import contextlib
 
-from .cases import BY_NAME, CASES, Measured, Timed
-from .cases.onnx_files import EXPORTED
-from .libraries import Compiled, Singe
-from .measures import cores
+from benchmarks.cases import BY_NAME, CASES, Measured, Timed
+from benchmarks.cases.onnx_files import EXPORTED
+from benchmarks.libraries import Compiled, Singe
+from benchmarks.measures import cores
 
 BUILDS = {
     "portable": {"native": False},
