@@ -170,7 +170,9 @@ def plan_product(
         unpacked()((a, arrange(b) if arrange else b, *others), (c,))
 
     size, batched = planner.depth * p.columns, any(p.batch.strides[1])
-    if dots or planner.packed_size > 2 * size or (not arrange and (batched or size < tuning.KEEP_PACKED_FROM)):
+    is_one_panel = p.b_column == 1 and p.b_row == p.columns == planner.panel and not p.narrow  # packed as it is
+    gains_little = batched or size < tuning.KEEP_PACKED_FROM or is_one_panel
+    if dots or planner.packed_size > 2 * size or (gains_little and not arrange):
         return multiply
     matrices = p.batch if batched else Axes((), [()] * 4)
     steps = [step * planner.packed_size * batched for step in dense_strides(p.batch.shape)]
