@@ -11,29 +11,24 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from singe.core.backend import CPU
-from singe.core.dispatch import Mode, Op, apply, casts
+from singe.core.dispatch import Op
 from singe.core.dtypes import BOOL, FLOAT, HALVES, DType, bool_, float16, float32, float64, real_of
-from singe.core.layout import Layout, layout_of
-from singe.core.storage import Storage
-from singe.core.tensor import Tensor, wrap
+from singe.core.tensor import Tensor
 from singe.ops.maps import constant
+from singe.ops.tracing import Inexpressible, Tracing
 
 from . import complexes, tuning
 from ._kernels import lib
 from .steps import bits_like, find
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Attrs, Layouts, Plan, Tensors
+    from singe.core.dispatch import Attrs, Tensors
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
 _FUNCTIONS = """divide sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh
     acosh atanh hypot logaddexp sigmoid erf erfc gelu gelu_backward floor_divide remainder fmod pow nextafter"""
 _WORK = dict.fromkeys(_FUNCTIONS.split(), tuning.VECTOR_FUNCTION_WORK)
-
-
-class Unfusable(Exception):
-    """The op needs something that the interpreter lacks."""
 
 
 class Port(NamedTuple):
@@ -67,10 +62,8 @@ class Program(NamedTuple):
     work: int
 
 
-class Tracer(Mode):
+class Tracer(Tracing):
     """Notes the ops on its tensors. A tensor's `context` is its value, or a list of two for a complex one."""
-
-    priority = 100
 
     def __init__(self, isa: str, input_count: int) -> None:
         self.isa = isa
@@ -79,16 +72,11 @@ class Tracer(Mode):
         self.instructions: dict[tuple[Any, ...], Instruction] = {}  # keyed so that nothing is computed twice
         self.work = 0
 
-    def tensor(self, dtype: DType, value: Any) -> Tensor:
-        x = wrap(Storage(b""), layout_of((), (), dtype, CPU, self))
-        x.context = value
-        return x
-
     def value(self, x: Tensor) -> Any:
         if x.layout.mode is self:
             return x.context
         if x.layout.mode or x.ndim:
-            raise Unfusable
+            raise Inexpressible
         if not any(x is known for known in self.constants):
             self.constants.append(x)
         return ports(self.input_count + [x is known for known in self.constants].index(True), x.dtype)
@@ -99,31 +87,19 @@ class Tracer(Mode):
     def emit(self, element: str, name: str, size: int, *operands: Value) -> Value:
         body = find(self.isa, element, name)
         if body is None:
-            raise Unfusable
+            raise Inexpressible
         if (body, *operands) not in self.instructions:
             self.instructions[(body, *operands)] = Instruction(body, size, operands, element, name)
             scalar = name.startswith(("map_real_", "map_imaginary_"))
             self.work += tuning.SCALAR_FUNCTION_WORK if scalar else _WORK.get(name.removeprefix("map_"), 1)
         return self.instructions[(body, *operands)]
 
-    def plain(self, x: Tensor) -> Tensor:
-        raise Unfusable
-
-    def plan_write(self, target: Layout, op: Op, inputs: Layouts, attrs: Attrs) -> Any:
-        raise Unfusable
-
-    def plan(self, op: Op, inputs: Layouts, attrs: Attrs) -> Plan:
-        cast = casts(op, inputs)
-        if cast:
-            return lambda tensors: apply(op, cast(tensors), attrs)
-        if op.name == "bitcast" and not inputs[0].dtype.is_complex and not attrs[0].is_complex:
-            return lambda tensors: self.tensor(attrs[0], tensors[0].context)
-        if not op.elementwise:
-            raise Unfusable
-        return lambda tensors: self.run(op, tensors, attrs)
-
     def run(self, op: Op, tensors: Tensors, attrs: Attrs) -> Any:
         dtype = tensors[-1].dtype
+        if op.name == "bitcast" and not dtype.is_complex and not attrs[0].is_complex:
+            return self.tensor(attrs[0], tensors[0].context)
+        if not op.elementwise:
+            raise Inexpressible
         if op.decompose and not find(self.isa, "float32" if dtype in HALVES else dtype.name, "map_" + op.name):
             return op.decompose(tensors, *attrs)
         result: DType = op.infer(tuple([x.layout for x in tensors]), *attrs).dtype
@@ -203,7 +179,7 @@ def program_for(
         return _assemble(
             tracer, _flattened(values), _flattened([ports(i, dtype) for i, dtype in enumerate(outputs, first)])
         )
-    except Unfusable:
+    except Inexpressible:
         return None
 
 
@@ -268,7 +244,7 @@ def _assemble(tracer: Tracer, results: list[Value], outputs: list[Port]) -> Prog
         ended = {slots[operand] for operand in instruction.operands if last_reader[operand] is instruction}
         free += [slot for slot in sorted(ended) if slot >= first_temporary]
     if slot_count > lib.SG_MAX_SLOTS or outputs[-1].source >= lib.SG_MAX_OPERANDS:
-        raise Unfusable
+        raise Inexpressible
     widest = max(value.size for value in slots)
     return Program(
         tuple(tracer.constants), inputs, outputs, listing, slot_count - first_temporary, widest, tracer.work or 1

@@ -8,19 +8,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.backend import CPU
-from ..core.dispatch import Mode, Op, apply, casts
+from ..core.dispatch import Op
 from ..core.dtypes import BOOL, HALVES, DType
 from ..core.elements import flat_values
 from ..core.interception import intercepted
-from ..core.layout import Layout, layout_of
-from ..core.storage import Storage
-from ..core.tensor import Tensor, wrap
+from ..core.tensor import Tensor
+from ..ops.tracing import Inexpressible, Tracing
 from . import language as k
 from .values import cast, compute
 
 if TYPE_CHECKING:
-    from ..core.dispatch import Attrs, Layouts, Plan, Tensors
+    from ..core.dispatch import Attrs, Tensors
 
 
 class Flat(NamedTuple):
@@ -30,44 +28,24 @@ class Flat(NamedTuple):
     results: tuple[int, ...]
 
 
-class Inexpressible(Exception):
-    pass
-
-
-class Notes(Mode):
-    priority = 100
-
+class Notes(Tracing):
     def __init__(self, inputs: int) -> None:
         self.inputs = inputs
         self.steps: list[tuple[str, Any, DType]] = []
 
-    def tensor(self, number: int, dtype: DType) -> Tensor:
+    def tensor(self, dtype: DType, value: Any) -> Tensor:
         if dtype.is_complex:
             raise Inexpressible
-        x = wrap(Storage(b""), layout_of((), (), dtype, CPU, self))
-        x.context = number
-        return x
+        return super().tensor(dtype, value)
 
     def noted(self, name: str, operands: Any, dtype: DType) -> Tensor:
         self.steps.append((name, operands, dtype))
-        return self.tensor(self.inputs + len(self.steps) - 1, dtype)
+        return self.tensor(dtype, self.inputs + len(self.steps) - 1)
 
     def number(self, x: Tensor) -> Any:
         if x.layout.mode is not self and (x.layout.mode or x.ndim):
             raise Inexpressible
         return (x if x.layout.mode else self.noted("constant", flat_values(x)[0], x.dtype)).context
-
-    def plain(self, x: Tensor) -> Tensor:
-        raise Inexpressible
-
-    def plan_write(self, target: Layout, op: Op, inputs: Layouts, attrs: Attrs) -> Any:
-        raise Inexpressible
-
-    def plan(self, op: Op, inputs: Layouts, attrs: Attrs) -> Plan:
-        promote = casts(op, inputs)
-        if promote:
-            return lambda tensors: apply(op, promote(tensors), attrs)
-        return lambda tensors: self.run(op, tensors, attrs)
 
     def run(self, op: Op, tensors: Tensors, attrs: Attrs) -> Any:
         if op.elementwise and op.decompose:
@@ -88,7 +66,7 @@ def flattened(op: Op, attrs: Attrs, dtypes: tuple[DType, ...]) -> Flat | None:
     notes = Notes(len(dtypes))
     try:
         with intercepted(None):
-            results = notes.run(op, tuple([notes.tensor(*each) for each in enumerate(dtypes)]), attrs)
+            results = notes.run(op, tuple([notes.tensor(dtype, i) for i, dtype in enumerate(dtypes)]), attrs)
         numbers = tuple(map(notes.number, [results] if isinstance(results, Tensor) else results))
     except Inexpressible:
         return None

@@ -6,15 +6,13 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from singe import bitcast, where
-from singe.core.backend import CPU
 from singe.core.dispatch import Op
 from singe.core.dtypes import DType, bool_, complex_of, float16, float32, float64, int32, real_of
 from singe.core.elements import flat_values
 from singe.core.interception import intercepted
-from singe.core.layout import layout_of
-from singe.core.storage import Storage
-from singe.core.tensor import Tensor, wrap
-from singe.kernel.formulas import Flat, Inexpressible, Notes
+from singe.core.tensor import Tensor
+from singe.kernel.formulas import Flat, Notes
+from singe.ops.tracing import Inexpressible, Tracing
 
 from ...complexes import FORMULAS
 from .complexes import FUNCTIONS
@@ -32,13 +30,11 @@ class _Notes(Notes):
         self._widens = True
 
     def joined(self, parts: Any) -> Tensor:
-        z = wrap(Storage(b""), layout_of((), (), complex_of(parts[0].dtype), CPU, self))
-        z.context = tuple(parts)
-        return z
+        return Tracing.tensor(self, complex_of(parts[0].dtype), tuple(parts))  # which `Notes` would refuse
 
     def parts(self, x: Tensor) -> Any:
         if not x.dtype.is_complex:
-            return (x if x.layout.mode else self.tensor(self.number(x), x.dtype),)
+            return (x if x.layout.mode else self.tensor(x.dtype, self.number(x)),)
         if x.layout.mode is self:
             return x.context
         if x.layout.mode or x.ndim:
@@ -89,7 +85,7 @@ def formula_of(op: Op, attrs: Attrs, dtypes: tuple[DType, ...], has_doubles: boo
     """None if the op must be run step by step."""
     notes, inputs, count = _Notes(sum([1 + dtype.is_complex for dtype in dtypes]), has_doubles), [], 0
     for dtype in dtypes:
-        parts = [notes.tensor(count + part, real_of(dtype)) for part in range(1 + dtype.is_complex)]
+        parts = [notes.tensor(real_of(dtype), count + part) for part in range(1 + dtype.is_complex)]
         inputs.append(notes.joined(parts) if dtype.is_complex else parts[0])
         count += len(parts)
     try:
