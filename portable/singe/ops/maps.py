@@ -1,13 +1,14 @@
 """What all elementwise ops share: broadcasting, promotion, and Python numbers as operands."""
 
 import math
+import struct
 
 from ..core.arguments import check_kind, scalar_of
 from ..core.backend import CPU
 from ..core.cache import remember
 from ..core.compat import load
 from ..core.dispatch import Op
-from ..core.dtypes import BOOL, DEFAULTS, INTEGER, inexact_of, integer_range, promote, promote_scalar
+from ..core.dtypes import BOOL, DEFAULTS, INTEGER, float32, inexact_of, integer_range, promote, promote_scalar
 from ..core.elements import elements
 from ..core.layout import dense, layout_of
 from ..core.storage import ReadOnlyStorage
@@ -101,8 +102,11 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
     key = (value if value and value == value and type(value) is not complex else repr(value), dtype, id(device))
     x = _constants.get(key)
     if x is None:
-        buffer = bytearray(dtype.itemsize)
-        elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
+        if dtype is float32 and type(value) is float and abs(value) < 1e38:  # such as a rate that is new at each step
+            buffer = bytearray(struct.pack("f", value))
+        else:
+            buffer = bytearray(dtype.itemsize)
+            elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
         x = wrap(ReadOnlyStorage(buffer), layout_of((), (), dtype, CPU))
         if device is not CPU:
             with load("core.interception").intercepted(None):  # it outlives any capture
