@@ -1,0 +1,3 @@
+from .survey import main
+
+main()
