@@ -10,7 +10,7 @@ NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -
 	-type f \( -name '*.[ch]' -o -name '*.inc' -o -path '*/preludes/*' -o -name '*.py' -o -name '*.toml' \) -print)
 PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
-.PHONY: demo test test-runtimes test-full lint
+.PHONY: demo test test-runtimes test-full fuzz lint
 
 demo: $(VENV)/demo.stamp $(VENV)/native.stamp
 	$(BIN)/python examples/semantic_search.py $(ARGS)
@@ -24,6 +24,9 @@ test-runtimes: $(VENV)/dev.stamp $(VENV)/native.stamp runtimes runtime-plugins
 test-full: lint $(VENV)/native.stamp runtimes runtime-plugins
 	HYPOTHESIS_PROFILE=thorough $(PYTEST) $(ARGS)
 	$(MAKE) test-platforms-full
+
+fuzz: $(VENV)/fuzz.stamp $(VENV)/native.stamp
+	$(BIN)/python -m fuzz $(or $(ARGS),all)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check
@@ -41,7 +44,7 @@ $(VENV)/singe.stamp: pyproject.toml | $(BIN)/python
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/demo.stamp $(VENV)/dev.stamp: $(VENV)/%.stamp: $(VENV)/singe.stamp
+$(VENV)/demo.stamp $(VENV)/dev.stamp $(VENV)/fuzz.stamp: $(VENV)/%.stamp: $(VENV)/singe.stamp
 	$(INSTALL) --group $*
 	@touch $@
 
