@@ -3,10 +3,13 @@
 import pytest
 
 import singe as sg
+from singe.kernel.language import ARITIES
 
 from .conftest import configured
 from .gpus import gpu_named
 from .oracles import array, tensor
+
+UNARY_NAMES, BINARY_NAMES = ([name for name in ARITIES if ARITIES[name] == count] for count in (1, 2))
 
 
 class Target:

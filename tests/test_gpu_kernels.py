@@ -7,9 +7,9 @@ import custom_kernel
 import singe as sg
 from singe import kernel as k
 from singe.core.dtypes import HALVES, INTEGERS
-from singe.kernel.language import BINARY, UNARY
 
 from .gpus import compiler, gpu, gpu_named  # noqa: F401 (a fixture)
+from .kernel_targets import BINARY_NAMES, UNARY_NAMES
 
 pytest.importorskip("singe_native")
 # ruff: noqa: F811
@@ -32,7 +32,7 @@ OPERATORS = {
     "bitwise_xor": lambda a, b: a ^ b,
     "bitwise_invert": lambda a: ~a,
 }
-OF_ONE = (*UNARY.split(), "normal_cdf", "negative", "bitwise_invert")
+OF_ONE = (*UNARY_NAMES, "normal_cdf", "negative", "bitwise_invert")
 
 
 @k.plain
@@ -85,7 +85,7 @@ def reference(name):
 
 
 def test_float_functions_are_within_four_epsilon(gpu):
-    names = tuple(name for name in (*UNARY.split(), "normal_cdf", *BINARY.split(), *OPERATORS) if "bitwise" not in name)
+    names = tuple(name for name in (*UNARY_NAMES, "normal_cdf", *BINARY_NAMES, *OPERATORS) if "bitwise" not in name)
     a, b = pairs(floats(), sg.float32)
     wrong = {}
     for name, row in zip(names, each_op(a.to(gpu), b.to(gpu), names).numpy()):
@@ -258,7 +258,7 @@ def examples():
 def the_rest_of_the_language():
     for dtype in (sg.int8, sg.uint64, sg.bfloat16, sg.float64):
         x = sg.ones(64, dtype=dtype)
-        names = (*OPERATORS, "pow") if dtype in INTEGERS else (*UNARY.split(), *BINARY.split())
+        names = (*OPERATORS, "pow") if dtype in INTEGERS else (*UNARY_NAMES, *BINARY_NAMES)
         yield from [(each_op, x, x, names), (copy_by, x, 7), (across_the_block, x)]
     yield from [(gather_statistics, sg.ones(64, dtype=dtype)) for dtype in (sg.int32, sg.int64, sg.float32, sg.float64)]
 

@@ -9,6 +9,7 @@ import scipy.special
 import singe as sg
 from singe import kernel as k
 
+from .kernel_targets import BINARY_NAMES, UNARY_NAMES
 from .kernel_targets import target as target
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -42,7 +43,7 @@ FLOAT = {
     **ANY_NUMBER,
     "divide": (lambda a, b: a / b, np.divide),
     "floor_divide": (lambda a, b: a // b, lambda a, b: np.where(np.isfinite(a + b), a // b, a / b)),
-    **{name: (getattr(k, name), getattr(np, name)) for name in k.language.BINARY.split()},
+    **{name: (getattr(k, name), getattr(np, name)) for name in BINARY_NAMES},
 }
 UNARY = {
     "erf": scipy.special.erf,
@@ -94,7 +95,7 @@ def test_floats_follow_the_standard(target, dtype):
         for row, name in enumerate(names):
             out[row, k.position()] = getattr(k, name)(x[k.position()])
 
-    names, x = k.language.UNARY.split(), np.array(floats(target), dtype)
+    names, x = UNARY_NAMES, np.array(floats(target), dtype)
     for row, name in zip(target.run(unary, x, names), names):
         np.testing.assert_allclose(row, (UNARY.get(name) or getattr(np, name))(x), rtol=tolerance, err_msg=name)
 

@@ -39,7 +39,7 @@ def test_a_composite_is_one_record_and_a_view_is_none(backend):
 def test_a_kernel_that_the_plugin_lacks_is_called_portable(monkeypatch):
     x = sg.ones(4)
     with configured(native=True), sg.profile() as profile:
-        monkeypatch.setattr("singe_native.cpu._planner_name", lambda call: None)
+        monkeypatch.setattr("singe_native.cpu._PLANNERS.module_for", lambda op: None)
         x + x
     assert [record.backend for record in profile.records] == ["portable"]
 

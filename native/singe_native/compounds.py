@@ -60,10 +60,6 @@ def _variance(target: Target, call: Call) -> Step | None:
 _STEPS = {"cross": _cross, "long_sum": _long_sum, "mean": _mean, "variance": _variance}
 
 
-def rewrite(target: Target, call: Call) -> None:
-    return None
-
-
 def kernel(target: Target, call: Call) -> Kernel | None:
     step = _STEPS[call.op.name](target, call) if call.inputs[0].size else None
     return step.kernel(len(call.inputs + call.outputs)) if step else None

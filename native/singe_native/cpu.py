@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import Call, apply
@@ -14,6 +12,7 @@ from singe.core.tensor import Tensor
 from singe.reference import Reference
 
 from . import memory
+from .planners import Planners
 from .small import small_plan
 from .steps import Target
 
@@ -23,11 +22,9 @@ if TYPE_CHECKING:
     from singe.graph.ir import Graph
     from singe.graph.programs import Program
 
-# The module for each primitive family or named composite. It has `kernel(target, call)` and
-# `rewrite(target, call)`, and either may answer None.
-_PLANNERS = {
-    name: module
-    for module, names in {
+_PLANNERS = Planners(
+    __package__,
+    {
         "attention": "attention attention_backward",
         "codes": "calibrate decode encode",
         "compiler.cpu": "kernel",
@@ -51,9 +48,8 @@ _PLANNERS = {
         "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
         "sampling": "grid_sample sample_bilinear sample_bilinear_backward",
         "selections": "compress gather scatter",
-    }.items()
-    for name in names.split()
-}
+    },
+)
 
 # These handle half floats themselves. The others get float32.
 _KEEP_HALVES = ("compiler.cpu", "finished", "joining", "losses", "sampling", "maps", "products", "selections")
@@ -78,24 +74,13 @@ class NativeCPU(Reference):
         return small_plan(call, kernel)
 
     def rewrite(self, call: Call) -> Plan | None:
-        name = _planner_name(call)
+        name = _PLANNERS.module_for(call.op)
         if name and name not in _KEEP_HALVES and call.inputs[0].dtype in HALVES:
             return _in_float32(call)
-        plan: Plan | None = name and _planner(name).rewrite(self.target, call)
-        return plan or super().rewrite(call)
+        return _PLANNERS.plan("rewrite", self.target, call) or super().rewrite(call)
 
     def kernel(self, call: Call) -> Kernel | None:
-        name = _planner_name(call)
-        return (name and _planner(name).kernel(self.target, call)) or super().kernel(call)
-
-
-def _planner_name(call: Call) -> Any:
-    return _PLANNERS.get("map" if call.op.elementwise else call.op.family or call.op.name)
-
-
-@cache
-def _planner(name: str) -> Any:
-    return import_module("." + name, __package__)
+        return _PLANNERS.plan("kernel", self.target, call) or super().kernel(call)
 
 
 def _in_float32(call: Call) -> Plan:

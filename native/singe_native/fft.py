@@ -208,10 +208,6 @@ def _irfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: f
     return run
 
 
-def rewrite(target: Target, call: Call) -> None:
-    return None
-
-
 def kernel(target: Target, call: Call) -> Kernel | None:
     name, x, y = call.op.name, call.inputs[0], call.outputs[0]
     axis, length, inverse, divisor = call.attrs or (x.ndim - 1, x.shape[-1], False, 1)

@@ -18,10 +18,6 @@ if TYPE_CHECKING:
     from singe.core.strides import Shape
 
 
-def rewrite(target: Target, call: Call) -> None:
-    return None
-
-
 def kernel(target: Target, call: Call) -> Kernel | None:
     result = call.outputs[0]
     if call.op.family == "iota":

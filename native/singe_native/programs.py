@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
-_FUNCTIONS = """divide sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh
-    acosh atanh hypot logaddexp sigmoid erf erfc gelu gelu_backward floor_divide remainder fmod pow nextafter"""
-_WORK = dict.fromkeys(_FUNCTIONS.split(), tuning.VECTOR_FUNCTION_WORK)
+_CHEAP = """copy where negative abs sign relu relu_backward add subtract multiply maximum minimum copysign ceil floor
+    trunc round equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit logical_not
+    bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift bitwise_right_shift"""
+_WORK = {"map_" + name: 1 for name in _CHEAP.split()}
 
 
 class Port(NamedTuple):
@@ -90,8 +91,7 @@ class Tracer(Tracing):
             raise Inexpressible
         if (body, *operands) not in self.instructions:
             self.instructions[(body, *operands)] = Instruction(body, size, operands, element, name)
-            scalar = name.startswith(("map_real_", "map_imaginary_"))
-            self.work += tuning.SCALAR_FUNCTION_WORK if scalar else _WORK.get(name.removeprefix("map_"), 1)
+            self.work += _WORK.get(name, tuning.VECTOR_FUNCTION_WORK if name.startswith("map_") else 1)
         return self.instructions[(body, *operands)]
 
     def run(self, op: Op, tensors: Tensors, attrs: Attrs) -> Any:
@@ -120,16 +120,9 @@ class Tracer(Tracing):
         name, element = (_ON_BOOLEANS.get(op.name, op.name), "uint8") if dtype.kind == BOOL else (op.name, dtype.name)
         return self.tensor(result, self.emit(element, "map_" + name, result.itemsize, *map(self.value, tensors)))
 
-    def from_library(self, name: str, a: Tensor, b: Tensor) -> Tensors:
-        """The parts of the C library's complex function of a + bi."""
-        dtype, bodies = a.dtype, (f"map_real_{name}", f"map_imaginary_{name}")
-        values = [self.emit(dtype.name, body, dtype.itemsize, self.value(a), self.value(b)) for body in bodies]
-        return tuple([self.tensor(dtype, value) for value in values])
-
     def on_parts(self, name: str, tensors: Tensors, result: DType) -> Any:
         parts = [part for x in tensors for part in (self.parts(x) if x.dtype.is_complex else (x,))]
-        formula = complexes.FORMULAS.get(name)
-        answer: Any = formula(*parts) if formula else self.from_library(name, parts[0], parts[1])
+        answer = complexes.FORMULAS[name](*parts)
         return [self.cast(part, real_of(result)) for part in answer] if result.is_complex else self.value(answer)
 
     def cast(self, x: Tensor, target: DType) -> Any:

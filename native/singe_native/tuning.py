@@ -5,7 +5,6 @@ WORK_PER_THREAD = 20_000  # less than this does not repay waking a thread
 WORK_PER_TASK = 16_384
 MULTIPLY_ADDS_PER_WORK = 8
 VECTOR_FUNCTION_WORK = 4
-SCALAR_FUNCTION_WORK = 64
 
 SMALL_BLOCK_BYTES = 2048  # up to here cffi's own allocation is quicker than the pool
 RECYCLED_BLOCK_BYTES = 256 * 1024  # and up to here a few freed blocks of each size are kept in Python

@@ -198,15 +198,6 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
     }
 }
 
-/* The C library's complex functions, as an instruction for each part of the result. */
-#define COMPLEX_OPS(X)                                                                                                 \
-    X(sqrt) X(exp) X(log) X(sin) X(cos) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
-#define DEFINE_COMPLEX(name)                                                                                           \
-    DEFINE_BINARY(real_##name, creal(name(__builtin_complex(a, b))))                                                   \
-    DEFINE_BINARY(imaginary_##name, cimag(name(__builtin_complex(a, b))))
-#define LIST_COMPLEX(name) LIST_OP(real_##name) LIST_OP(imaginary_##name)
-COMPLEX_OPS(DEFINE_COMPLEX)
-
 /* Two cheap ops in one loop, which spares a store and a load. Each still rounds, so the bits are the same. */
 #define PAIRS_AFTER(X, name, t)                                                                                        \
     X(name##_add, t + c) X(name##_subtract, t - c) X(name##_subtract_from, c - t) X(name##_multiply, t * c)
@@ -221,7 +212,7 @@ COMPLEX_OPS(DEFINE_COMPLEX)
         });                                                                                                            \
     }
 PAIRS(DEFINE_PAIR)
-#define FLOAT_ENTRIES COMPLEX_OPS(LIST_COMPLEX) PAIRS(LIST_OP)
+#define FLOAT_ENTRIES PAIRS(LIST_OP)
 #else
 DEFINE_BINARY(pow, integer_power(a, b))
 #define FLOAT_ENTRIES

@@ -12,16 +12,14 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from ..core.compat import ROOT
+from ..core.dispatch import OPS
 from ..core.dtypes import BOOL, FLOAT, HALVES, INTEGER, DType, bool_, float32, inexact_of, int32
 from ..core.strides import dense_strides
+from ..ops import elementwise
 from .arrays import Array, unravel
-from .values import Number, Vector, cast, check_dtype, common_dtype, compute, context, dtype_of, each_of
+from .values import OPERATORS, Number, Vector, cast, check_dtype, common_dtype, compute, context, dtype_of, each_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp expm1 floor isfinite isinf isnan log log10
-    log1p log2 relu round rsqrt sigmoid sign signbit sin sinh sqrt tan tanh trunc"""
-BINARY = "atan2 copysign fmod hypot logaddexp maximum minimum nextafter pow"
 
 
 def plain(function: Function) -> Function:
@@ -43,9 +41,13 @@ def _scalar_op(name: str, count: int) -> Callable[..., Any]:
     return function
 
 
-SCALAR_OPS = {
-    name: _scalar_op(name, count) for count, names in enumerate((UNARY, BINARY, "where"), 1) for name in names.split()
-}
+# Every primitive map of real numbers that is not spelled as an operator, with its number of operands.
+ARITIES = {
+    name: function.__code__.co_argcount - len(function.__defaults__ or ())
+    for name, function in vars(elementwise).items()
+    if name in OPS and OPS[name].family == "map" and name not in (*OPERATORS, "conj", "make_complex")
+} | {"abs": 1, "pow": 2}
+SCALAR_OPS = {name: _scalar_op(name, count) for name, count in ARITIES.items()}
 
 
 def normal_cdf(x: Any) -> Any:

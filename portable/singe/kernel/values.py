@@ -78,7 +78,11 @@ def context() -> Context:
     return current
 
 
+OPERATORS: set[str] = set()  # the ops that Python's operators stand for
+
+
 def _operator(name: str, reflected: bool = False) -> Any:
+    OPERATORS.add(name)
     return (lambda a, b: compute(name, b, a)) if reflected else (lambda *operands: compute(name, *operands))
 
 

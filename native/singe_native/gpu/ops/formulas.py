@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from singe import bitcast, where
@@ -15,7 +15,6 @@ from singe.kernel.formulas import Flat, Notes
 from singe.ops.tracing import Inexpressible, Tracing
 
 from ...complexes import FORMULAS
-from .complexes import FUNCTIONS
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Attrs, Tensors
@@ -42,19 +41,15 @@ class _Notes(Notes):
         (value,) = flat_values(x)
         return tuple([self.noted("constant", part, real_of(x.dtype)) for part in (value.real, value.imag)])
 
-    def from_library(self, name: str, a: Tensor, b: Tensor) -> Any:
-        return FUNCTIONS[name](a, b)
-
     def run(self, op: Op, tensors: Tensors, attrs: Attrs) -> Any:
         if op.name == "cast":
             return self._cast(tensors[0], attrs[0], op)
         if op.family != "map" or not (tensors[-1].dtype.is_complex or op.name == "make_complex"):
             return super().run(op, tensors, attrs)
         result = op.infer(tuple([x.layout for x in tensors]), *attrs).dtype
-        formula = FORMULAS.get(op.name) or partial(self.from_library, op.name)
         # A formula may ask for more precision than its operands have. That is a wish, where a user's cast is an order.
         widens, self._widens = self._widens, self._has_doubles
-        answer = formula(*[part for x in tensors for part in self.parts(x)])
+        answer = FORMULAS[op.name](*[part for x in tensors for part in self.parts(x)])
         self._widens = widens
         return self.joined([x.astype(real_of(result), copy=False) for x in answer]) if result.is_complex else answer
 

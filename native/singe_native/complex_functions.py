@@ -1,4 +1,4 @@
-"""The complex functions that the CPU takes from the C library, as formulas in the parts of a + bi."""
+"""The analytic functions of a + bi, as formulas in its parts. Branch cuts follow the sign of zero."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from singe import (
     cos,
     cosh,
     exp,
+    expm1,
     hypot,
     isfinite,
     isinf,
@@ -50,6 +51,11 @@ def _exp(a: Tensor, b: Tensor) -> Parts:
     return where((a == math.inf) & ~isfinite(b), a, real), imaginary
 
 
+def _expm1(a: Tensor, b: Tensor) -> Parts:
+    real, imaginary = _exp(a, b)
+    return where((abs(a) < 1) & isfinite(b), expm1(a) * cos(b) - 2 * square(sin(b / 2)) + 0.0, real - 1), imaginary
+
+
 def _hyperbolic(a: Tensor, first: Tensor, second: Tensor) -> Parts:
     """first * cosh(a) and second * sinh(a)."""
     size = abs(a)
@@ -72,11 +78,12 @@ def _tanh(a: Tensor, b: Tensor) -> Parts:
     stretch = 1 + square(slope)
     below = 1 + stretch * square(rise)
     real = where((b == 0) | (a == 0) | isinf(a) | (far & isfinite(b)), tanh(a), stretch * rise * cosh(a) / below)
-    return real, where(b == 0, b, where(far, 4 * sin(b) * cos(b) * exp(-2 * abs(a)), slope / below))
+    imaginary = where(far, 4 * sin(b) * cos(b) * exp(-2 * abs(a)), slope / below)
+    return real, where((b == 0) | isinf(a), copysign(0.0, b), imaginary)
 
 
 def _sqrt(a: Tensor, b: Tensor) -> Parts:
-    root = where(maximum(abs(a), abs(b)) > 1, 0.5, 2.0**16).astype(a.dtype)  # keeps the sum normal and finite
+    root = where((abs(a) > 1) | (abs(b) > 1), 0.5, 2.0**16).astype(a.dtype)  # keeps the sum normal and finite
     x, y = a * square(root), b * square(root)
     major = where(isinf(a), math.inf, sqrt((abs(x) + hypot(x, y)) / 2) / root)
     minor = where(major == 0, 0, abs(b) / (2 * major))
@@ -89,6 +96,15 @@ def _log_size(a: Tensor, b: Tensor) -> Tensor:
     near_one = log1p((large - 1) * (large + 1) + square(small)) / 2
     elsewhere = log(large) + where(large == 0, 0, log1p(square(small / large)) / 2)
     return where(isinf(a) | isinf(b), math.inf, where((large > 0.5) & (large < 2), near_one, elsewhere))
+
+
+def _log1p(a: Tensor, b: Tensor) -> Parts:
+    near_zero = (abs(a) < 0.5) & (abs(b) < 0.5)
+    return where(near_zero, log1p(a * (2 + a) + square(b)) / 2, _log_size(1 + a, b)), atan2(b, 1 + a)
+
+
+def _log_to_base(base: float) -> Function:
+    return lambda a, b: (_log_size(a, b) / math.log(base), atan2(b, a) / math.log(base))
 
 
 def _is_huge(a: Tensor, b: Tensor) -> Tensor:
@@ -133,6 +149,10 @@ def _turned(function: Function) -> Function:
 
 FUNCTIONS: dict[str, Function] = {
     "exp": _exp,
+    "expm1": _expm1,
+    "log1p": _log1p,
+    "log2": _log_to_base(2),
+    "log10": _log_to_base(10),
     "log": lambda a, b: (_log_size(a, b), atan2(b, a)),
     "sqrt": _sqrt,
     "sinh": _sinh,
@@ -143,6 +163,7 @@ FUNCTIONS: dict[str, Function] = {
     "atanh": _atanh,
     "sin": _turned(_sinh),
     "cos": lambda a, b: _cosh(-b, a),
+    "tan": _turned(_tanh),
     "asin": _turned(_asinh),
     "acos": _acos,
     "atan": _turned(_atanh),
