@@ -7,10 +7,11 @@ INSTALL := $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -prune -o \
-	-type f \( -name '*.[ch]' -o -name '*.inc' -o -path '*/preludes/*' -o -name '*.py' -o -name '*.toml' \) -print)
+	-type f \( -name '*.[ch]' -o -name '*.inc' -o -path '*/preludes/*' -o -name '*.py' -o -name '*.toml' \
+	-o -name 'LICENSE-*' \) -print)
 PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
-.PHONY: demo test test-runtimes test-full fuzz lint
+.PHONY: demo test test-runtimes test-full fuzz lint generated
 
 demo: $(VENV)/demo.stamp $(VENV)/native.stamp
 	$(BIN)/python examples/semantic_search.py $(ARGS)
@@ -32,6 +33,12 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+generated: $(VENV)/dev.stamp
+	$(BIN)/python -m tools.stubs
+	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.onnx_coverage
+	$(BIN)/python -m tools.boards manifest
 
 # Two runs of pip must not share an environment at once.
 .NOTPARALLEL:

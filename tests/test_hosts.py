@@ -64,7 +64,7 @@ def copy_of_singe(folder):
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     copy_of_singe(folder / "portable")
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE-APACHE", "LICENSE-MIT"):
         shutil.copy(ROOT / name, folder)
     succeed(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=folder)
     return next(folder.glob("dist/*.whl"))

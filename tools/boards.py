@@ -20,7 +20,7 @@ FULL_PYTHON_ONLY = {
     *(f"graph.{path.stem}" for path in (PORTABLE / "singe" / "graph").glob("[!_]*.py") if path.stem != "compiling"),
     *["__main__", "cli.__init__", "cli.arguments", "cli.converting", "cli.describing", "cli.feeds", "cli.files"],
     *["cli.output", "cli.running"],
-    *["tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],
+    *["core.hints", "tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],
     *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
     *["formats.archives", "formats.pytorch", "formats.unpickling"],
 }
@@ -78,7 +78,7 @@ def _with_methods_as_text(source):
         return source
     lines = source.splitlines()
     for statement in (each for node in ast.parse(source).body if isinstance(node, ast.ClassDef) for each in node.body):
-        methods = _methods_bound_by(statement)
+        methods = methods_bound_by(statement)
         if methods and all(module in words and not name.startswith("__") for name, module, _ in methods):
             for name, module, function in methods:
                 words[module].append(name if name == function else f"{name}={function}")
@@ -86,7 +86,7 @@ def _with_methods_as_text(source):
     return "\n".join(lines + [f"{module}.promise({' '.join(found)!r})" for module, found in words.items() if found])
 
 
-def _methods_bound_by(statement):
+def methods_bound_by(statement):
     """The name, the module and the function of each `name = module.function` in a statement."""
     if not isinstance(statement, ast.Assign):
         return []

@@ -2,69 +2,6 @@
 
 from .core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # type checkers and editors cannot read the table below
-    # ruff: noqa: F403, F405
-    from . import autograd as autograd
-    from . import fft as fft
-    from . import formats as formats
-    from . import graph as graph
-    from . import kernel as kernel
-    from . import linalg as linalg
-    from . import nn as nn
-    from . import onnx as onnx
-    from . import optim as optim
-    from . import profiling as profiling
-    from . import quantization as quantization
-    from . import random as random
-    from . import signal as signal
-    from . import testing as testing
-    from .autograd.switch import *
-    from .autograd.transforms import *
-    from .core.backend import *
-    from .core.dtypes import *
-    from .core.tensor import Tensor as Tensor
-    from .exchange.buffers import frombuffer as frombuffer
-    from .exchange.dlpack import from_dlpack as from_dlpack
-    from .exchange.ndarrays import from_numpy as from_numpy
-    from .formats import *
-    from .graph.compiling import compile as compile
-    from .linalg.products import *
-    from .nn.functional.softmaxes import *
-    from .ops.assembly import *
-    from .ops.casting import *
-    from .ops.contraction import *
-    from .ops.creation import *
-    from .ops.einsum import *
-    from .ops.elementwise import *
-    from .ops.formulas import *
-    from .ops.gathering import *
-    from .ops.grids import *
-    from .ops.inspection import *
-    from .ops.padding import *
-    from .ops.products import *
-    from .ops.ranks import *
-    from .ops.reduction import *
-    from .ops.scan import *
-    from .ops.scattering import *
-    from .ops.searching import *
-    from .ops.sets import *
-    from .ops.sorting import *
-    from .ops.statistics import *
-    from .ops.views import *
-    from .profiling import profile as profile
-    from .quantization.conversion import dequantize as dequantize
-    from .quantization.conversion import quantize as quantize
-    from .random.continuous import *
-    from .random.discrete import *
-    from .random.generator import *
-    from .settings import *
-    from .signal.short_time import istft as istft
-    from .signal.short_time import stft as stft
-
-    bool, cat, clamp, complex, unique = bool_, concat, clip, make_complex, unique_values
-    __array_namespace_info__ = Info
-
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
@@ -133,7 +70,3 @@ __all__, __getattr__ = exports(
         index_add index_copy index_fill index_reduce index_select kthvalue logsumexp max mean median min narrow prod
         quantile roll scatter scatter_add scatter_reduce sort split squeeze std sum topk var""",
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__

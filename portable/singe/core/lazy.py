@@ -66,10 +66,14 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
                 return load(f"{package}.{name}"[len(ROOT) + 1 :])
             except ImportError:
                 pass
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        hint = "" if MICROPYTHON else load("core.hints").hint(package, name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
 
     names: "Any" = _Names(modules)
-    return names if MICROPYTHON else list(names), __getattr__
+    if not MICROPYTHON:
+        names = list(names)
+        vars(sys.modules[package])["__dir__"] = names.copy
+    return names, __getattr__
 
 
 class Methods:

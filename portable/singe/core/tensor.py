@@ -3,7 +3,7 @@
 import sys
 
 from . import dtypes
-from .compat import MICROPYTHON, ROOT
+from .compat import MICROPYTHON, ROOT, load
 from .lazy import Methods, with_pytorch_keywords
 
 TYPE_CHECKING = False
@@ -338,6 +338,10 @@ class Tensor:
 
     def bool(self) -> "Tensor":
         return self.to(dtypes.bool_)
+
+
+if not MICROPYTHON:
+    load("core.hints").explain_absences(Tensor)
 
 
 def wrap(storage: "Storage", layout: "Layout", offset: int = 0) -> Tensor:

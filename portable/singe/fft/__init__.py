@@ -2,12 +2,6 @@
 
 from ..core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # type checkers and editors cannot read the table below
-    # ruff: noqa: F403
-    from .frequencies import *
-    from .transforms import *
-
 __all__, __getattr__ = exports(
     __name__,
     {
@@ -15,7 +9,3 @@ __all__, __getattr__ = exports(
         "fft.transforms": "fft fftn hfft ifft ifftn ihfft irfft irfftn rfft rfftn",
     },
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__

@@ -2,13 +2,6 @@
 
 from ..core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .choice import load, load_metadata, load_safetensors
-    from .saving import save
-
-    __all__ = ["load", "load_metadata", "load_safetensors", "save"]
-else:
-    __all__, __getattr__ = exports(
-        __name__, {"formats.choice": "load load_metadata load_safetensors", "formats.saving": "save"}
-    )
+__all__, __getattr__ = exports(
+    __name__, {"formats.choice": "load load_metadata load_safetensors", "formats.saving": "save"}
+)

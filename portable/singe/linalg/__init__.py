@@ -21,7 +21,3 @@ __all__, __getattr__ = exports(
         "ops.views": "diagonal matrix_transpose",
     },
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__

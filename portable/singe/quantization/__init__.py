@@ -2,17 +2,6 @@
 
 from ..core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # type checkers and editors cannot read the table below
-    # ruff: noqa: F403
-    from .affine import *
-    from .conversion import *
-    from .integers import *
-    from .matrices import *
-    from .packed import *
-    from .parts import *
-    from .splitting import *
-
 __all__, __getattr__ = exports(
     __name__,
     {
@@ -25,7 +14,3 @@ __all__, __getattr__ = exports(
         "quantization.splitting": "to_parts",
     },
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__

@@ -2,13 +2,6 @@
 
 from ..core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # type checkers and editors cannot read the table below
-    # ruff: noqa: F403
-    from .continuous import *
-    from .discrete import *
-    from .generator import *
-
 __all__, __getattr__ = exports(
     __name__,
     {
@@ -17,7 +10,3 @@ __all__, __getattr__ = exports(
         "random.generator": "Generator default_generator get_rng_state initial_seed manual_seed seed set_rng_state",
     },
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__

@@ -2,12 +2,6 @@
 
 from ..core.lazy import exports
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # type checkers and editors cannot read the table below
-    # ruff: noqa: F403
-    from .short_time import *
-    from .windows import *
-
 __all__, __getattr__ = exports(
     __name__,
     {
@@ -15,7 +9,3 @@ __all__, __getattr__ = exports(
         "signal.windows": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
     },
 )
-
-
-def __dir__() -> "list[str]":
-    return __all__
