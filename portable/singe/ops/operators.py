@@ -1,6 +1,6 @@
 """Python's operators on tensors: plain, reflected and in place. Each is made when a tensor first asks for it."""
 
-from ..core.compat import load
+from ..core.compat import load, named
 from ..core.dispatch import OPS, apply
 from ..core.dtypes import DEFAULTS
 from ..core.mutation import check_write, write
@@ -66,7 +66,7 @@ def _in_place(op: "Op") -> "Operator":
         write(x, op, (x, other) if isinstance(other, Tensor) else pair(op, x, other))
         return x
 
-    return operator
+    return named(operator, op.name + "_", f"`{op.name}`, in place.")
 
 
 def _comparing(name: str) -> "Operator":
@@ -79,7 +79,7 @@ def _comparing(name: str) -> "Operator":
         other = operand_of(other)
         return _DECLINED if other is None else compare(x, other)
 
-    return operator
+    return named(operator, name, f"`{name}`, element by element.")
 
 
 def __getattr__(name: str) -> "Operator":
