@@ -59,6 +59,7 @@ class Device:
         self.own_backend = backend
 
     def backend(self) -> Backend:
+        """The backend that runs this thread's ops on the device."""
         interceptor = interceptors.get(thread_id()) if interceptors else None
         return interceptor.backend(self) if interceptor else self.own_backend()
 

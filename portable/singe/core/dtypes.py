@@ -41,10 +41,12 @@ class DType:
 
     @property
     def is_floating_point(self) -> bool:
+        """Whether it is one of the real floating-point dtypes."""
         return self.kind == FLOAT
 
     @property
     def is_complex(self) -> bool:
+        """Whether it is complex64 or complex128."""
         return self.kind == COMPLEX
 
 

@@ -100,44 +100,54 @@ class Tensor:
 
     @property
     def shape(self) -> "Shape":
+        """The size of each axis, as a tuple."""
         return self.layout.shape
 
     @property
     def dtype(self) -> "DType":
+        """The type of the elements."""
         return self.layout.dtype
 
     @property
     def device(self) -> "Device":
+        """Where the elements are kept and computed on."""
         return self.layout.device
 
     @property
     def ndim(self) -> "builtins.int":
+        """The number of axes."""
         return len(self.layout.shape)
 
     @property
     def size(self) -> "builtins.int":
+        """The number of elements, as in NumPy. For the size of an axis, see `shape`."""
         return self.layout.size
 
     @property
     def T(self) -> "Tensor":
+        """The transposed view of a matrix. For more than two axes, see `mT`."""
         if self.ndim > 2:
             raise ValueError(f"T: shape {self.shape} has more than two axes; use mT or permute")
         return self.mT if self.ndim == 2 else self
 
     @property
     def mT(self) -> "Tensor":
+        """The view with the last two axes swapped."""
         return self._matrix_transpose()
 
     @property
     def real(self) -> "Tensor":
+        """The real parts, as a view."""
         return self._real()
 
     @property
     def imag(self) -> "Tensor":
+        """The imaginary parts of a complex tensor, as a view."""
         return self._imag()
 
     @property
     def requires_grad(self) -> "builtins.bool":
+        """Whether ops on it are recorded for `backward`."""
         return self.layout.mode is not None and self._requires_grad()
 
     @requires_grad.setter
@@ -146,6 +156,7 @@ class Tensor:
 
     @property
     def grad(self) -> "Tensor | None":
+        """The gradient that `backward` has added up, or None."""
         return self._get_grad()
 
     @grad.setter
@@ -154,10 +165,12 @@ class Tensor:
 
     @property
     def is_leaf(self) -> "builtins.bool":
+        """Whether no recorded op made it."""
         return self._is_leaf()
 
     @property
     def data(self) -> "Tensor":
+        """The same memory, with no history."""
         return self.detach()
 
     @data.setter
@@ -166,21 +179,27 @@ class Tensor:
 
     @property
     def nbytes(self) -> "builtins.int":
+        """The size of the elements in bytes."""
         return self.layout.nbytes
 
     def dim(self) -> "builtins.int":
+        """The number of axes."""
         return self.ndim
 
     def numel(self) -> "builtins.int":
+        """The number of elements."""
         return self.size
 
     def element_size(self) -> "builtins.int":
+        """The size of one element in bytes."""
         return self.dtype.itemsize
 
     def is_floating_point(self) -> "builtins.bool":
+        """Whether the dtype is a real floating-point one."""
         return self.dtype.is_floating_point
 
     def is_contiguous(self) -> "builtins.bool":
+        """Whether the elements lie in row-major order, with no gaps."""
         return self.layout.contiguous
 
     def __hash__(self) -> "builtins.int":
@@ -316,27 +335,35 @@ class Tensor:
     __deepcopy__ = exchange.deep_copy
 
     def cpu(self) -> "Tensor":
+        """`to("cpu")`."""
         return self.to_device("cpu")
 
     def bfloat16(self) -> "Tensor":
+        """`to(bfloat16)`."""
         return self.to(dtypes.bfloat16)
 
     def int(self) -> "Tensor":
+        """`to(int32)`."""
         return self.to(dtypes.int32)
 
     def double(self) -> "Tensor":
+        """`to(float64)`."""
         return self.to(dtypes.float64)
 
     def half(self) -> "Tensor":
+        """`to(float16)`."""
         return self.to(dtypes.float16)
 
     def long(self) -> "Tensor":
+        """`to(int64)`."""
         return self.to(dtypes.int64)
 
     def float(self) -> "Tensor":
+        """`to(float32)`."""
         return self.to(dtypes.float32)
 
     def bool(self) -> "Tensor":
+        """`to(bool)`."""
         return self.to(dtypes.bool_)
 
 

@@ -53,6 +53,7 @@ class PReLU(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Initialize the parameters again."""
         init.constant_(self.weight, self.init)
 
     def forward(self, input: "Tensor") -> "Any":

@@ -88,6 +88,7 @@ class MultiheadAttention(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Initialize the parameters again."""
         for x in self.parameters(recurse=False):
             (init.zeros_, init.xavier_uniform_, init.xavier_normal_)[x.ndim - 1](x)
         if self.out_proj.bias is not None:

@@ -31,6 +31,7 @@ class Weighted(Module):
         return init.fans(type(self).__name__, self.weight)[0]
 
     def reset_parameters(self) -> None:
+        """Initialize the parameters again."""
         bound = self._fan_in() ** -0.5 if self._fan_in() else 0.0
         for x in (self.weight, self.bias):
             if x is not None:
@@ -117,6 +118,7 @@ class Embedding(Module):
         return layer
 
     def reset_parameters(self) -> None:
+        """Initialize the parameters again."""
         init.normal_(self.weight)
         row = self.padding_idx
         if row is not None:

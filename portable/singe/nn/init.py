@@ -79,6 +79,7 @@ def uniform_(tensor: "Tensor", a: float = 0.0, b: float = 1.0, generator: "Sourc
 
 
 def normal_(tensor: "Tensor", mean: float = 0.0, std: float = 1.0, generator: "Source" = None) -> "Tensor":
+    """Fill with normal random numbers."""
     mean, std = real_number("normal_", "mean", mean), _deviation("normal_", std)
     return _sampled("normal_", tensor, generator, lambda shape, **how: _random.normal(mean, std, shape, **how))
 
@@ -112,15 +113,18 @@ def trunc_normal_(
 
 
 def constant_(tensor: "Tensor", val: float) -> "Tensor":
+    """Fill with `val`."""
     value = full((), val, dtype=tensor_of("constant_", tensor).dtype)
     return overwrite(tensor, lambda: value)
 
 
 def ones_(tensor: "Tensor") -> "Tensor":
+    """Fill with ones."""
     return constant_(tensor, 1)
 
 
 def zeros_(tensor: "Tensor") -> "Tensor":
+    """Fill with zeros."""
     return constant_(tensor, 0)
 
 

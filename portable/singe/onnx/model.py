@@ -77,6 +77,7 @@ class Model(Module):
 
     @property
     def initializers(self) -> "dict[str, Tensor]":
+        """The stored tensors, by name."""
         return {name: self._weights.current(self, name) for name in self._weights.initializers}
 
     def check(self, name: str = "run") -> None:

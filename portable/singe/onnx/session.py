@@ -15,7 +15,7 @@ class SessionOptions:
     """Takes any attribute, and ignores it. Threads are set with `singe.configure`."""
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        pass
+        """Accepted, and ignored."""
 
 
 class RunOptions:
@@ -23,10 +23,14 @@ class RunOptions:
 
 
 class GraphOptimizationLevel:
+    """ONNX Runtime's levels, which are accepted and ignored."""
+
     ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_LAYOUT, ORT_ENABLE_ALL = 0, 1, 2, 3, 99
 
 
 class ExecutionMode:
+    """ONNX Runtime's modes, which are accepted and ignored."""
+
     ORT_SEQUENTIAL, ORT_PARALLEL = 0, 1
 
 
@@ -36,6 +40,7 @@ class ModelMetadata:
 
 
 def get_available_providers() -> "list[str]":
+    """Only the CPU's provider."""
     return ["CPUExecutionProvider"]
 
 
@@ -60,18 +65,23 @@ class InferenceSession:
         return [_as_numpy(results[name]) for name in output_names or [port.name for port in self.model.outputs]]
 
     def get_inputs(self) -> "list[Port]":
+        """The name, type and shape of each input."""
         return list(self.model.inputs)
 
     def get_outputs(self) -> "list[Port]":
+        """The name, type and shape of each output."""
         return list(self.model.outputs)
 
     def get_overridable_initializers(self) -> "list[Port]":
+        """The inputs that have a stored default."""
         return list(self.model.overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
+        """The model's producer and its properties."""
         return ModelMetadata(self.model.producer, dict(self.model.metadata))
 
     def get_providers(self) -> "list[str]":
+        """Only the CPU's provider."""
         return get_available_providers()
 
 

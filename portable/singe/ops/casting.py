@@ -105,6 +105,7 @@ def copy_(x: Tensor, source: "Any") -> Tensor:
 
 
 def zero_(x: Tensor) -> Tensor:
+    """Fill with zeros, in place."""
     return copy_(x, 0)
 
 

@@ -124,10 +124,12 @@ def masked_fill_(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:
 
 
 def clamp_min(x: Tensor, min: "Operand") -> Tensor:
+    """`clip`, with a lower limit alone."""
     return elementwise.clip(x, min)
 
 
 def clamp_max(x: Tensor, max: "Operand") -> Tensor:
+    """`clip`, with an upper limit alone."""
     return elementwise.clip(x, None, max)
 
 
@@ -163,18 +165,22 @@ def dot(x: Tensor, other: Tensor) -> Tensor:
 
 
 def t(x: Tensor) -> Tensor:
+    """The same as `T`."""
     return x.T
 
 
 def type_as(x: Tensor, other: Tensor) -> Tensor:
+    """`x` with the dtype and device of `other`."""
     return x.to(other)
 
 
 def expand_as(x: Tensor, other: Tensor) -> Tensor:
+    """`expand`, to the shape of `other`."""
     return x.expand(other.shape)
 
 
 def view_as(x: Tensor, other: Tensor) -> Tensor:
+    """`reshape`, to the shape of `other`."""
     return x.reshape(other.shape)
 
 
@@ -202,12 +208,15 @@ def new_full(
 
 
 def new_zeros(x: Tensor, *shape: "Any", dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    """`zeros`, by default with the dtype and device of `x`."""
     return new_full(x, spread(shape), 0, dtype=dtype, device=device)
 
 
 def new_ones(x: Tensor, *shape: "Any", dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    """`ones`, by default with the dtype and device of `x`."""
     return new_full(x, spread(shape), 1, dtype=dtype, device=device)
 
 
 def new_tensor(x: Tensor, data: "Any", *, dtype: "DType | None" = None, device: "Where" = None) -> Tensor:
+    """`tensor`, by default with the dtype and device of `x`."""
     return tensor(data, dtype or x.dtype, device or x.device)

@@ -187,16 +187,20 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 
 def scatter_(x: Tensor, axis: int, index: Tensor, src: "Operand") -> Tensor:
+    """`scatter`, in place."""
     return _by_element("scatter_", x, axis, index, src).in_place("set")
 
 
 def scatter_add_(x: Tensor, axis: int, index: Tensor, src: "Operand") -> Tensor:
+    """`scatter_add`, in place."""
     return _by_element("scatter_add_", x, axis, index, src).in_place("add")
 
 
 def index_copy_(x: Tensor, axis: int, index: Tensor, source: "Operand") -> Tensor:
+    """`index_copy` or `index_fill`, in place."""
     return _by_slice("index_copy_", x, axis, index, source).in_place("set")
 
 
 def index_add_(x: Tensor, axis: int, index: Tensor, source: Tensor, *, alpha: "Scalar" = 1) -> Tensor:
+    """`index_add`, in place."""
     return _by_slice("index_add_", x, axis, index, source if alpha == 1 else source * alpha).in_place("add")

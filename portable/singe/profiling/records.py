@@ -34,6 +34,7 @@ class Record:
         return self.flops / self.seconds / 1e9 if self.seconds else 0.0
 
     def as_dict(self) -> "dict[str, Any]":
+        """The fields as plain values, without `start` and `thread`."""
         return {name: getattr(self, name) for name in _FIELDS}
 
     def __repr__(self) -> str:

@@ -44,6 +44,7 @@ class Generator:
         return self.manual_seed(entropy()).initial_seed()
 
     def initial_seed(self) -> int:
+        """The seed of the stream."""
         return self.advance(0)[0]
 
     def get_state(self) -> Tensor:
