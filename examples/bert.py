@@ -95,6 +95,13 @@ class Bert(nn.Module):
         return x
 
 
+def sentence_vectors(bert, tokens, mask, first_token_only=False):
+    """A vector of length one for each row of tokens, so that a dot product is a cosine."""
+    vectors = bert(tokens, mask)
+    pooled = vectors[:, 0] if first_token_only else sg.sum(vectors * mask[:, :, None], axis=1)
+    return pooled * sg.rsqrt(sg.sum(pooled * pooled, axis=1, keepdims=True))
+
+
 def load_bert(folder):
     """The encoder in a folder with config.json and model.safetensors, in evaluation mode."""
     folder = Path(folder)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import singe as sg
-from bert import load_bert
+from bert import load_bert, sentence_vectors
 from devices import add_device_option
 from pretrained import model_folder, optional_json, read_tokenizer
 from singe import nn
@@ -30,7 +30,7 @@ BATCH_SIZE = 32
 
 
 class SentenceEncoder(nn.Module):
-    """Sentences to vectors of length one, so that a dot product is a cosine."""
+    """Sentences to vectors, with the tokenizer and the pooling that the model was published with."""
 
     def __init__(self, name=MODEL):
         super().__init__()
@@ -42,13 +42,15 @@ class SentenceEncoder(nn.Module):
         self.tokenizer = read_tokenizer(folder / "tokenizer.json", longest)
         self.eval()
 
-    def forward(self, sentences):
+    def tokenize(self, sentences):
+        """Padded rows of tokens, and the mask that tells them from the padding."""
         encodings = self.tokenizer.encode_batch(sentences)
         device = self.bert.embeddings.word_embeddings.weight.device
-        mask = sg.asarray([encoding.attention_mask for encoding in encodings], device=device)
-        vectors = self.bert(sg.asarray([encoding.ids for encoding in encodings], device=device), mask)
-        pooled = vectors[:, 0] if self.first_token_only else sg.sum(vectors * mask[:, :, None], axis=1)
-        return pooled * sg.rsqrt(sg.sum(pooled * pooled, axis=1, keepdims=True))
+        tokens = sg.asarray([encoding.ids for encoding in encodings], device=device)
+        return tokens, sg.asarray([encoding.attention_mask for encoding in encodings], device=device)
+
+    def forward(self, sentences):
+        return sentence_vectors(self.bert, *self.tokenize(sentences), self.first_token_only)
 
 
 @sg.no_grad()

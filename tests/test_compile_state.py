@@ -58,6 +58,11 @@ CHANGES = {
     "ParameterList": ("a = nn.ParameterList([sg.ones(2)])\nf = lambda x: x * sum(a)", "a.append(sg.ones(2))"),
     "UserDict": ("a = collections.UserDict(k=2)\nf = lambda x: x * a['k']", "a['k'] = 3"),
     "NumPy array": ("a = np.full(2, 2.0)\nf = lambda x: x * float(a.sum())", "a[0] = 3"),
+    "context variable": (
+        "from contextvars import *\nk = ContextVar('k', default=2)\nf = lambda x: x * k.get()",
+        "k.set(3)",
+    ),
+    "ChainMap": ("a = collections.ChainMap({}, {'k': 2})\nf = lambda x: x * a['k']", "a['k'] = 3"),
     "bytearray": ("a = bytearray([2])\nf = lambda x: x * a[0]", "a[0] = 3"),
     "imported inside": (
         "a = sys.modules['settings'] = types.ModuleType('settings')\na.k, a.__file__ = 2, 'settings.py'\n"
@@ -85,6 +90,17 @@ def test_an_array_that_is_only_borrowed_may_change_freely():
         table[:] = value
         assert f(sg.ones(2)).tolist() == [value] * 2
     assert f.captures == 1
+
+
+def test_an_array_too_large_to_compare_is_read_eagerly_unless_it_cannot_change_unseen():
+    table = np.ones(300_000, "float32")
+    f, borrows = sg.compile(lambda x: x * float(table[7])), sg.compile(lambda x: x * sg.asarray(table)[7])
+    with pytest.warns(RuntimeWarning, match="large array"):
+        f(sg.ones(1))
+    table[7] = 3
+    assert f(sg.ones(1)).item() == borrows(sg.ones(1)).item() == 3
+    table.flags.writeable = False
+    assert sg.compile(f.__wrapped__)(sg.ones(1)).item() == 3
 
 
 def test_each_thread_has_its_own_locals():

@@ -1,6 +1,6 @@
 """Whether ops are being recorded, which each thread decides for itself."""
 
-from ..core.compat import named, thread_id
+from ..core.compat import MICROPYTHON, load, restoring, thread_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,8 +35,15 @@ class recording:
     def __enter__(self) -> None:
         self.previous.setdefault(thread_id(), []).append(switch(self.enabled))
 
-    def __exit__(self, *exception: object) -> None:
+    def _leave(self, *exception: object) -> None:
         switch(self.previous[thread_id()].pop())
+
+    def _restorer(self) -> "Callable[[object], object]":
+        thread = thread_id()
+        restore = paused.add if thread in paused else paused.discard
+        return lambda _: restore(thread)
+
+    __exit__ = restoring(_restorer, _leave)
 
     def __call__(self, function: "Callable[..., Any]") -> "Callable[..., Any]":
         def decorated(*args: "Any", **kwargs: "Any") -> "Any":
@@ -44,7 +51,11 @@ class recording:
                 result = function(*args, **kwargs)
             return self._stepped(result) if type(result) is _GENERATOR else result
 
-        return named(decorated, getattr(function, "__name__", "decorated"), getattr(function, "__doc__", ""))
+        if not MICROPYTHON:  # as `functools.wraps` does, which is beyond what computing may import
+            for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+                setattr(decorated, name, getattr(function, name, getattr(decorated, name)))
+            decorated.__wrapped__ = function  # type: ignore[attr-defined]
+        return decorated
 
     def _stepped(self, generator: "Generator[Any, Any, Any]") -> "Generator[Any, Any, Any]":
         """A generator's body runs after its function has returned, so the switch goes round each step."""
@@ -80,6 +91,8 @@ class set_grad_enabled(recording):
             raise TypeError(f"set_grad_enabled: mode must be a bool, not {type(mode).__name__}")
         super().__init__(mode)
         self.before: "bool | None" = switch(mode)
+        if not MICROPYTHON:  # a later thread may be given this one's number
+            load("core.forks").forget_when_thread_ends(paused)
 
     def _undo(self) -> None:
         """Only a later `with` or `@` shows that the switch was not meant to last."""

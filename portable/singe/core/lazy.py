@@ -59,6 +59,8 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
                 value = load(path) if source == "." else getattr(load(path), source)
                 if _source_name(with_axes, name):
                     value = with_pytorch_keywords(value, name)
+                if getattr(value, "__module__", None) == ROOT:
+                    value.__module__, value.__qualname__ = package, name  # where pickle looks for a generated function
                 setattr(sys.modules[package], name, value)
                 return value
         if MICROPYTHON:  # whose `from . import module` asks here first, and gives up at an AttributeError

@@ -8,7 +8,7 @@ from ..autograd.walk import in_order
 from ..core.compat import optional
 from ..core.interception import intercepted
 from .arguments import StandIns, members
-from .guards import Guards
+from .guards import Guards, is_borrowed
 from .history import is_data, is_numeric
 from .holders import ABSENT, Items, ModuleState, fill
 from .ir import is_constant
@@ -272,6 +272,8 @@ class Capture:
         reachable = {storage for _, storage, _, _ in self.snapshot.tensors}
         if any(storage.shared and storage not in reachable for storage in self.written):
             raise Uncapturable("it writes to a tensor over another library's memory")
+        if not all(is_borrowed(array, self.lasting) for array in self.snapshot.large_arrays):
+            raise Uncapturable("it may read a large array that could change unseen. Make that a tensor, or read-only")
 
     def _note_gradients(self, outputs: "list[Tensor]", result_tensors: "list[Tensor]") -> None:
         """Find the outputs that `backward` could still be called on, and the leaves that it would reach."""

@@ -1,5 +1,7 @@
 """A compiled function: finding the capture that serves a call, or making one."""
 
+import sys
+
 from ..autograd.switch import paused
 from ..core.compat import optional, thread_id
 from ..core.host import new_lock
@@ -28,8 +30,9 @@ _MOST_VARIANTS = 8  # of one signature. After that many more captures than hits,
 _MOST_NEW_OBJECTS = 16  # After that many in a row, an argument is captured only when it comes again.
 
 # These return their module. `compile(model).eval()` must not lose the compiling.
-_FLUENT = ("train", "eval", "requires_grad_", "apply", "to", "cpu", "half", "bfloat16", "float", "double")
+_FLUENT = ("train", "eval", "requires_grad_", "apply", "to", "cpu", "cuda", "half", "bfloat16", "float", "double")
 _BoundMethod: "Any" = type(History().note)
+_Function = type(captured)
 
 
 class _Variants:
@@ -186,6 +189,8 @@ class Compiled:
         return Module if isinstance(self.__wrapped__, Module) else Compiled
 
     def __getattr__(self, name: str) -> "Any":
+        if name == "__deepcopy__":  # the copy would not be compiled
+            raise AttributeError(name)
         found = getattr(self.__wrapped__, name)
         if name not in _FLUENT or not isinstance(self, Module):
             return found
@@ -206,10 +211,21 @@ class Compiled:
         return self if instance is None else _BoundMethod(self, instance)
 
     def __reduce__(self) -> "tuple[Any, ...]":
-        return Compiled, (self.__wrapped__, self._options)
+        """Captures are left out, since they suit only this machine."""
+        function = self.__wrapped__
+        if type(function) is _Function and _named(function.__module__, function.__qualname__) is self:
+            function.__qualname__ += ".__wrapped__"  # pickle goes by the name, which the decorator gave to `self`
+        return Compiled, (function, self._options)
 
     def __repr__(self) -> str:
         return f"compile({self.__wrapped__!r})"
+
+
+def _named(module: str, path: str) -> "Any":
+    found: "Any" = sys.modules.get(module)
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 def _described(options: "Options", args: "Any", kwargs: "dict[str, Any]") -> "tuple[Any, Arguments]":

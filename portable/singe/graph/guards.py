@@ -57,10 +57,11 @@ def _checker(slots: "list[Filled]", holders: "list[Holder]", arrays: "list[Any]"
     return are_unchanged
 
 
-def _is_borrowed(array: "Any", storages: "Iterable[Storage]") -> bool:
+def is_borrowed(array: "Any", storages: "Iterable[Storage]") -> bool:
     """A graph reads such an array on every call, so it is free to change."""
     numpy = sys.modules.get("numpy")
-    return numpy is not None and any(each.shared and numpy.may_share_memory(array, each.buffer) for each in storages)
+    buffers = [each.buffer for each in storages if each.shared]
+    return any(numpy.may_share_memory(array, each) if numpy else memoryview(each).obj is array for each in buffers)
 
 
 class Guards:
@@ -76,7 +77,7 @@ class Guards:
             for key, value in holder.before.items()
             if not exempt or (holder, key) not in exempt
         ]
-        arrays = [each for each in snapshot.arrays if not _is_borrowed(each[0], lasting)]
+        arrays = [each for each in snapshot.arrays if not is_borrowed(each[0], lasting)]
         self.is_polled = bool(arrays) or not all(holder.is_quiet for holder in holders)
         self.poll, self._look = [
             _checker(

@@ -162,6 +162,45 @@ class Attributes(Holder):
         _assign(self.owner, key, value)
 
 
+class Defaults(Holder):
+    """A function's default values, by position or keyword, where their containers are made anew on each reading."""
+
+    is_sized = False
+
+    def keys(self) -> "Iterable[Any]":
+        return list(range(len(self.owner.__defaults__ or ()))) + list(self.owner.__kwdefaults__ or ())
+
+    def get(self, key: "int | str") -> "Any":
+        values = self.owner.__kwdefaults__ if isinstance(key, str) else dict(enumerate(self.owner.__defaults__ or ()))
+        return (values or {}).get(key, ABSENT)
+
+    def put(self, key: "int | str", value: "Any") -> None:
+        function = self.owner
+        if isinstance(key, str):
+            function.__kwdefaults__ = {**function.__kwdefaults__, key: value}
+        else:
+            function.__defaults__ = function.__defaults__[:key] + (value,) + function.__defaults__[key + 1 :]
+
+
+class ContextValue(Holder):
+    """What a context variable holds in the caller's context."""
+
+    is_sized = False
+
+    def keys(self) -> "Iterable[Any]":
+        return [None]
+
+    def get(self, key: None) -> "Any":
+        try:
+            return self.owner.get()
+        except LookupError:
+            return ABSENT
+
+    def put(self, key: None, value: "Any") -> None:
+        if value is not ABSENT:
+            self.owner.set(value)
+
+
 def _assign(owner: "Any", name: str, value: "Any") -> None:
     if value is ABSENT:
         delattr(owner, name)

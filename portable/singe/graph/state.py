@@ -9,7 +9,19 @@ import sys
 from ..core.compat import ROOT
 from ..core.tensor import Tensor
 from .arguments import WRAPPED
-from .holders import Attributes, ClassNamespace, Globals, Holder, Hooks, Items, Members, ModuleState, Namespace
+from .holders import (
+    Attributes,
+    ClassNamespace,
+    ContextValue,
+    Defaults,
+    Globals,
+    Holder,
+    Hooks,
+    Items,
+    Members,
+    ModuleState,
+    Namespace,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +32,9 @@ _FUNCTION, _MODULE, _CODE = type(lambda: 0), type(sys), type((lambda: 0).__code_
 _SLOT = type(vars(Tensor)["storage"])
 _LEAVES = {type(None), bool, int, float, complex, str, bytes, range, _CODE}
 _STANDARD_LIBRARY = getattr(sys.modules.get("os"), "__file__", "\0").rpartition("os.py")[0] or "\0"
-_MOST_ARRAY_BYTES = 1 << 16  # to compare on each call
+_MOST_ARRAY_BYTES = 1 << 20  # to compare on each call
 
-_IMPLIED_NAMES = ("forward", "step", "get_lr", "backward", "data", "maps") + WRAPPED  # libraries look for these
+_IMPLIED_NAMES = ("forward", "step", "get_lr", "backward") + WRAPPED  # libraries look for these
 _NAMES_FOR_ALL = {"getattr", "attrgetter", "vars", "__dict__", "asdict", "astuple"}  # these can reach any attribute
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _IDLE_METHODS = _CONSTRUCTORS + ("__repr__", "__str__", "__eq__", "__getstate__", "__setstate__", "__annotate_func__")
@@ -93,6 +105,7 @@ class Snapshot:
         self.gradients: "list[Holder]" = []
         self.tensors: "list[tuple[Tensor, Any, Any, int]]" = []  # each with its storage, layout and offset
         self.arrays: "list[tuple[Any, Callable[[], Any], Any]]" = []  # each with a way to read it, and what that gave
+        self.large_arrays: "list[Any]" = []  # which can change, and are too large to compare
         self.unimported: "set[str]" = set()  # the modules that the code may import when it runs
         self.has_iterator = False
         self._classes: "dict[type, bool]" = {}  # whether each is built on an optimizer, a scheduler or the like
@@ -143,10 +156,14 @@ class Snapshot:
             self._hold(Items(value))
         elif isinstance(value, set):
             self._hold(Members(value))
-        elif kind.__name__ in ("ndarray", "array", "bytearray"):
+        elif any(base.__name__ in ("ndarray", "array", "bytearray") for base in kind.__mro__):
             if (value.nbytes if hasattr(value, "nbytes") else len(value)) <= _MOST_ARRAY_BYTES:
                 read = value.copy if kind is bytearray else value.tobytes
                 self.arrays.append((value, read, read()))
+            elif not hasattr(value, "flags") or value.flags.writeable:
+                self.large_arrays.append(value)
+        elif kind.__name__ == "ContextVar":
+            self._hold(ContextValue(value))
         elif hasattr(kind, "__next__") and self._is_foreign(kind) and not hasattr(kind, "write"):
             self.has_iterator = True
 
@@ -163,6 +180,8 @@ class Snapshot:
         self._pending += [getattr(function, name) for name in parts]
         lasting = [name for name in parts if getattr(function, name) is getattr(function, name)]  # PyPy copies some
         self._hold(Attributes(function, lasting))
+        if lasting != parts:
+            self._hold(Defaults(function))
         if vars(function):
             self._hold(Namespace(vars(function), self.names.among))
         self._visit_globals(function.__globals__, _names_in(function.__code__))
@@ -210,6 +229,8 @@ class Snapshot:
             self._hold_ours(attributes)
         elif any(base.__name__ == "_local" for base in type(value).__mro__):  # each thread has a dict of its own
             self._hold(Attributes(value, self.names.among(attributes)))
+        elif any(base.__module__ == "collections" for base in type(value).__mro__):  # such as a UserDict's `data`
+            self._hold(Namespace(attributes, list))
         else:
             self._hold(Namespace(attributes, self.names.among))
 

@@ -42,6 +42,7 @@ class Hook:
         self.with_kwargs = with_kwargs
 
     def remove(self) -> None:
+        """Stop running the function."""
         if self in self.hooks:
             self.hooks.remove(self)
             changes[0] += 1
@@ -69,6 +70,7 @@ class Module:
         self.training = True
 
     def forward(self, *args: "Any", **kwargs: "Any") -> "Any":
+        """Compute the output. Subclasses define this, and callers call the module itself."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
@@ -122,6 +124,7 @@ class Module:
         self._assign(role, name, value)
 
     def register_parameter(self, name: str, param: "Parameter | None") -> None:
+        """Add a parameter, or keep its name with None."""
         self._register(PARAMETER, name, param)
 
     def register_buffer(self, name: str, tensor: "Tensor | None", persistent: bool = True) -> None:
@@ -130,6 +133,7 @@ class Module:
         (self._transient.discard if persistent else self._transient.add)(name)
 
     def add_module(self, name: str, module: "Module | None") -> None:
+        """Add a child, or keep its name with None."""
         self._register(CHILD, name, module)
 
     register_module = add_module
@@ -158,22 +162,27 @@ class Module:
         return self._walk(prefix, set() if remove_duplicate else None)
 
     def named_children(self) -> "Iterator[tuple[str, Module]]":
+        """Each direct child once, with its name."""
         return _distinct(iter(self._members(CHILD)))
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> "Iterator[tuple[str, Parameter]]":
+        """The parameters, with their dotted names."""
         return self._tensors(PARAMETER, prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> "Iterator[tuple[str, Tensor]]":
+        """The buffers, with their dotted names."""
         return self._tensors(BUFFER, prefix, recurse, remove_duplicate)
 
     def modules(self) -> "Iterator[Module]":
+        """This module and all below it, parents first."""
         return (module for _, module in self.named_modules())
 
     def children(self) -> "Iterator[Module]":
+        """Each direct child once."""
         return (child for _, child in self.named_children())
 
     def parameters(self, recurse: bool = True) -> "Iterator[Parameter]":
@@ -181,6 +190,7 @@ class Module:
         return (x for _, x in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> "Iterator[Tensor]":
+        """Each buffer once."""
         return (x for _, x in self.named_buffers(recurse=recurse))
 
     def _member_at(self, role: str, target: str) -> "Any":
@@ -193,12 +203,15 @@ class Module:
         return found
 
     def get_submodule(self, target: str) -> "Module":
+        """The module at a dotted path."""
         return self._member_at(CHILD, target) if target else self
 
     def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path."""
         return self._member_at(PARAMETER, target)  # type: ignore[no-any-return]
 
     def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted path."""
         return self._member_at(BUFFER, target)  # type: ignore[no-any-return]
 
     def apply(self: "M", fn: "Callable[[Module], Any]") -> "M":
@@ -235,6 +248,7 @@ class Module:
     # Training
 
     def train(self: "M", mode: bool = True) -> "M":
+        """Set `training` here and in every module below. Dropout and batch norm go by it."""
         if type(mode) is not bool:
             raise ValueError(f"train: mode must be True or False, not {mode!r}")
         self.training = mode
@@ -243,6 +257,7 @@ class Module:
         return self
 
     def eval(self: "M") -> "M":
+        """`train(False)`."""
         return self.train(False)
 
     def requires_grad_(self: "M", requires_grad: bool = True) -> "M":
@@ -252,6 +267,7 @@ class Module:
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop every parameter's gradient, or make it zeros."""
         for x in self.parameters():
             grad = x.grad
             if grad is not None:
@@ -335,18 +351,27 @@ class Module:
         return self
 
     def cpu(self: "M") -> "M":
+        """Move to the CPU."""
         return self.to("cpu")
 
+    def cuda(self: "M") -> "M":
+        """Move to the CUDA device."""
+        return self.to("cuda")
+
     def half(self: "M") -> "M":
+        """Cast to float16."""
         return self.to(dtypes.float16)
 
     def bfloat16(self: "M") -> "M":
+        """Cast to bfloat16."""
         return self.to(dtypes.bfloat16)
 
     def float(self: "M") -> "M":
+        """Cast to float32."""
         return self.to(dtypes.float32)
 
     def double(self: "M") -> "M":
+        """Cast to float64."""
         return self.to(dtypes.float64)
 
 
