@@ -35,6 +35,10 @@ def origins(package):
     return found
 
 
+def tensor_body():
+    return next(node.body for node in tree_of(tensor).body if getattr(node, "name", "") == "Tensor")
+
+
 def tensor_methods(statement):
     """The functions that a statement in Tensor's body installs on first use, by their names as methods."""
     owners = [(name, getattr(tensor, module, None), function) for name, module, function in methods_bound_by(statement)]
@@ -45,7 +49,7 @@ def members(cls):
     """The public methods and properties that a class defines itself."""
     found = dict(vars(cls))
     if cls is tensor.Tensor:
-        for statement in ast.parse(inspect.getsource(cls)).body[0].body:
+        for statement in tensor_body():
             found |= tensor_methods(statement)
     found = {name: getattr(member, "__func__", member) for name, member in found.items() if name[0] != "_"}
     return {name: member for name, member in found.items() if inspect.isfunction(member) or type(member) is property}

@@ -4,6 +4,8 @@ import inspect
 import re
 from importlib import import_module
 
+import singe
+
 from . import api
 from .boards import ROOT
 
@@ -30,7 +32,7 @@ def public_names(module):
 def entries(section):
     """Each public name of a section with its value. A class is followed by the methods that it does not inherit."""
     if section == "singe.Tensor":
-        yield from sorted(api.members(import_module("singe").Tensor).items(), key=_alphabetical)
+        yield from sorted(api.members(singe.Tensor).items(), key=_alphabetical)
         return
     module = import_module(section)
     for name, value in sorted(((name, getattr(module, name)) for name in public_names(module)), key=_alphabetical):
@@ -71,16 +73,27 @@ def _arguments(value, method):
     return text
 
 
+def _is_at_the_top(name, value):
+    owner, _, method = name.partition(".")
+    found = getattr(singe, owner, None)
+    if method:
+        return inspect.isclass(found) and api.members(found).get(method) is value
+    return found is value or (inspect.isfunction(value) and inspect.unwrap(found) is inspect.unwrap(value))
+
+
 def _section(section):
     """Names that differ in nothing else, as `conv1d` and `conv2d` do, share a row."""
-    rows, constants = {}, []
+    rows, constants, repeats = {}, [], []
     for name, value in entries(section):
         if is_constant(value):
             constants.append(f"`{name}`")
+        elif section != "singe" and _is_at_the_top(name, value):
+            repeats += [f"`{name}`"] * ("." not in name)
         else:
             arguments = _arguments(value, method=section == "singe.Tensor")
             rows.setdefault((arguments, description(value)), []).append(name)
-    lines = [f"## {section}\n", *([f"Constants: {', '.join(constants)}.\n"] if constants else [])]
+    lists = {"Constants": constants, "As under [singe](#singe)": repeats}
+    lines = [f"## {section}\n", *(f"{title}: {', '.join(names)}.\n" for title, names in lists.items() if names)]
     for (arguments, text), names in rows.items():
         lines.append(f"- {', '.join(f'**`{name}`**' for name in names)}{arguments and f' `{arguments}`'}: {text}")
     return "\n".join(lines) + "\n"

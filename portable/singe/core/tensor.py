@@ -1,4 +1,7 @@
-"""The tensor: storage, a layout and an offset. Its methods are functions of the op families."""
+"""The tensor: storage, a layout and an offset. Its methods are functions of the op families.
+
+Type checkers and editors read tensor.pyi instead, which `make generated` writes from this file.
+"""
 
 import sys
 
@@ -9,73 +12,40 @@ from .lazy import Methods, with_pytorch_keywords
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import builtins
-    from collections.abc import Callable
     from typing import Any
 
-    from .. import exchange
-    from ..autograd import leaves
-    from ..nn import init
-    from ..nn.functional import softmaxes
-    from ..ops import (
-        arithmetic,
-        assembly,
-        casting,
-        elementwise,
-        formulas,
-        gathering,
-        grids,
-        indexing,
-        methods,
-        printing,
-        products,
-        ranks,
-        reduction,
-        reshaping,
-        scan,
-        scattering,
-        searching,
-        sorting,
-        statistics,
-        values,
-        views,
-    )
     from .backend import Device
     from .dtypes import DType
     from .layout import Layout
     from .storage import Storage
     from .strides import Shape
 
-    class _Operators:
-        def __getattr__(self, name: str) -> "Callable[[Tensor, Any], Tensor]": ...
-
-    operators = _Operators()
-else:
-    exchange = Methods("exchange")
-    leaves = Methods("autograd.leaves")
-    init = Methods("nn.init")
-    softmaxes = Methods("nn.functional.softmaxes")
-    arithmetic = Methods("ops.arithmetic")
-    assembly = Methods("ops.assembly", with_pytorch_keywords)
-    casting = Methods("ops.casting")
-    elementwise = Methods("ops.elementwise")
-    gathering = Methods("ops.gathering", with_pytorch_keywords)
-    formulas = Methods("ops.formulas")
-    grids = Methods("ops.grids")
-    indexing = Methods("ops.indexing")
-    methods = Methods("ops.methods", with_pytorch_keywords)
-    ranks = Methods("ops.ranks", with_pytorch_keywords)
-    scattering = Methods("ops.scattering", with_pytorch_keywords)
-    operators = Methods("ops.operators")
-    printing = Methods("ops.printing")
-    products = Methods("ops.products")
-    reduction = Methods("ops.reduction", with_pytorch_keywords)
-    reshaping = Methods("ops.reshaping", with_pytorch_keywords)
-    scan = Methods("ops.scan", with_pytorch_keywords)
-    searching = Methods("ops.searching", with_pytorch_keywords)
-    sorting = Methods("ops.sorting", with_pytorch_keywords)
-    statistics = Methods("ops.statistics", with_pytorch_keywords)
-    values = Methods("ops.values")
-    views = Methods("ops.views", with_pytorch_keywords)
+exchange = Methods("exchange")
+leaves = Methods("autograd.leaves")
+init = Methods("nn.init")
+softmaxes = Methods("nn.functional.softmaxes")
+arithmetic = Methods("ops.arithmetic")
+assembly = Methods("ops.assembly", with_pytorch_keywords)
+casting = Methods("ops.casting")
+elementwise = Methods("ops.elementwise")
+gathering = Methods("ops.gathering", with_pytorch_keywords)
+formulas = Methods("ops.formulas")
+grids = Methods("ops.grids")
+indexing = Methods("ops.indexing")
+methods = Methods("ops.methods", with_pytorch_keywords)
+ranks = Methods("ops.ranks", with_pytorch_keywords)
+scattering = Methods("ops.scattering", with_pytorch_keywords)
+operators = Methods("ops.operators")
+printing = Methods("ops.printing")
+products = Methods("ops.products")
+reduction = Methods("ops.reduction", with_pytorch_keywords)
+reshaping = Methods("ops.reshaping", with_pytorch_keywords)
+scan = Methods("ops.scan", with_pytorch_keywords)
+searching = Methods("ops.searching", with_pytorch_keywords)
+sorting = Methods("ops.sorting", with_pytorch_keywords)
+statistics = Methods("ops.statistics", with_pytorch_keywords)
+values = Methods("ops.values")
+views = Methods("ops.views", with_pytorch_keywords)
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 

@@ -25,44 +25,63 @@ class Tensor:
     context: Any
     def __init__(self) -> None: ...
     @property
-    def shape(self) -> Shape: ...
+    def shape(self) -> Shape:
+        """The size of each axis, as a tuple."""
     @property
-    def dtype(self) -> DType: ...
+    def dtype(self) -> DType:
+        """The type of the elements."""
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """Where the elements are kept and computed on."""
     @property
-    def ndim(self) -> builtins.int: ...
+    def ndim(self) -> builtins.int:
+        """The number of axes."""
     @property
-    def size(self) -> builtins.int: ...
+    def size(self) -> builtins.int:
+        """The number of elements, as in NumPy. For the size of an axis, see `shape`."""
     @property
-    def T(self) -> Tensor: ...
+    def T(self) -> Tensor:
+        """The transposed view of a matrix. For more than two axes, see `mT`."""
     @property
-    def mT(self) -> Tensor: ...
+    def mT(self) -> Tensor:
+        """The view with the last two axes swapped."""
     @property
-    def real(self) -> Tensor: ...
+    def real(self) -> Tensor:
+        """The real parts, as a view."""
     @property
-    def imag(self) -> Tensor: ...
+    def imag(self) -> Tensor:
+        """The imaginary parts of a complex tensor, as a view."""
     @property
-    def requires_grad(self) -> builtins.bool: ...
+    def requires_grad(self) -> builtins.bool:
+        """Whether ops on it are recorded for `backward`."""
     @requires_grad.setter
     def requires_grad(self, wanted: builtins.bool) -> None: ...
     @property
-    def grad(self) -> Tensor | None: ...
+    def grad(self) -> Tensor | None:
+        """The gradient that `backward` has added up, or None."""
     @grad.setter
     def grad(self, grad: Tensor | None) -> None: ...
     @property
-    def is_leaf(self) -> builtins.bool: ...
+    def is_leaf(self) -> builtins.bool:
+        """Whether no recorded op made it."""
     @property
-    def data(self) -> Tensor: ...
+    def data(self) -> Tensor:
+        """The same memory, with no history."""
     @data.setter
     def data(self, data: Tensor) -> None: ...
     @property
-    def nbytes(self) -> builtins.int: ...
-    def dim(self) -> builtins.int: ...
-    def numel(self) -> builtins.int: ...
-    def element_size(self) -> builtins.int: ...
-    def is_floating_point(self) -> builtins.bool: ...
-    def is_contiguous(self) -> builtins.bool: ...
+    def nbytes(self) -> builtins.int:
+        """The size of the elements in bytes."""
+    def dim(self) -> builtins.int:
+        """The number of axes."""
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+    def element_size(self) -> builtins.int:
+        """The size of one element in bytes."""
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the dtype is a real floating-point one."""
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the elements lie in row-major order, with no gaps."""
     def __hash__(self) -> builtins.int: ...
     def __array_namespace__(self, *, api_version: str | None = None) -> Any: ...
     def __repr__(self) -> str: ...
@@ -91,18 +110,24 @@ class Tensor:
     def __invert__(self) -> Tensor: ...
     def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
         ...
-    def eq(self, other: Any) -> Tensor: ...
+    def eq(self, other: Any) -> Tensor:
+        """`equal`, element by element."""
     def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
         ...
-    def ne(self, other: Any) -> Tensor: ...
+    def ne(self, other: Any) -> Tensor:
+        """`not_equal`, element by element."""
     def __lt__(self, other: Any) -> Tensor: ...
     def __le__(self, other: Any) -> Tensor: ...
     def __gt__(self, other: Any) -> Tensor: ...
     def __ge__(self, other: Any) -> Tensor: ...
-    def lt(self, other: Any) -> Tensor: ...
-    def le(self, other: Any) -> Tensor: ...
-    def gt(self, other: Any) -> Tensor: ...
-    def ge(self, other: Any) -> Tensor: ...
+    def lt(self, other: Any) -> Tensor:
+        """`less`, element by element."""
+    def le(self, other: Any) -> Tensor:
+        """`less_equal`, element by element."""
+    def gt(self, other: Any) -> Tensor:
+        """`greater`, element by element."""
+    def ge(self, other: Any) -> Tensor:
+        """`greater_equal`, element by element."""
     def __add__(self, other: Any) -> Tensor: ...
     def __radd__(self, other: Any) -> Tensor: ...
     def __iadd__(self, other: Any) -> Tensor: ...
@@ -161,28 +186,38 @@ class Tensor:
         """`x` with the given dtype and device, or with those of another tensor. `non_blocking` has no effect."""
     def to_device(self, device: Device | str, *, stream: None = None) -> Tensor:
         """`x` on another device, or `x` itself if it is already there."""
-    def type_as(self, other: Tensor) -> Tensor: ...
+    def type_as(self, other: Tensor) -> Tensor:
+        """`x` with the dtype and device of `other`."""
     def new_full(self, shape: Ints, fill_value: Scalar, *, dtype: DType | None = None, device: Where = None) -> Tensor:
         """`full`, by default with the dtype and device of `x`."""
-    def new_ones(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor: ...
-    def new_tensor(self, data: Any, *, dtype: DType | None = None, device: Where = None) -> Tensor: ...
-    def new_zeros(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor: ...
-    def new_empty(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor: ...
+    def new_ones(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor:
+        """`ones`, by default with the dtype and device of `x`."""
+    def new_tensor(self, data: Any, *, dtype: DType | None = None, device: Where = None) -> Tensor:
+        """`tensor`, by default with the dtype and device of `x`."""
+    def new_zeros(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor:
+        """`zeros`, by default with the dtype and device of `x`."""
+    def new_empty(self, *shape: Any, dtype: DType | None = None, device: Where = None) -> Tensor:
+        """`zeros`, by default with the dtype and device of `x`."""
     def copy_(self, source: Any) -> Tensor:
         """Overwrite `x` with a tensor or a number, broadcast to its shape and cast to its dtype."""
     def fill_(self, source: Any) -> Tensor:
         """Overwrite `x` with a tensor or a number, broadcast to its shape and cast to its dtype."""
-    def zero_(self) -> Tensor: ...
+    def zero_(self) -> Tensor:
+        """Fill with zeros, in place."""
     def uniform_(self, a: builtins.float = 0.0, b: builtins.float = 1.0, generator: Source = None) -> Tensor:
         """Uniform in [a, b)."""
-    def normal_(self, mean: builtins.float = 0.0, std: builtins.float = 1.0, generator: Source = None) -> Tensor: ...
+    def normal_(self, mean: builtins.float = 0.0, std: builtins.float = 1.0, generator: Source = None) -> Tensor:
+        """Fill with normal random numbers."""
     def add_(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """x += alpha * other."""
     def sub_(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """x -= alpha * other."""
-    def mul_(self, other: Any) -> Tensor: ...
-    def div_(self, other: Any) -> Tensor: ...
-    def pow_(self, other: Any) -> Tensor: ...
+    def mul_(self, other: Any) -> Tensor:
+        """`multiply`, in place."""
+    def div_(self, other: Any) -> Tensor:
+        """`divide`, in place."""
+    def pow_(self, other: Any) -> Tensor:
+        """`pow`, in place."""
     def addcmul_(self, first: Tensor, second: Tensor, *, value: Scalar = 1) -> Tensor:
         """x += value * first * second."""
     def addcdiv_(self, first: Tensor, second: Tensor, *, value: Scalar = 1) -> Tensor:
@@ -225,18 +260,22 @@ class Tensor:
         """`masked_scatter`, in place."""
     def scatter_(
         self, axis: builtins.int = ..., index: Tensor = ..., src: Operand = ..., *, dim: builtins.int = ...
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """`scatter`, in place."""
     def scatter_add_(
         self, axis: builtins.int = ..., index: Tensor = ..., src: Operand = ..., *, dim: builtins.int = ...
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """`scatter_add`, in place."""
     def scatter_reduce_(self, *args: Any, **kwargs: Any) -> Tensor:
         """`scatter_reduce`, in place."""
     def index_fill_(
         self, axis: builtins.int = ..., index: Tensor = ..., source: Operand = ..., *, dim: builtins.int = ...
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """`index_copy` or `index_fill`, in place."""
     def index_copy_(
         self, axis: builtins.int = ..., index: Tensor = ..., source: Operand = ..., *, dim: builtins.int = ...
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """`index_copy` or `index_fill`, in place."""
     def index_add_(
         self,
         axis: builtins.int = ...,
@@ -245,7 +284,8 @@ class Tensor:
         *,
         alpha: Scalar = 1,
         dim: builtins.int = ...,
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """`index_add`, in place."""
     def reshape(self, *sizes: Any, shape: Ints = ()) -> Tensor:
         """`reshape`, with the shape as a tuple or spelled out."""
     def view(self, *shape: Any) -> Tensor:
@@ -258,10 +298,14 @@ class Tensor:
         """`swapaxes`, with PyTorch's names."""
     def swapaxes(self, axis1: builtins.int, axis2: builtins.int) -> Tensor:
         """Exchange two axes."""
-    def view_as(self, other: Tensor) -> Tensor: ...
-    def reshape_as(self, other: Tensor) -> Tensor: ...
-    def expand_as(self, other: Tensor) -> Tensor: ...
-    def t(self) -> Tensor: ...
+    def view_as(self, other: Tensor) -> Tensor:
+        """`reshape`, to the shape of `other`."""
+    def reshape_as(self, other: Tensor) -> Tensor:
+        """`reshape`, to the shape of `other`."""
+    def expand_as(self, other: Tensor) -> Tensor:
+        """`expand`, to the shape of `other`."""
+    def t(self) -> Tensor:
+        """The same as `T`."""
     def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor:
         """A diagonal of the matrices that two axes span, as a new last axis."""
     def stride(self, axis: builtins.int | None = None, *, dim: builtins.int | None = ...) -> Any:
@@ -344,8 +388,10 @@ class Tensor:
         """`x` held between `min` and `max`. Where they cross, `max` wins."""
     def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """`x` held between `min` and `max`. Where they cross, `max` wins."""
-    def clamp_min(self, min: Operand) -> Tensor: ...
-    def clamp_max(self, max: Operand) -> Tensor: ...
+    def clamp_min(self, min: Operand) -> Tensor:
+        """`clip`, with a lower limit alone."""
+    def clamp_max(self, max: Operand) -> Tensor:
+        """`clip`, with an upper limit alone."""
     def lerp(self, end: Operand, weight: Operand) -> Tensor:
         """start + weight * (end - start), which is exact at both ends."""
     def exp(self) -> Tensor:
@@ -743,14 +789,22 @@ class Tensor:
     def __reduce_ex__(self, protocol: Any) -> tuple[typing.Any, ...]: ...
     def __copy__(self) -> Tensor: ...
     def __deepcopy__(self, memo: dict[builtins.int, typing.Any]) -> Tensor: ...
-    def cpu(self) -> Tensor: ...
-    def bfloat16(self) -> Tensor: ...
-    def int(self) -> Tensor: ...
-    def double(self) -> Tensor: ...
-    def half(self) -> Tensor: ...
-    def long(self) -> Tensor: ...
-    def float(self) -> Tensor: ...
-    def bool(self) -> Tensor: ...
+    def cpu(self) -> Tensor:
+        """`to("cpu")`."""
+    def bfloat16(self) -> Tensor:
+        """`to(bfloat16)`."""
+    def int(self) -> Tensor:
+        """`to(int32)`."""
+    def double(self) -> Tensor:
+        """`to(float64)`."""
+    def half(self) -> Tensor:
+        """`to(float16)`."""
+    def long(self) -> Tensor:
+        """`to(int64)`."""
+    def float(self) -> Tensor:
+        """`to(float32)`."""
+    def bool(self) -> Tensor:
+        """`to(bool)`."""
 
 def wrap(storage: Storage, layout: Layout, offset: builtins.int = 0) -> Tensor:
     """A tensor over `storage`. The caller answers for the layout staying inside it."""
