@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..cases.kinds import ARRAYS, Input, Timed
+from ..cases.kinds import ARRAYS, Input, Timed, integers
+from ..libraries import normal
 
 SIZES = ("small", "large")
 
@@ -24,6 +25,22 @@ N, THIRD = Extent(203, 1_000_003), Extent(67, 333_337)
 ROWS, COLUMNS = Extent(13, 907), Extent(17, 1103)
 VECTOR, MATRIX, TALL, WIDE = (N,), (ROWS, COLUMNS), (THIRD, 3), (3, THIRD)
 CUBE = (Extent(5, 89), Extent(6, 101), Extent(7, 113))
+TRANSPOSED, STEPPED = Input(MATRIX[::-1], view=lambda x: x.T), Input(MATRIX, view=lambda x: x[::2, 1::2])
+HALVES = ("float16", "bfloat16")
+
+
+def typed(dtype, shape=VECTOR):
+    """Random values that suit a dtype."""
+    if dtype == "complex64":
+        return Input(shape, dtype, lambda *shape, seed: normal(*shape, seed=seed) + 1j * normal(*shape, seed=seed + 9))
+    if "float" in dtype:
+        return Input(shape, dtype)
+    return integers(shape, {"bool": 2, "int32": 10**6, "int64": 10**9}.get(dtype, 100), dtype, low=int(dtype != "bool"))
+
+
+def places(shape, extent):
+    """Random positions on an axis of this extent."""
+    return Made(lambda xp, numbers, extent: numbers % extent, integers(shape, 2**40), extent)
 
 
 class Made:
@@ -55,7 +72,8 @@ def _make(lib, size, arguments, first_seed=0):
 def _tensor(lib, size, wanted, seed):
     shape = tuple(_at(size, extent) for extent in wanted.shape)
     values = _values(wanted.values, shape, seed)
-    return replace(wanted, shape=shape, values=lambda *_, seed: np.array(values)).make(lib, seed)
+    x = replace(wanted, shape=shape, values=lambda *_, seed: np.array(values), view=lambda x: x).make(lib, seed)
+    return wanted.view(x.copy() if lib.name == "numpy" else x)  # NumPy's come read-only, and some cases write
 
 
 @dataclass
@@ -66,16 +84,11 @@ class Corner:
     tolerance: float | None
     answer: Callable
     trains: bool
-    switches = {}
+    switches: dict = field(default_factory=dict)  # for `singe.configure`
 
     def prepare(self, lib, size):
         """The call to time."""
-        arguments = list(_make(lib, size, self.arguments))
-        if lib.name == "numpy":
-            for each in arguments:  # the call holds a reference, so that NumPy takes none for a temporary
-                if isinstance(each, np.ndarray) and (each.base is None or each.base.flags.owndata):
-                    (each if each.base is None else each.base).flags.writeable = each.flags.writeable = True
-        return functools.partial(self.spellings[lib.name], lib.xp, *arguments)
+        return functools.partial(self.spellings[lib.name], lib.xp, *_make(lib, size, self.arguments))
 
     def mentions(self):
         """The words of the name, and the attributes that singe's spelling uses."""
@@ -92,3 +105,17 @@ def case(name, function, *arguments, tolerance=Timed.tolerance, answer=lambda re
     """
     spellings = {"singe": function, **dict.fromkeys(ARRAYS, function), **peers}
     return Corner(name, {lib: each for lib, each in spellings.items() if each}, arguments, tolerance, answer, trains)
+
+
+def variants(name, function, inputs, *others, **options):
+    """A case for each entry of `inputs`, which maps words for the name to the first argument, or a list of them."""
+    for words, given in inputs.items():
+        arguments = given if isinstance(given, list) else [given]
+        lacking = {"numpy": None} if "bfloat16" in words else {}
+        rounding = {"tolerance": 2e-2} if any(half in words for half in HALVES) else {}
+        yield case(f"{name} {words}".strip(), function, *arguments, *others, **{**options, **rounding, **lacking})
+
+
+def in_dtypes(dtypes, shape=VECTOR, count=1):
+    """Inputs for `variants`."""
+    return {dtype: [typed(dtype, shape)] * count for dtype in dtypes.split()}
