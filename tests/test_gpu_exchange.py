@@ -1,6 +1,7 @@
 """DLPack on a card. PyTorch is the other library, where it has CUDA."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -128,3 +129,48 @@ def test_a_loan_ends_only_when_the_card_has_caught_up(lazy, monkeypatch):
     used = lazy.memory().used
     lazy.empty_cache()
     assert lazy.memory().used < used
+
+
+class OldProducer:
+    """From before DLPack 1, so it cannot be asked for a copy on the host."""
+
+    def __init__(self, array):
+        self.array, self.__dlpack_device__, self.streams = array, array.__dlpack_device__, []
+
+    def __dlpack__(self, stream=None):
+        self.streams.append(stream)
+        return self.array.__dlpack__(stream=stream)
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_an_old_producer_is_waited_for(torch, device):
+    for _ in range(2):
+        theirs = torch.zeros(1000, device="cuda")
+        hold_up(torch, torch.cuda.current_stream())
+        assert sg.from_dlpack(OldProducer(theirs.fill_(1)), device=device).sum().item() == 1000
+
+
+def test_an_import_does_not_disturb_a_recording_in_another_thread(torch):
+    x, producer = sg.zeros(3, device="cuda").add_(1), OldProducer(torch.ones(3, device="cuda"))
+    with ThreadPoolExecutor(1) as pool:
+        imports = []
+
+        def steps():
+            imports.append(pool.submit(sg.from_dlpack, producer))
+            wait(imports, timeout=0.3)
+            x.add_(1)
+
+        x.device.runtime.record(steps)()
+        assert producer.streams and (x + imports[0].result()).tolist() == [3] * 3
+
+
+def test_a_recording_that_another_library_spoils_does_no_harm(torch):
+    x = sg.zeros(3, device="cuda").add_(1)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="capture"):
+        x.device.runtime.record(lambda: (x.add_(1), wait([pool.submit(torch.cuda.synchronize)]), x.add_(1)))
+    x.device.runtime.record(lambda: x.add_(1))()
+    assert x.tolist() == [2] * 3
+
+
+def test_webgpu_goes_by_its_own_number():
+    assert sg.ones(1, device=gpu_named("wgpu")).__dlpack_device__() == (15, 0)

@@ -3,6 +3,7 @@
 # Work is counted in the time of one streamed element of a simple op, which is about a sixteenth of a nanosecond.
 WORK_PER_THREAD = 20_000  # less than this does not repay waking a thread
 WORK_PER_TASK = 16_384
+WATCHED_WORK = 1 << 24  # from here on a call looks out for Ctrl-C, which costs it a microsecond
 MULTIPLY_ADDS_PER_WORK = 8
 VECTOR_FUNCTION_WORK = 4
 
@@ -55,6 +56,8 @@ WINOGRAD_STREAMED_TILES = 32  # and otherwise a task has up to this many, to pay
 
 # GPUs.
 DEVICE_BLOCK_BYTES = 512  # the least block, and the grain of small ones
+DEVICE_GRAIN_BYTES = 128 << 20  # the most that a block is larger than its tensor
+UNDESTROYED_HANDLES = 256  # of dead kernels, plans and graphs, before the host waits so as to destroy them
 DEVICE_CACHE_FACTOR = 3  # spare blocks are given back once they exceed this many times the most ever in use,
 DEVICE_CACHE_SLACK = 64 << 20  # and this much more
 LEAST_RECORDED_LAUNCHES = 3  # fewer are quicker made one by one
@@ -72,6 +75,7 @@ UNROLLED_TRIPS = 64  # at most, of a loop over a thread's own array, which can t
 VECTOR_STEPS = 96  # at most, of a formula of which a thread computes several copies
 TRANSPOSED_SIDE = 64  # of a tile that passes through shared memory
 REDUCED_TERMS = 8  # that a thread of a reduction loads in one round
+ABREAST_TERMS = 4  # or vectors of them, if it has several neighbouring lines
 FOLDED_ROUNDS = (8, 32)  # a line that takes more than the first is cut into pieces, which take at most the second
 FOLDING_WAVES = 4  # how many times over those pieces should occupy the device
 SORTED_TILE = 2048  # entries that a block sorts
@@ -150,6 +154,12 @@ LIBRARY_WORKSPACE_BYTES = 32 << 20
 ROW_RUNS = 4  # to a thread, in a row that is not long
 ROW_THREADS = 128  # at least, in a block
 HELD_ELEMENTS = 32  # at most, of a row in one thread's registers
+LEAST_TEAM = 8  # threads to a row, if it has as many runs
+HOLDING_TEAM, STREAMING_TEAM = 1024, 512  # a row that would take more threads than the first is read in turns by these
+STREAMED_ELEMENTS = 16  # by a thread in one turn
+STASHED_BYTES = 104 * 1024  # of such a row, in shared memory
+NARROW_RUN_BYTES, SKEWED_RUNS = 4, 8  # a row with no wider runs is read from its first aligned one, if it has so many
+ABREAST_ROWS = 32  # at least, in a block, if their elements alternate in memory
 LONGEST_LONE_ROW = 1 << 18  # a few longer ones are left to reductions that split them
 POOLED_TAPS = 256  # a larger window is left to reductions
 FFT_CALLS = 16  # at most, for lines that are not the innermost axis; beyond that they are copied so that they are

@@ -12,13 +12,14 @@ from singe.core.storage import Storage
 from singe.kernel.definition import launch_for
 
 from . import ops
-from .ops import maps
+from .ops import maps, numbers
 from .ops.target import Target, only
 from .pool import DeviceStorage, Usage
 from .runtime import Runtime
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Call, Kernel, Plan, Tensors
+    from singe.core.tensor import Tensor
     from singe.graph.compiling import Options
     from singe.graph.ir import Graph
     from singe.graph.programs import Program
@@ -37,7 +38,9 @@ class GpuBackend(Backend):
 
     def kernel(self, call: Call) -> Kernel | None:
         self._check(call)
-        return self._authored(call) if call.op.family == "kernel" else ops.planned("kernel", self.target, call)
+        if call.op.family == "kernel":
+            return self._authored(call)
+        return self.runtime.pool.making_room(lambda: ops.planned("kernel", self.target, call))  # for a library's plan
 
     def _check(self, call: Call) -> None:
         for layout in call.inputs + call.outputs:
@@ -47,8 +50,11 @@ class GpuBackend(Backend):
             self.runtime.pool.check_size(layout.nbytes)
 
     def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
-        launch = getattr(kernel, "launch", None)
-        return self.runtime.shortcut(launch, call, kernel) if launch and not current() else None
+        if current():
+            return None
+        if hasattr(kernel, "shortcut"):
+            return kernel.shortcut()  # type: ignore[no-any-return]
+        return self.runtime.shortcut(kernel.launch, call, kernel) if hasattr(kernel, "launch") else None
 
     def program(self, graph: Graph, options: Options) -> Program | None:
         from .replay.program import program_for  # which eager programs never need
@@ -72,7 +78,7 @@ class GpuBackend(Backend):
             for place, clear in clears:
                 clear((outputs[place],))
             start(inputs[skip:] + outputs)
-            if unproven and runtime.recorded is None and (current() or Interceptor).has_values:
+            if unproven and not runtime.is_recording() and (current() or Interceptor).has_values:
                 runtime.synchronize()
                 unproven = False
 
@@ -89,8 +95,14 @@ class GpuBackend(Backend):
 
     def download(self, storage: Storage) -> Storage:
         assert isinstance(storage, DeviceStorage)
-        copy = CPU.backend().allocator(storage.nbytes)()
-        self.runtime.report(self.runtime.read(storage.pointer, memoryview(copy.buffer)[: storage.nbytes]))
+        return self._downloaded(storage, 0, storage.nbytes)
+
+    def download_values(self, x: Tensor) -> Storage:
+        return self._downloaded(x.storage, x.offset, x.layout.nbytes)
+
+    def _downloaded(self, storage: Storage, start: int, nbytes: int) -> Storage:
+        copy = CPU.backend().allocator(nbytes)()
+        self.runtime.download(storage.pointer, start, memoryview(copy.buffer)[:nbytes])
         return copy
 
 
@@ -101,6 +113,12 @@ class GPU(Device):
         self.runtime, self.sharing = runtime, runtime.sharing
         self.description = runtime.description
         self.widest_float = float64 if float64 in runtime.dtypes else float32
+        self.numbers = numbers.makers(runtime, self)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, str) and other.removesuffix(":0") == self.name)
+
+    __hash__ = Device.__hash__
 
     def synchronize(self) -> None:
         """Wait for all the work queued so far. Raises IndexError if any of it went out of bounds."""

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from singe.core.dispatch import forget_plans
 from singe.core.storage import _DERIVED_FACTOR, Derived, Storage
 
-from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK, LENT_BLOCKS
+from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK, DEVICE_GRAIN_BYTES, LENT_BLOCKS
 
 if TYPE_CHECKING:
     from .runtime import Runtime
+
+T = TypeVar("T")
 
 
 class DeviceStorage(Storage):
@@ -65,7 +68,7 @@ class Usage(NamedTuple):
 
 
 class Pool:
-    """Blocks come in eight sizes to each doubling, and each size has a list of spare ones."""
+    """Blocks come in eight sizes to each doubling, or more if they are huge, and each size has a list of spare ones."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -81,7 +84,7 @@ class Pool:
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         self.check_size(nbytes)
-        grain = max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4)
+        grain = min(max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4), DEVICE_GRAIN_BYTES)
         size = min(-(-max(nbytes, 1) // grain) * grain, self._runtime.limits.tensor_bytes)
         with self._runtime.lock:
             spares = self._spares[size]
@@ -104,9 +107,10 @@ class Pool:
         storage.shared = True
 
     def _take_back_loans(self) -> None:
-        if ended := _drained(self._ended_loans):
+        if count := len(self._ended_loans):  # more may end during the wait
             self._runtime.wait_for_others()
-            for loan, block in ended:
+            for _ in range(count):
+                loan, block = self._ended_loans.pop(0)
                 loan.spares.append(block)
 
     def usage(self) -> Usage:
@@ -116,41 +120,53 @@ class Pool:
 
     def empty_cache(self) -> None:
         with self._runtime.lock:
+            self._runtime.wait()
             self._take_back_loans()
-            blocks = []
             for size, spares in self._spares.items():
                 for block in _drained(spares):
-                    blocks.append(block)
                     self._reserved -= size
-            self._runtime.release(blocks)
+                    self._runtime.release(block)
+            self._runtime.wait()  # WebGPU frees memory only then
+
+    def making_room(self, attempt: Callable[[], T]) -> T:
+        """For anything that takes the device's memory, and can be tried again after a MemoryError."""
+        for make_room in () if self._runtime.is_recording() else (self.empty_cache, self._drop_everything):
+            try:
+                return attempt()
+            except MemoryError:
+                pass
+            make_room()
+        return attempt()
+
+    def _drop_everything(self) -> None:
+        """Plans hold tables and libraries' memory, and tensors may be held by cycles alone."""
+        forget_plans()
+        gc.collect()
+        self.empty_cache()
 
     def _new_block(self, size: int, nbytes: int) -> Any:
         runtime = self._runtime
         with runtime.lock:
             loans = [loan.nbytes for loan, _ in self._ended_loans[:]]
-            if (len(loans) > LENT_BLOCKS or sum(loans) > DEVICE_CACHE_SLACK) and runtime.recorded is None:
+            if (len(loans) > LENT_BLOCKS or sum(loans) > DEVICE_CACHE_SLACK) and not runtime.is_recording():
                 self._take_back_loans()
             used, cached = self.usage()
-            self._peak = max(self._peak, used + size)
-            if cached > DEVICE_CACHE_FACTOR * self._peak + DEVICE_CACHE_SLACK and runtime.recorded is None:
+            if cached > DEVICE_CACHE_FACTOR * self._peak + DEVICE_CACHE_SLACK and not runtime.is_recording():
                 self.empty_cache()
-            block = runtime.reserve(size)
-            if block is None and runtime.recorded is None:
-                gc.collect()  # tensors may be held by cycles alone
-                self.empty_cache()
-                block = runtime.reserve(size)
-            if block is None:
-                used = self.usage().used
-                raise MemoryError(f"cannot allocate {nbytes} bytes on {runtime.name}, where tensors take {used}")
+            try:
+                block = self.making_room(lambda: runtime.reserve(size))
+            except MemoryError:
+                taken = f"where tensors take {self.usage().used}"
+                raise MemoryError(f"cannot allocate {nbytes} bytes on {runtime.name}, {taken}") from None
             self._reserved += size
+            self._peak = max(self._peak, used + size)
             return block
 
 
-def _drained(spares: list[Any]) -> list[Any]:
+def _drained(spares: list[Any]) -> Iterator[Any]:
     """Other threads take and return blocks meanwhile, with no lock."""
-    blocks = []
     try:
         while True:
-            blocks.append(spares.pop())
+            yield spares.pop()
     except IndexError:
-        return blocks
+        return

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from .pool import Pool
 
@@ -51,25 +54,29 @@ class Runtime:
         self.pool = Pool(self)
         self.faults: WeakValueDictionary[int, Fault] = WeakValueDictionary()  # by the number that a kernel leaves
         self.recorded: list[Any] | None = None  # while recording: all that a replay needs kept alive
+        self.suspects: set[threading.Thread] = set()  # have queued work that may fault, since the last wait
+        self._owed: WeakKeyDictionary[threading.Thread, Exception] = WeakKeyDictionary()
+        self._recorder: int | None = None
+        self._process = os.getpid()
 
     def reserve(self, nbytes: int) -> Any:
-        """The handle of a new block, or None if memory is short."""
+        """The handle of a new block, or a MemoryError."""
         raise NotImplementedError
 
-    def release(self, blocks: list[Any]) -> None:
-        """Gives blocks back to the system, once the work queued on them is done."""
+    def release(self, block: Any) -> None:
+        """Gives a block, which no queued work uses, back to the system."""
         raise NotImplementedError
 
     def write(self, block: Any, data: memoryview) -> None:
         """Queues a copy of `data`, which the caller may change at once, to the start of a block."""
         raise NotImplementedError
 
-    def read(self, block: Any, into: memoryview) -> int:
-        """Copies the start of a block to the host, and returns what `wait` does."""
+    def read(self, block: Any, into: memoryview, start: int = 0) -> int:
+        """Waits, and copies any bytes of a block to the host. Returns and clears a kernel's fault, or 0."""
         raise NotImplementedError
 
-    def wait(self) -> int:
-        """Waits for all queued work. Returns and clears the fault that a kernel has left, or 0."""
+    def wait(self) -> None:
+        """Waits for all queued work, and leaves any fault in place."""
         raise NotImplementedError
 
     def wait_for_others(self) -> None:
@@ -111,29 +118,58 @@ class Runtime:
         raise NotImplementedError
 
     def synchronize(self) -> None:
-        self.report(self.wait())
+        self.download(None, 0, memoryview(bytearray()))
 
-    def report(self, fault: int) -> None:
-        if fault:
-            meaning = self.faults.get(fault, Fault(IndexError, f"a kernel on {self.name} has failed"))
-            raise meaning.kind(meaning.message)
+    def download(self, block: Any, start: int, into: memoryview) -> None:
+        """Reads, and raises any fault. Each thread that may have caused it gets it too, or would trust its results."""
+        with self.direct():
+            thread = threading.current_thread()
+            if fault := self.read(block, into, start):
+                meaning = self.faults.get(fault, Fault(IndexError, f"a kernel on {self.name} has failed"))
+                error = meaning.kind(meaning.message)
+                self._owed.update({each: copy.copy(error) for each in (*self.suspects, thread)})
+            self.suspects.clear()
+            if thread in self._owed:
+                raise self._owed.pop(thread)
 
-    @contextmanager
-    def direct(self) -> Iterator[None]:
+    def is_recording(self) -> bool:
+        """Whether this thread is. Any other would have to wait for the lock."""
+        return self._recorder == threading.get_ident()
+
+    def direct(self) -> AbstractContextManager[object]:
         """Holds the queue, for something that a recording cannot contain."""
-        with self.lock:
-            if self.recorded is not None:
-                raise RuntimeError(f"{self.name}: cannot transfer, wait or record while launches are being recorded")
-            yield
+        if self.is_recording():
+            raise RuntimeError(f"{self.name}: cannot transfer, wait or record while launches are being recorded")
+        return self.lock
 
     @contextmanager
     def recording(self) -> Iterator[list[Any]]:
-        with self.direct():
-            self.recorded = []
+        with self.direct(), uninterrupted():
+            self.recorded, self._recorder = [], threading.get_ident()
             try:
                 yield self.recorded
             finally:
-                self.recorded = None
+                self.recorded = self._recorder = None
+
+    def check_process(self) -> None:
+        if os.getpid() != self._process:
+            raise RuntimeError(f"{self.name}: a device does not survive fork; start processes with 'spawn'")
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Puts off Ctrl-C until the end of some steps that would leave the queue broken if they stopped half way."""
+    handler, presses = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            handler(*presses[0])
 
 
 def needs_extra(device: str, what: str) -> RuntimeError:

@@ -36,7 +36,8 @@ class Sharing:
     def __init__(self, runtime: StreamRuntime) -> None:
         self._runtime = runtime
         self.place = (runtime.vendor.dlpack_type, 0)
-        self.stream = runtime.stream
+        # What producers are told to order their work before. The runtime's own may be recording in another thread.
+        self.inlet = runtime.make("new_stream", vendors.NON_BLOCKING)
         self._signal = runtime.make("new_event", vendors.NO_TIMING)
         self._owners: set[object] = set()  # or the collector would finalize one along with a storage in a cycle
         self._dropped: list[object] = []
@@ -55,12 +56,12 @@ class Sharing:
         self._runtime.pool.lend(storage)
         storage.count_write()
         if stream != _UNORDERED:
-            self._order(self.stream, stream)
+            self._order(self._runtime.stream, stream)
         return address
 
-    def follow_default_stream(self) -> None:
-        """For a bare capsule, whose producer was never told of our stream."""
-        self._order(self._runtime.vendor.default_stream, self.stream)
+    def follow_producer(self, knows_inlet: bool) -> None:
+        """One that was not told of a stream has ordered its work before the default one."""
+        self._order(self.inlet if knows_inlet else self._runtime.vendor.default_stream, self._runtime.stream)
 
     def _order(self, first: int, second: int) -> None:
         with self._runtime.direct():
@@ -76,15 +77,18 @@ class Sharing:
         self._owners.add(owner)
         return storage, offset
 
+    def has_dues(self) -> bool:
+        return bool(self._dropped or self._returning)
+
     def give_back(self, waits: bool = False) -> None:
         """Lets go of the borrowed memory that neither a tensor nor queued work needs."""
-        if not self._dropped and not self._returning:
+        if not self.has_dues():
             return
         runtime = self._runtime
         with runtime.direct():
             if owners := [self._dropped.pop() for _ in range(len(self._dropped))]:
                 self._returning.append((runtime.make("new_event", vendors.NO_TIMING), owners))
-                runtime.call("record_event", self._returning[-1][0], self.stream)
+                runtime.call("record_event", self._returning[-1][0], runtime.stream)
             if waits and self._returning:
                 runtime.call("wait_for_event", self._returning[-1][0])
             while self._returning and not runtime.driver.query_event(self._returning[0][0]):

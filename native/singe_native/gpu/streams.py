@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from threading import current_thread
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dtypes import DTYPES
@@ -14,7 +15,7 @@ from singe.core.tensor import Tensor
 
 from ..compiler import cuda
 from ..compiler.renderer import Renderer
-from ..tuning import HEAD_START_CYCLES, STAGING_BYTES
+from ..tuning import HEAD_START_CYCLES, STAGING_BYTES, UNDESTROYED_HANDLES
 from . import vendors
 from .runtime import Limits, Runtime
 from .sharing import Sharing
@@ -114,20 +115,20 @@ class StreamRuntime(Runtime):
 
     def _check(self, status: int) -> None:
         if status:
+            self.check_process()
             error = MemoryError if status == vendors.OUT_OF_MEMORY else RuntimeError
-            raise error(f"{self.name}: {self._describe(status)}")
+            advice = "; only a new process can use the card again" if status in vendors.FATAL else ""
+            raise error(f"{self.name}: {self._describe(status)}{advice}")
 
-    def reserve(self, nbytes: int) -> int | None:
-        try:
-            return self.make("allocate", nbytes)
-        except MemoryError:
-            return None
+    def _start_again(self, start: Callable[[], int]) -> None:
+        """Most likely this thread has yet to be given the context. But a launch may need memory, too."""
+        self.pool.making_room(lambda: self._check(self.in_context(start)))
 
-    def release(self, blocks: list[int]) -> None:
-        with self.direct():
-            self._finish()
-            for block in blocks:
-                self.call("free", block)
+    def reserve(self, nbytes: int) -> int:
+        return self.make("allocate", nbytes)
+
+    def release(self, block: int) -> None:
+        self.call("free", block)
 
     def write(self, block: int, data: memoryview) -> None:
         with self.direct():
@@ -137,15 +138,18 @@ class StreamRuntime(Runtime):
                 ffi.memmove(staged, piece, len(piece))
                 self.call("copy_in", block + start, staged, len(piece), self.stream)
 
-    def read(self, block: int, into: memoryview) -> int:
+    def read(self, block: int, into: memoryview, start: int = 0) -> int:
         with self.direct():
-            for start in range(0, len(into), STAGING_BYTES):
-                piece = into[start : start + STAGING_BYTES]
+            for first in range(0, len(into), STAGING_BYTES):
+                piece = into[first : first + STAGING_BYTES]
                 staged = self._stage(len(piece))
-                self.call("copy_out", staged, block + start, len(piece), self.stream)
-                self._finish()
+                self.call("copy_out", staged, block + start + first, len(piece), self.stream)
+                self.call("wait_for_stream", self.stream)
                 ffi.memmove(piece, staged, len(piece))
-            return self._taken_fault() if into else self.wait()
+            if not into or self._dead or self.sharing.has_dues():
+                self.wait()
+            fault, self._fault[0] = self._fault[0], 0
+            return int(fault)
 
     def _stage(self, nbytes: int) -> Any:
         if self._staged + nbytes > STAGING_BYTES:
@@ -156,34 +160,27 @@ class StreamRuntime(Runtime):
         self._staged += -(-nbytes // 64) * 64
         return self._staging + start
 
-    def wait(self) -> int:
+    def wait(self) -> None:
         with self.direct():
-            self._finish()
-            return self._taken_fault()
-
-    def _finish(self) -> None:
-        """What died before the wait began is in use by nothing after it."""
-        dead = [self._dead.pop() for _ in range(len(self._dead))]
-        self.call("wait_for_stream", self.stream)
-        for destroy, handle in dead:
-            self._check(self.in_context(destroy, handle))
-        self.sharing.give_back(waits=True)
+            self.call("wait_for_stream", self.stream)
+            while self._dead:
+                self._check(self.in_context(*self._dead.pop()))
+            self.sharing.give_back(waits=True)
 
     def wait_for_others(self) -> None:
         with self.direct():
             self.call("wait_for_card")
 
-    def _taken_fault(self) -> int:
-        fault, self._fault[0] = self._fault[0], 0
-        return int(fault)
-
     def destroy_with(self, owner: object, destroy: Callable[[int], int], handle: int) -> None:
         weakref.finalize(owner, self._dead.append, (destroy, handle))
+        if len(self._dead) > UNDESTROYED_HANDLES and not self.is_recording():
+            self.wait()
 
     def load(self, program: Program) -> Function:
         dialect = self.vendor.dialect(program, self.capability)
-        module = self.make("load_module", self.compiler.cached(Renderer(dialect).render(), self.description))
-        function = self.make("function", module, program.name.encode())
+        code = self.compiler.cached(Renderer(dialect).render(), self.description)
+        module = self.pool.making_room(lambda: self.make("load_module", code))
+        function = self.pool.making_room(lambda: self.make("function", module, program.name.encode()))
         kernel = Function(function, program.threads, dialect.shared_bytes, len(program.buffers), dialect.overlaps)
         self.destroy_with(kernel, self.driver.unload_module, module)
         if kernel.shared_bytes > _ALWAYS_SHARED_BYTES and self.vendor.raises_shared_limit:
@@ -197,7 +194,7 @@ class StreamRuntime(Runtime):
         shape = (blocks, 1, 1, kernel.threads, 1, 1, kernel.shared_bytes, kernel.overlaps)
         start = self.vendor.starter(self.driver, kernel.handle, shape, self.stream, parameters)
         addresses, lock = memoryview(ffi.buffer(slots)).cast("Q"), self.lock
-        first_size = kernel.buffers + 2
+        first_size, may_fault = kernel.buffers + 2, integers[0]
 
         def launch(tensors: Sequence[Tensor], numbers: Sequence[int] = ()) -> None:
             with lock:
@@ -205,8 +202,10 @@ class StreamRuntime(Runtime):
                     addresses[at] = x.storage.pointer + x.offset
                 for at, number in enumerate(numbers, first_size):
                     slots[at] = number
-                if start():  # most likely this thread has yet to be given the context
-                    self._check(self.in_context(start))
+                if may_fault:
+                    self.suspects.add(current_thread())
+                if start():
+                    self._start_again(start)
                 if self.recorded is not None:
                     self.recorded.append((kernel, [x.storage for x in tensors]))
 
@@ -220,6 +219,7 @@ class StreamRuntime(Runtime):
         start, addresses = launch.parts
         layout, count, lock, blank = call.outputs[0], len(call.inputs), self.lock, object.__new__
         allocate, has_run = self.pool.allocator(layout.nbytes), False
+        may_fault = getattr(launch, "faults", None)
 
         def plan(inputs: Tensors) -> Tensor:
             nonlocal has_run
@@ -235,6 +235,8 @@ class StreamRuntime(Runtime):
                     x = inputs[1]
                     addresses[1] = x.storage.pointer + x.offset
                 addresses[count] = storage.pointer
+                if may_fault:
+                    self.suspects.add(current_thread())
                 if has_run and self.recorded is None and not start():
                     return out
             kernel(inputs, (out,))
@@ -245,23 +247,24 @@ class StreamRuntime(Runtime):
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
         graph = ffi.new("size_t *")
-        with self.recording() as needed:
-            self.call("begin_capture", self.stream, vendors.RELAXED_CAPTURE)
-            try:
+        try:
+            with self.recording() as needed:
+                self.call("begin_capture", self.stream, vendors.RELAXED_CAPTURE)
                 try:
                     run()
                 finally:
                     self.call("end_capture", self.stream, graph)
-                instance = self.make("instantiate", graph[0], 0)
-            finally:
-                if graph[0]:
-                    self.call("destroy_graph", graph[0])
+            instance = self.pool.making_room(lambda: self.make("instantiate", graph[0], 0))
+        finally:
+            if graph[0]:
+                self.call("destroy_graph", graph[0])
         start = partial(self.driver.launch_graph, instance, self.stream)
 
         def replay(needed: object = needed) -> None:
             with self.direct():
+                self.suspects.add(current_thread())
                 if start():
-                    self._check(self.in_context(start))
+                    self._start_again(start)
 
         self.destroy_with(replay, self.driver.destroy_instance, instance)
         return replay

@@ -84,6 +84,7 @@ _COMPILER = {
 
 # The two agree on these.
 OUT_OF_MEMORY = 2
+FATAL = (700, 702, 710, *range(714, 720))  # a kernel has crashed, and each later call in its context fails alike
 MAPPED = 2  # pinned memory that the device can address
 NON_BLOCKING = 1  # a stream that does not wait for other libraries' default one
 NO_TIMING = 2

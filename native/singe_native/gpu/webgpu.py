@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import struct
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from threading import current_thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe.core.cache import remember
@@ -14,7 +16,7 @@ from singe.core.dtypes import DTYPES, complex128, float64
 from ..compiler import wgsl
 from ..compiler.renderer import Renderer
 from ..tuning import DISPATCHES_PER_SUBMIT, MOST_UNSUBMITTED, UNFINISHED_BYTES, WEBGPU_THREADS
-from .runtime import Fault, Limits, Runtime, needs_extra
+from .runtime import Fault, Limits, Runtime, needs_extra, uninterrupted
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor
@@ -78,7 +80,6 @@ class WebGpuRuntime(Runtime):
         self._cuts_loops = "llvmpipe" in self.description
         self._cut = Fault(RuntimeError, "wgpu: Mesa's software device stopped a thread after 65,535 rounds of loops")
         self.faults[wgsl.LOOP_CUT_SHORT] = self._cut
-        self._process = os.getpid()
         self._fault = device.create_buffer(size=4, usage=_BLOCK_USAGE)
         uniform = {"type": "uniform", "has_dynamic_offset": True}
         self._common_layout = self._group_layout([uniform, {"type": "storage"}])
@@ -88,7 +89,18 @@ class WebGpuRuntime(Runtime):
         self._groups: dict[tuple[Any, ...], Any] = {}  # by the buffers
         self._batch = _Batch([], [])
         self._stopwatch: _Stopwatch | None = None  # while work is being timed
-        self._unfinished = 0
+        self._unfinished = 0  # bytes that the driver may be holding for us
+        self._mappings: list[Any] = []  # each has a callback, which must outlive a wait that is interrupted
+
+    @contextmanager
+    def _driving(self) -> Iterator[None]:
+        """For calls to the driver that do not wait. Stopping among them would lose launches in silence."""
+        self.check_process()
+        try:
+            with uninterrupted():
+                yield
+        except wgpu.GPUError as error:
+            raise (MemoryError if isinstance(error, MemoryError) else RuntimeError)(f"wgpu: {error}") from None
 
     def _group_layout(self, buffers: list[dict[str, Any]]) -> Any:
         visibility = wgpu.ShaderStage.COMPUTE
@@ -103,66 +115,86 @@ class WebGpuRuntime(Runtime):
         buffer = self.device.create_buffer(size=launches * _PARAMETER_BYTES, usage=_USAGE.UNIFORM | _USAGE.COPY_DST)
         return buffer, self._group(self._common_layout, [{"buffer": buffer, "size": _PARAMETER_BYTES}, self._fault])
 
-    def reserve(self, nbytes: int) -> Any:
+    def _buffer(self, nbytes: int, usage: int) -> Any:
         try:
-            block = self.device.create_buffer(size=nbytes, usage=_BLOCK_USAGE)
-        except (MemoryError, wgpu.GPUValidationError):  # the size is valid, but some drivers report it so
-            return None
+            return self.device.create_buffer(size=nbytes, usage=usage)
+        except wgpu.GPUValidationError as error:
+            if "lost" in str(error):
+                raise
+            raise MemoryError(f"wgpu: {error}") from None  # the size is valid, but some drivers report it so
+
+    def reserve(self, nbytes: int) -> Any:
+        with self._driving():
+            block = self._buffer(nbytes, _BLOCK_USAGE)
         self._blocks.add(block)
         return block
 
-    def release(self, blocks: list[Any]) -> None:
-        with self.direct():
-            self._flush()
-            self._groups.clear()
-            for block in blocks:
-                self._blocks.remove(block)
-                block.destroy()
-            self._finish()
+    def release(self, block: Any) -> None:
+        self._groups.clear()
+        self._blocks.remove(block)
+        block.destroy()
 
     def write(self, block: Any, data: memoryview) -> None:
         whole = len(data) // 4 * 4  # WebGPU copies whole words
         with self.direct():
             self._flush()  # a write overtakes what is not yet submitted
             for start in range(0, whole, UNFINISHED_BYTES):
-                self._send(block, start, data[start : min(start + UNFINISHED_BYTES, whole)])
+                piece = data[start : min(start + UNFINISHED_BYTES, whole)]
+                self.pool.making_room(partial(self._send, block, start, piece))
             if data[whole:]:
                 self._send(block, whole, bytes(data[whole:]).ljust(4, b"\0"))
 
     def _send(self, buffer: Any, start: int, data: Any) -> None:
-        if self._unfinished >= UNFINISHED_BYTES:
-            self._finish()
-        self.device.queue.write_buffer(buffer, start, data)
-        self._unfinished += max(len(data), DISPATCHES_PER_SUBMIT * _PARAMETER_BYTES)
+        self._owe(len(data))
+        with self._driving():
+            self.device.queue.write_buffer(buffer, start, data)
 
-    def read(self, block: Any, into: memoryview) -> int:
-        words = -(-len(into) // 4) * 4
+    def _owe(self, nbytes: int) -> None:
+        """Keeps the host from running far ahead of the device."""
+        if self._unfinished >= UNFINISHED_BYTES:
+            self._fetch()
+        self._unfinished += max(nbytes, DISPATCHES_PER_SUBMIT * _PARAMETER_BYTES)
+
+    def read(self, block: Any, into: memoryview, start: int = 0) -> int:
         with self.direct():
             self._flush()
-            staging = self.device.create_buffer(size=4 + words, usage=_USAGE.COPY_DST | _USAGE.MAP_READ)
-            encoder = self.device.create_command_encoder()
-            encoder.copy_buffer_to_buffer(self._fault, 0, staging, 0, 4)
-            encoder.clear_buffer(self._fault)
-            if words:
-                encoder.copy_buffer_to_buffer(block, 0, staging, 4, words)
-            self.device.queue.submit([encoder.finish()])
-            staging.map_sync("READ")
-            data = staging.read_mapped(copy=False)
-            into[:], fault = data[4 : 4 + len(into)], int.from_bytes(data[:4], "little")
-            staging.unmap()
-            staging.destroy()
-            self._unfinished = 0
+            for first in range(0, len(into) or 1, UNFINISHED_BYTES):
+                piece = into[first : first + UNFINISHED_BYTES]
+                fault = self.pool.making_room(partial(self._fetch, block, start + first, piece))
+            if fault:
+                self._send(self._fault, 0, bytes(4))
             return fault
 
-    def wait(self) -> int:
-        return self.read(None, memoryview(bytearray()))
+    def wait(self) -> None:
+        with self.direct():
+            self._flush()
+            self._fetch()
 
-    def _finish(self) -> None:
-        """Waits for what has been submitted, and leaves any fault in place."""
-        self.device.queue.read_buffer(self._fault)
-        self._unfinished = 0
+    def _fetch(self, block: Any = None, start: int = 0, into: memoryview | None = None) -> int:
+        """Waits for what has been submitted, and returns the fault, which comes in front of any bytes of a block."""
+        skipped = start % 4
+        size = -(-(skipped + len(into)) // 4) * 4 if into else 0
+        with self._driving():
+            staging = self._buffer(4 + size, _USAGE.COPY_DST | _USAGE.MAP_READ)
+            encoder = self.device.create_command_encoder()
+            encoder.copy_buffer_to_buffer(self._fault, 0, staging, 0, 4)
+            if into:
+                encoder.copy_buffer_to_buffer(block, start - skipped, staging, 4, size)
+            self.device.queue.submit([encoder.finish()])
+            self._mappings.append(staging.map_async("READ"))
+        while self._mappings:
+            self._mappings[0].sync_wait()
+            del self._mappings[0]
+        data = staging.read_mapped(copy=False)
+        if into:
+            into[:] = data[4 + skipped :][: len(into)]
+        fault, self._unfinished = int.from_bytes(data[:4], "little"), 0
+        staging.unmap()
+        staging.destroy()
+        return fault
 
     def load(self, program: Program) -> Kernel:
+        self.check_process()
         dialect, count = wgsl.Wgsl(program, self._has_long_atomics, self._cuts_loops), len(program.buffers)
         text, parameters = Renderer(dialect).render(), struct.Struct(dialect.parameter_codes())
         most = self.limits.buffers
@@ -193,16 +225,18 @@ class WebGpuRuntime(Runtime):
             )
             buffers = tuple([x.storage.pointer for x in tensors])
             with self.lock:
+                if len(self._batch.parameters) >= DISPATCHES_PER_SUBMIT and self.recorded is None:
+                    self._flush()
                 group = self._groups.get(buffers)
                 group = group or remember(self._groups, buffers, self._group(kernel.buffers_layout, buffers))
                 batch = self._batch
                 start = [len(batch.parameters) * _PARAMETER_BYTES]
-                batch.dispatches.append((kernel.pipeline, group, dispatch, start, None))
+                if integers[0]:
+                    self.suspects.add(current_thread())
                 batch.parameters.append(parameters.ljust(_PARAMETER_BYTES, b"\0"))
+                batch.dispatches.append((kernel.pipeline, group, dispatch, start, None))
                 if self.recorded is not None:
                     self.recorded.append([x.storage for x in tensors])
-                elif len(batch.parameters) >= DISPATCHES_PER_SUBMIT:
-                    self._flush()
 
         return launch
 
@@ -211,22 +245,23 @@ class WebGpuRuntime(Runtime):
             self._flush()
 
     def _flush(self) -> None:
-        if os.getpid() != self._process:
-            raise RuntimeError("wgpu: a device does not survive fork; start processes with 'spawn'")
-        batch, self._batch = self._batch, _Batch([], [])
-        if batch.parameters:
-            self._send(self._parameters[0], 0, b"".join(batch.parameters))
-        if not batch.dispatches:
+        batch = self._batch
+        if not (batch.dispatches or batch.parameters):
             return
-        encoder = self.device.create_command_encoder()
-        commands = encoder.begin_compute_pass(timestamp_writes=self._stopwatch and self._stopwatch.stamps())
-        for pipeline, group, grid, start, common in batch.dispatches:
-            commands.set_pipeline(pipeline)
-            commands.set_bind_group(0, common or self._parameters[1], start)
-            commands.set_bind_group(1, group)
-            commands.dispatch_workgroups(*grid)
-        commands.end()
-        self.device.queue.submit([encoder.finish()])
+        self._owe(len(batch.dispatches) * _PARAMETER_BYTES)
+        with self._driving():
+            if batch.parameters:
+                self.device.queue.write_buffer(self._parameters[0], 0, b"".join(batch.parameters))
+            self._batch = _Batch([], [])
+            encoder = self.device.create_command_encoder()
+            commands = encoder.begin_compute_pass(timestamp_writes=self._stopwatch and self._stopwatch.stamps())
+            for pipeline, group, grid, start, common in batch.dispatches:
+                commands.set_pipeline(pipeline)
+                commands.set_bind_group(0, common or self._parameters[1], start)
+                commands.set_bind_group(1, group)
+                commands.dispatch_workgroups(*grid)
+            commands.end()
+            self.device.queue.submit([encoder.finish()])
 
     def record(self, run: Callable[[], object]) -> Callable[[], None]:
         """A command buffer serves only once. So a replay joins the batch, with parameters that are already there."""
@@ -244,6 +279,7 @@ class WebGpuRuntime(Runtime):
             with self.direct():
                 if len(self._batch.dispatches) >= MOST_UNSUBMITTED:
                     self._flush()
+                self.suspects.add(current_thread())
                 self._batch.dispatches.extend(dispatches)
 
         return replay
@@ -251,8 +287,7 @@ class WebGpuRuntime(Runtime):
     def seconds(self, run: Callable[[], object]) -> float:
         """By the device's timestamps, or if it has none, by the host's clock between two waits."""
         with self.direct():
-            self._flush()
-            self._finish()
+            self.wait()
             outer, stopwatch = self._stopwatch, "timestamp-query" in self.device.features and _Stopwatch(self.device)
             self._stopwatch, start = stopwatch or None, time.perf_counter()
             try:
@@ -260,7 +295,7 @@ class WebGpuRuntime(Runtime):
                 self._flush()
             finally:
                 self._stopwatch = outer
-            self._finish()
+            self._fetch()
             return stopwatch.read() if stopwatch else time.perf_counter() - start
 
 

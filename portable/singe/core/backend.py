@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..graph.ir import Graph
     from ..graph.programs import Program
     from .dispatch import Call, Kernel, Plan
+    from .tensor import Tensor
 
 
 class Backend:
@@ -49,6 +50,10 @@ class Backend:
     def download(self, storage: Storage) -> Storage:
         """A copy on the host of this device's storage."""
         return Storage(bytearray(storage.buffer))
+
+    def download_values(self, x: "Tensor") -> Storage:
+        """Host storage that starts with the elements of a contiguous tensor."""
+        return self.download((x if x.base is None and not x.offset else x.clone()).storage)
 
 
 class Device:

@@ -14,7 +14,7 @@ from .lending import lendable, may_write
 
 _HOST = (1, 0)
 _HOST_MEMORY = (1, 3, 11)  # kDLCPU, and what CUDA and ROCm have pinned
-_EXTENSION_DEVICE = (12, 0)
+_EXTENSION_DEVICE, _WEBGPU = (12, 0), (15, 0)
 _CARDS = {(2, 0): "cuda", (10, 0): "hip"}
 
 _KIND_CODES = {SIGNED: 0, UNSIGNED: 1, FLOAT: 2, COMPLEX: 5, BOOL: 6}
@@ -30,7 +30,9 @@ def _capsules() -> Any:
 
 def dlpack_device(x: Tensor) -> tuple[int, int]:
     sharing = getattr(x.device, "sharing", None)
-    return _HOST if x.device is CPU else sharing.place if sharing else _EXTENSION_DEVICE
+    if sharing:
+        return sharing.place  # type: ignore[no-any-return]
+    return _HOST if x.device is CPU else _WEBGPU if x.device == "wgpu" else _EXTENSION_DEVICE
 
 
 def to_dlpack(
@@ -98,7 +100,8 @@ def consume(name: str, x: Any, copy: "bool | None", to_host: bool = False) -> Te
         raise BufferError(f"{name}: the array is on {where}; move it to the CPU")
     dtype = _DTYPES.get((tensor.code, tensor.bits, tensor.lanes))
     if dtype is None:
-        raise BufferError(f"{name}: there is no dtype for DLPack type {tensor.code} of {tensor.bits} bits")
+        lanes = "" if tensor.lanes == 1 else f" in {tensor.lanes} lanes"
+        raise BufferError(f"{name}: there is no dtype for DLPack type {tensor.code} of {tensor.bits} bits{lanes}")
     if not 0 <= tensor.ndim <= MAX_RANK:
         raise BufferError(f"{name}: a tensor has at most {MAX_RANK} axes, not {tensor.ndim}")
     strides = tuple([stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim]]) if tensor.strides else None
@@ -107,8 +110,7 @@ def consume(name: str, x: Any, copy: "bool | None", to_host: bool = False) -> Te
     address = (tensor.data or 0) + tensor.byte_offset
     if not card:
         return array.at(name, address, borrowing, writable, copy)
-    if is_bare:
-        card.sharing.follow_default_stream()
+    card.sharing.follow_producer(knows_inlet=not (is_bare or to_host))
     return array.on_card(name, address, borrowing, writable, card)
 
 
@@ -124,7 +126,7 @@ def _ask(name: str, x: Any, copy: "bool | None", to_host: bool) -> object:
     options: dict[str, Any] = {"copy": False} if copy is False else {}
     place = tuple(x.__dlpack_device__())
     card = None if to_host else _card_at(name, place)
-    ordering = {"stream": card.sharing.stream} if card else {}
+    ordering = {"stream": card.sharing.inlet} if card else {}
     if not card and place[0] not in _HOST_MEMORY:
         options["dl_device"] = _HOST
     try:

@@ -35,10 +35,8 @@ def _infer_cast(layouts: "Layouts", dtype: DType, shape: "Shape | None") -> "Lay
 
 
 def _transfer(inputs: "Tensors", device: "Device") -> Tensor:
-    x = inputs[0]
-    if not (x.layout.contiguous and (x.base is None or x.device is CPU)):
-        x = dense_copy(x)
-    storage, offset = x.storage if x.device is CPU else x.device.backend().download(x.storage), x.offset
+    x = contiguous(inputs[0])
+    storage, offset = (x.storage, x.offset) if x.device is CPU else (x.device.backend().download_values(x), 0)
     if device is not CPU:
         own_bytes = memoryview(storage.buffer)[offset : offset + x.layout.nbytes]
         storage, offset = device.backend().upload(Storage(own_bytes)), 0
