@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Interpret = Callable[[Sequence[Any], Sequence[Host]], Any]
 
 _MOST_CAPTURES = 7  # one fewer than would make `compile` itself give up for a while
+_LONGEST_SEQUENCE = 64  # a loop that appends to one would describe all of it again in each turn
 
 
 class Compiling:
@@ -26,22 +27,22 @@ class Compiling:
     def __init__(self, interpret: "Interpret", weights: "tuple[Tensor, ...]") -> None:
         self.interpret, self.weights = interpret, weights
         self.compiled: "dict[Any, bool]" = {}
-        self.static_shapes: "Any" = None
+        self.first: "dict[str, Any]" = {}  # set once, by whichever thread comes first
         self.functions: "dict[bool, Any]" = {}
 
     def __call__(self, inputs: "list[Any]", steering: "list[Host]") -> "Any":
         outer = current()
         if outer is not None and not outer.has_values:  # a capture, of which these ops simply become part
             return self.interpret(inputs, steering)
+        if any(type(each) is list and len(each) > _LONGEST_SEQUENCE for each in inputs):
+            return self.interpret(inputs, steering)
         values = tuple([(tuple(each.values), each.shape, each.dtype) for each in steering])
         shapes = tuple(map(_shapes, inputs))
         if (values, shapes) not in self.compiled and not self._admit((values, shapes)):
             return self.interpret(inputs, steering)
-        if not self.functions:
-            self.static_shapes = shapes
-        dynamic = shapes != self.static_shapes
+        dynamic = shapes != self.first.setdefault("shapes", shapes)
         if dynamic not in self.functions:
-            self.functions[dynamic] = _compiled(self.interpret, self.weights, bool(values), dynamic)
+            self.functions.setdefault(dynamic, _compiled(self.interpret, self.weights, bool(values), dynamic))
         return self.functions[dynamic](values, *inputs) if values else self.functions[dynamic](*inputs)
 
     def _admit(self, key: "Any") -> bool:

@@ -11,6 +11,7 @@ from ..core.dtypes import BOOL, FLOAT, bool_, float32, int64, integer_range
 from ..core.elements import elements
 from ..core.strides import broadcast, dense_strides, stretched
 from ..ops.values import host_values
+from .operators import sizes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
 
 MAX_ELEMENTS = 1 << 20
+SMALL = 64  # elements; a larger constant may steer, but takes no part in shape arithmetic
 
 
 class Host:
@@ -43,7 +45,7 @@ class Host:
     def reshape(self, shape: "Sequence[int]") -> "Host":
         known = product([n for n in shape if n != -1])
         shape = [self.size // (known or 1) if n == -1 else n for n in shape]
-        if product(shape) != self.size:
+        if product(shape) != self.size or any(n < 0 for n in shape):
             raise ValueError(f"cannot reshape {self.shape} to {tuple(shape)}")
         return Host(self.values, shape, self.dtype)
 
@@ -144,14 +146,17 @@ def _concat(*parts: Host, axis: int) -> Host:
         raise ValueError(f"cannot join shapes {[x.shape for x in parts]} along axis {axis}")
     _bounded(sum([x.size for x in parts]))
     rows = product(shape[:axis])
-    values = [n for row in range(rows) for x in parts for n in x.values[row * x.size // rows :][: x.size // rows]]
+    lines = [(x.values, x.size // rows) for x in parts if x.size]
+    values = [n for row in range(rows) for each, length in lines for n in each[row * length : (row + 1) * length]]
     return Host(values, shape[:axis] + (sum([x.shape[axis] for x in parts]),) + shape[axis + 1 :], parts[0].dtype)
 
 
-def _split(x: Host, *sizes: "Any", axis: int = 0, **attrs: "Any") -> "tuple[Host, ...]":
-    parts, first = [], 0
-    for size in load("onnx.operators.shapes").split_sizes(x.shape[axis], *sizes, **attrs):
-        parts.append(_slice(x, [first], [first + size], [axis]))
+def _split(x: Host, *split: "Any", axis: int = 0, **attrs: "Any") -> "tuple[Host, ...]":
+    parts, first, places = [], 0, x.places()
+    line = places[axis]
+    for size in load("onnx.operators.shapes").split_sizes(x.shape[axis], *split, **attrs):
+        places[axis] = line[first : first + size]
+        parts.append(x.picked(places))
         first += size
     return tuple(parts)
 
@@ -167,8 +172,15 @@ def _reduction(fold: "Callable[[Any], Any]") -> "Callable[..., Host]":
     return run
 
 
+def _wrapping_product(values: "Sequence[Any]") -> "Any":
+    result = 1
+    for n in values:
+        result = result * n % 2**64 if type(result) is type(n) is int else result * n
+    return result
+
+
 def _constant_of_shape(shape: "list[int]", value: "Host | None" = None, device: "Any" = None) -> Host:
-    return (value or Host([0.0], (), float32)).reshape(()).expand(tuple(shape))
+    return (value or Host([0.0], (), float32)).reshape(()).expand(tuple(sizes(shape)))
 
 
 def _range(start: Host, limit: "Any", delta: "Any", **attrs: "Any") -> Host:
@@ -200,7 +212,7 @@ OPERATORS: "dict[str, Callable[..., Any] | None]" = {
     "Not": _mapped(lambda x: not x),
     "Or": _mapped(operator("or_")),
     "Range": _range,
-    "ReduceProd": _reduction(product),
+    "ReduceProd": _reduction(_wrapping_product),
     "ReduceSum": _reduction(sum),
     "Slice": _slice,
     "Split": _split,

@@ -8,7 +8,8 @@ from ..core.tensor import Tensor, wrap
 from ..formats.decoding import Malformed
 from ..formats.files import name_of
 from ..nn.module import Module
-from .graph import Importer, opsets_of
+from .functions import opsets_of
+from .importing import Importer
 from .operators import sg
 from .sources import Source
 from .types import Port
@@ -78,6 +79,7 @@ class Model(Module):
     @property
     def initializers(self) -> "dict[str, Tensor]":
         """The stored tensors, by name."""
+        """The stored tensors by name."""
         return {name: self._weights.current(self, name) for name in self._weights.initializers}
 
     def check(self, name: str = "run") -> None:
@@ -90,8 +92,9 @@ class Model(Module):
         if not hasattr(feeds, "keys"):
             raise TypeError(f"run: expected a dict with the inputs {_names(self.inputs)}, not {type(feeds).__name__}")
         names = _names(self.outputs)
+        known = set(names if outputs else ())
         for name in outputs or ():
-            if name not in names:
+            if name not in known:
                 raise ValueError(f"run: the model has no output {name!r}; its outputs are {names}")
         results = dict(zip(names, self._results(feeds)))
         return {name: results[name] for name in outputs} if outputs else results

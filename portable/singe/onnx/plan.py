@@ -7,8 +7,9 @@ graph is cut before that read, and the numbers become arguments of the next part
 
 from ..core.compat import load
 from ..core.dtypes import INEXACT
+from ..formats.decoding import Malformed, brief
 from .compiling import Compiling
-from .host import GROWING, OPERATORS, Host, read
+from .host import GROWING, OPERATORS, SMALL, Host, read
 from .operators import find
 
 TYPE_CHECKING = False
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     Values = dict[str, Any]
 
-_MAX_HOST_CONSTANT = 64  # elements; a larger constant may steer, but takes no part in shape arithmetic
+MAX_READ = 1 << 21  # numbers, in all the constants that steer and are not small
 
 _FAULTS = (ValueError, TypeError, IndexError, NotImplementedError, MemoryError)
 _FAULTS_OF_ATTRIBUTES = (ArithmeticError, AttributeError, KeyError)  # that have a wrong type or an absurd value
@@ -31,20 +32,34 @@ _TENSOR, _HOST, _NUMBERS = range(3)  # the forms in which a step takes an input
 
 
 class Constants:
-    """A model's stored tensors. Plans note which of them they read as numbers, and which are not to be trained."""
+    """A model's stored tensors. Plans note which they have read, as `fixed`, and which are not to be trained."""
 
     def __init__(self, tensors: "dict[str, Tensor]", initializers: "Sequence[str]", device: "Device") -> None:
         self.tensors, self.initializers, self.device = tensors, set(initializers), device
-        self.hosts: "dict[str, Host]" = {}
+        self.fixed: "set[str]" = set()
         self.frozen: "set[str]" = set()
+        self._hosts: "dict[int, Host]" = {}  # by tensor, since each call of a function has its own name for one
+        self._room = MAX_READ
 
     def host(self, name: str) -> Host:
-        if name not in self.hosts:
-            self.hosts[name] = read(self.tensors[name])
-        return self.hosts[name]
+        x = self.tensors[name]
+        self.fixed.add(name)
+        if id(x) not in self._hosts:
+            self._room -= 0 if x.size <= SMALL else x.size
+            if self._room < 0:
+                raise Malformed(f"with {brief(name)}, the constants that steer have more than {MAX_READ} numbers")
+            self._hosts[id(x)] = read(x)
+        return self._hosts[id(x)]
+
+    def is_zero(self, name: str) -> bool:
+        """Whether `name` is a constant of zeros. A very large one may be sparse, and is not looked at."""
+        if name not in self.tensors or self.tensors[name].size > MAX_READ:
+            return False
+        self.fixed.add(name)
+        return not bytes(load("exchange.raw").row_major_bytes(self.tensors[name])).strip(b"\0")
 
     def is_small(self, name: str) -> bool:
-        return name in self.tensors and self.tensors[name].size <= _MAX_HOST_CONSTANT
+        return name in self.tensors and self.tensors[name].size <= SMALL
 
     def is_weight(self, name: str) -> bool:
         """Exporters store the numbers in formulas as initializers too. Those have no axes."""
@@ -121,6 +136,8 @@ class _Part:
         reads = {name for step in steps for name in step.reads} - made
         self.gives = sorted(made & needed)
         self.weights = {name: constants.tensors[name] for name in taken if name in constants.tensors}
+        inner = [x for step in steps for plan in step.inner.values() for x in plan.watched]
+        self.watched = tuple(list(self.weights.values()) + inner)  # the weights that it uses, in subgraphs too
         self.known = {name: constants.host(name) for name in reads if name in constants.tensors}
         self.takes, self.reads = sorted(taken - made - set(self.weights)), sorted(reads - set(self.known))
         self.spent = [name for name in set(self.takes + self.reads) if name not in needed]
@@ -158,8 +175,8 @@ class Plan:
         needed = set(graph.outputs)
         self.parts = [_Part(steps, needed, constants) for steps in reversed(_cut(_steps(graph, constants)))]
         self.parts.reverse()
-        weights = tuple([constants.tensors[name] for name in graph.free if name in constants.tensors])
-        self.compiled = [Compiling(part.interpret, weights) if part.worthwhile else None for part in self.parts]
+        self.watched: "list[Tensor]" = list(self.weights.values()) + [x for part in self.parts for x in part.watched]
+        self.compiled = [Compiling(part.interpret, part.watched) if part.worthwhile else None for part in self.parts]
         self.is_whole: bool = len(self.parts) < 2 and not any(part.eager for part in self.parts)
         outer = {name for name in graph.free if name not in constants.tensors}
         taken = graph.outputs + [name for part in self.parts for name in part.takes]

@@ -21,11 +21,12 @@ def with_integer_products(graph: Graph, constants: "Constants") -> "list[Node]":
 
 class _Matcher:
     def __init__(self, graph: Graph, constants: "Constants") -> None:
-        self.constants, self.read = constants.tensors, constants.host
+        self.constants, self.is_zero = constants.tensors, constants.is_zero
         self.makers: "dict[str, Node]" = {}
         self.users: "dict[str, int]" = {}
         for name in graph.outputs + [name for node in graph.nodes for name in node.uses]:
             self.users[name] = self.users.get(name, 0) + 1
+        self.names = set(list(self.users) + graph.inputs + [name for node in graph.nodes for name in node.outputs])
         self.rules = {"Mul": self.scaled, "Add": self.biased, "MatMul": self.decoded, "Gemm": self.decoded}
         self.rules["Gather"] = self.looked_up
 
@@ -53,7 +54,7 @@ class _Matcher:
         return known and self.constants[name].shape == (self.constants[weight].shape[axis],)
 
     def unless_zero(self, name: str) -> str:
-        return "" if name in self.constants and not any(self.read(name).values) else name
+        return "" if self.is_zero(name) else name
 
     def scaled(self, node: Node) -> "Any":
         """MatMulInteger, Cast, and Mul by the product of two scales."""
@@ -90,27 +91,31 @@ class _Matcher:
             return None
         nodes, inputs = [], [a, b, a_scale, b_scale, a_zero, self.unless_zero(b_zero)]
         if not columns:
-            inputs[1] = _beside(node, "weight")
+            inputs[1] = self.beside(node, "weight")
             nodes.append(Node("Transpose", [b], inputs[1:2], {}, node.opset, node.name))
-        nodes.append(_like(node, _PRODUCT, inputs, _beside(node, "sums") if bias else ""))
-        return nodes + ([_like(node, "Add", [_beside(node, "sums"), bias])] if bias else [])
+        sums = bias and self.beside(node, "sums")
+        nodes.append(_like(node, _PRODUCT, inputs, sums))
+        return nodes + ([_like(node, "Add", [sums, bias])] if bias else [])
 
     def looked_up(self, node: Node) -> "Any":
         """Rows of a table with one scale are decoded after they are picked."""
         table = self.made_by(node.inputs[0], "DequantizeLinear", True)
         if not (table and len(table.inputs) > 1 and self.is_scalar(table.inputs[1])):
             return None
-        codes = _beside(node, "codes")
+        codes = self.beside(node, "codes")
         picking = Node("Gather", [table.inputs[0], node.inputs[1]], [codes], node.attrs, node.opset, node.name)
         return [
             picking,
             Node(table.kind, [codes] + table.inputs[1:], node.outputs, table.attrs, table.opset, table.name),
         ]
 
-
-def _beside(node: Node, role: str) -> str:
-    """A name for a new value."""
-    return f"{node.outputs[0]}\0{role}"
+    def beside(self, node: Node, role: str) -> str:
+        """A name for a new value."""
+        name = f"{node.outputs[0]}/{role}"
+        while name in self.names or name in self.constants:
+            name += "#"
+        self.names.add(name)
+        return name
 
 
 def _like(node: Node, kind: str, inputs: "list[str]", output: str = "") -> Node:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # ONNX does not align its tensors. These processors read a number at any address, and the interpreter always can.
 READS_UNALIGNED = MICROPYTHON or (hasattr(os, "uname") and os.uname().machine in ("x86_64", "aarch64", "arm64"))
+MAX_LOCATION = 1024  # characters in the path of external data
 
 
 class Source:
@@ -23,6 +24,7 @@ class Source:
         self.data = _contents(source, "it") if self.writable else _checked(memoryview(source), "it")
         self.files: "dict[str, memoryview]" = {}  # by their real paths
         self.storages: "dict[tuple[int, int, int], Any]" = {}  # over parts of them, by file, start and size
+        self.sparse_bytes = 0  # what its sparse tensors take once they are dense
         self._locations: "dict[str, str]" = {}
 
     def external(self, location: str) -> memoryview:
@@ -37,6 +39,8 @@ class Source:
     def _resolved(self, location: str, what: str) -> str:
         if self.path is None or MICROPYTHON:
             raise Malformed(f"{what} can only be found if a full Python loads the model from a path")
+        if not 0 < len(location) <= MAX_LOCATION:
+            raise Malformed(f"{what} must have a path of 1 to {MAX_LOCATION} characters")
         folder = os.path.realpath(os.path.dirname(self.path))
         if "\0" in location or os.path.isabs(location) or ".." in location.replace("\\", "/").split("/"):
             raise Malformed(f"{what} is outside the model's folder")

@@ -1,14 +1,15 @@
 """The tensors that a model stores. Those that are stored as plain bytes stay where they are."""
 
-from ..core.compat import CHUNK, load
+from ..core.compat import load
 from ..core.dispatch import allocate
-from ..core.dtypes import bool_, real_of, uint8
+from ..core.dtypes import SIGNED, bool_, real_of, uint8
+from ..core.layout import MAX_RANK
 from ..core.storage import DeferredStorage, ReadOnlyStorage, Storage
 from ..core.tensor import wrap
 from ..formats.decoding import Malformed, brief, checked_layout
 from .sources import READS_UNALIGNED
 from .types import DTYPES, NARROW
-from .wire import integers, joined
+from .wire import contents, integers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,10 +21,12 @@ if TYPE_CHECKING:
     from .sources import Source
     from .wire import Message
 
-MAX_SPARSE_BYTES = 2**31  # of a sparse tensor made dense. Any other must have its bytes in a file.
+MAX_SPARSE_BYTES = 2**31  # of all sparse tensors made dense. Any other must have its bytes in a file.
 
 _EXTERNAL = 1
 _SMALL_BYTES = 64  # a copy of these costs less than a view
+# Where the numbers of a dtype are listed. All others are among the int32s.
+_LISTS = {"float32": "float32", "float64": "float64", "int64": "int64", "uint32": "uint64", "uint64": "uint64"}
 
 
 def is_readable(code: "Any") -> bool:
@@ -32,7 +35,7 @@ def is_readable(code: "Any") -> bool:
 
 def read_tensor(source: "Source", message: "Message") -> "Tensor":
     what, code = f"tensor {brief(message.get('name', ''))}", message["type"]
-    shape = integers(source.data, message.get("shape", ()))
+    shape = _shape(source, message, what)
     if code not in NARROW:
         return _stored(source, message, checked_layout(shape, DTYPES[code], what), what)
     bits, holder = NARROW[code]
@@ -45,62 +48,76 @@ def read_tensor(source: "Source", message: "Message") -> "Tensor":
 
 def read_sparse(source: "Source", message: "Message") -> "Tensor":
     what = f"sparse tensor {brief(message['values'].get('name', ''))}"
-    if message.get("indices", {}).get("type") not in DTYPES:
-        raise Malformed(f"{what} has no indices")
+    if DTYPES.get(message.get("indices", {}).get("type"), bool_).kind != SIGNED:
+        raise Malformed(f"{what} needs signed integers as its indices")
     values, indices = read_tensor(source, message["values"]), read_tensor(source, message["indices"])
-    layout = checked_layout(integers(source.data, message.get("shape", ())), values.dtype, what)
-    if layout.nbytes > MAX_SPARSE_BYTES:
-        raise Malformed(f"{what} would take {layout.nbytes} bytes, and the limit is {MAX_SPARSE_BYTES}")
+    layout = checked_layout(_shape(source, message, what), values.dtype, what)
+    source.sparse_bytes += layout.nbytes
+    if source.sparse_bytes > MAX_SPARSE_BYTES:
+        raise Malformed(f"{what} would take {layout.nbytes} bytes, and the limit for all is {MAX_SPARSE_BYTES}")
+    if values.ndim != 1 or indices.shape not in (values.shape, values.shape + (layout.ndim,)):
+        raise Malformed(f"{what} has values of shape {values.shape}, but indices of shape {indices.shape}")
+    extents = layout.shape if indices.ndim == 2 else (layout.size,)
+    places = indices.reshape(values.size, len(extents))
+    for column, extent in zip(places.unbind(1) if values.size else (), extents):
+        if not 0 <= column.min().item() <= column.max().item() < extent:
+            raise Malformed(f"{what} has an index outside its shape, {layout.shape}")
+    return _deferred(
+        layout, lambda: load("ops.scattering").scatter_nd(allocate(layout.result(extents)).zero_(), places, values)
+    )
 
-    def densify() -> "Tensor":
-        zeros = allocate(layout).zero_()
-        target, places = (zeros, indices) if indices.ndim == 2 else (zeros.reshape(-1), indices.unsqueeze(1))
-        return load("ops.scattering").scatter_nd(target, places, values)  # type: ignore[no-any-return]
 
-    return _deferred(layout, densify)
+def _shape(source: "Source", message: "Message", what: str) -> "list[int]":
+    packed = contents(source.data, message.get("shape"))
+    if len(packed) > 10 * MAX_RANK:
+        raise Malformed(f"the shape of {what} has too many entries, and the limit is {MAX_RANK}")
+    return list(integers(packed))
 
 
 def _deferred(layout: "Layout", compute: "Callable[[], Tensor]") -> "Tensor":
-    def contents() -> bytearray:
+    def recipe() -> bytearray:
         with load("core.interception").intercepted(None):  # the first use may be in a capture
             return bytearray(load("exchange.raw").row_major_bytes(compute()))
 
-    return wrap(DeferredStorage(contents), layout)
+    return wrap(DeferredStorage(recipe), layout)
 
 
 def _stored(source: "Source", message: "Message", layout: "Layout", what: str) -> "Tensor":
     data: "Any" = source.data
-    size = layout.nbytes
-    spans = [message["raw"]] if "raw" in message else message.get("fixed", ())
+    size, number = layout.nbytes, real_of(layout.dtype)
+    listed = "raw" if "raw" in message else _LISTS.get(number.name, "int32")
+    field, are_varints = message.get(listed), "int" in listed
     if message.get("location") == _EXTERNAL:
         data, start = _external(source, message, size, what)
-    elif len(spans) == 1:
-        start = spans[0][0]
-        _check_size(what, layout, spans[0][1] - start)
+    elif type(field) is tuple and not are_varints:
+        start = field[0]
+        _check_size(what, layout, field[1] - start)
     else:
-        width = real_of(layout.dtype).itemsize
-        data = joined(data, spans) if spans else _packed(integers(data, message.get("varints", ())), width)
+        data = _packed(contents(data, field), number.itemsize) if are_varints else field or bytearray()
         _check_size(what, layout, len(data))
-        return _valid(wrap(Storage(bytearray(data)), layout))
+        return _valid(wrap(Storage(data), layout))
     view = data[start : start + size]
-    if size <= _SMALL_BYTES or (start % layout.dtype.itemsize and not READS_UNALIGNED):
+    if size <= _SMALL_BYTES:
         return _valid(wrap(Storage(bytearray(view)), layout))
-    # Tied weights may name the same bytes, and must then see each other's writes.
-    storage = source.storages.setdefault(
-        (id(data), start, size), (Storage if source.writable else ReadOnlyStorage)(view)
-    )
-    return _valid(wrap(storage, layout))
+    key = id(data), start, size
+    if key not in source.storages:  # tied weights may name the same bytes, and must then see each other's writes
+        if start % layout.dtype.itemsize and not READS_UNALIGNED:
+            source.storages[key] = DeferredStorage(lambda: bytearray(view))
+        else:
+            source.storages[key] = (Storage if source.writable else ReadOnlyStorage)(view)
+    return _valid(wrap(source.storages[key], layout))
 
 
 def _valid(x: "Tensor") -> "Tensor":
-    return load("exchange.raw").with_valid_bools(x) if x.dtype is bool_ else x
+    """Bools are copied, though not at load, since any number of tensors may name the same external bytes."""
+    return _deferred(x.layout, lambda: load("exchange.raw").with_valid_bools(x)) if x.dtype is bool_ else x
 
 
-def _packed(values: "list[int]", width: int) -> "Any":
+def _packed(varints: "Any", width: int) -> bytearray:
     """Half floats are stored by their bits too, so every type that is stored as numbers is cut to its width alike."""
     packed, mask = bytearray(), (1 << 8 * width) - 1
-    for first in range(0, len(values), CHUNK):
-        packed.extend(b"".join([(value & mask).to_bytes(width, "little") for value in values[first : first + CHUNK]]))
+    for value in integers(varints):
+        packed.extend((value & mask).to_bytes(width, "little"))
     return packed
 
 

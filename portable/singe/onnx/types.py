@@ -2,7 +2,9 @@
 
 from ..core.compat import load
 from ..core.dtypes import DEFAULTS, dtype_named
+from ..core.layout import MAX_RANK
 from ..core.tensor import Tensor
+from ..formats.decoding import Malformed, brief
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +48,10 @@ class Port:
             declared = declared[self.containers[-1]].get("type", {})
         array = declared.get("tensor", {})
         self.dtype = DTYPES.get(array.get("type"))
-        self.shape = [_size(axis) for axis in array["shape"].get("axes", ())] if "shape" in array else None
+        axes = array.get("shape", {}).get("axes", ())
+        if len(axes) > MAX_RANK:
+            raise Malformed(f"the value {brief(self.name)} has {len(axes)} axes, and the limit is {MAX_RANK}")
+        self.shape = [_size(axis) for axis in axes] if "shape" in array else None
         element = f"tensor({type_name(array.get('type', 0))})" if array or not declared else min(declared)
         self.type = "".join([each + "(" for each in self.containers]) + element + ")" * len(self.containers)
         self.supported = self.dtype is not None or element in ("tensor", "tensor(undefined)")

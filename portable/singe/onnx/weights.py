@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..core.backend import Device
     from ..core.tensor import Tensor
     from ..nn.module import Module
-    from .graph import Importer
+    from .importing import Importer
 
 
 class Bound:
@@ -45,8 +45,9 @@ class Weights:
                 self.stored[name] = Parameter(self.stored[name], requires_grad=False)
         plan = Plan(self.graph, constants) if runs else None
         for name in self.initializers:
-            if name not in constants.hosts:
-                attribute = name
+            if name not in constants.fixed:
+                # Python looks for some of its special names on the instance, as `copy` does for `__deepcopy__`.
+                attribute = name + "_" if name[:2] == name[-2:] == "__" else name
                 while hasattr(module, attribute):
                     attribute += "_"
                 self.attributes[name] = attribute
@@ -54,6 +55,8 @@ class Weights:
                 module._assign(PARAMETER if trained else BUFFER, attribute, self.stored[name])
         if plan:
             self.plans[()] = Bound(plan, self.stored, self.attributes)
+        for name in self.attributes:
+            del self.stored[name]  # or it would outlive a member that replaces it, and be pickled too
 
     def current(self, module: "Module", name: str) -> "Tensor":
         x: "Tensor" = getattr(module, self.attributes[name]) if name in self.attributes else self.stored[name]
@@ -61,7 +64,7 @@ class Weights:
 
     def bind(self, module: "Module", overridden: "tuple[str, ...]", device: "Device") -> Bound:
         graph = Graph(self.graph.inputs + list(overridden), self.graph.nodes, self.graph.outputs)
-        names = [name for name in self.stored if name not in overridden]
+        names = set(self.stored).union(self.attributes).difference(overridden)
         with load("core.interception").intercepted(None):  # the plan outlives any capture that this call is part of
             tensors = {name: self.current(module, name).to_device(device) for name in names}
             plan = Plan(graph, Constants(tensors, self.initializers, device))

@@ -6,6 +6,7 @@ Where an attribute became an input in a later opset, one parameter of that name 
 import sys
 
 from ...core.compat import ROOT, load
+from ...core.layout import MAX_RANK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,6 +107,14 @@ def one(value: "Any") -> "Any":
 
 def several(values: "Any") -> "Any":
     return values if values is None or isinstance(values, list) else [values]
+
+
+def sizes(values: "Any") -> "Any":
+    """A steering value with a number for each axis. The product of very many would take long to refuse."""
+    values = several(values)
+    if len(values) > MAX_RANK:
+        raise ValueError(f"a tensor has at most {MAX_RANK} axes, not {len(values)}")
+    return values
 
 
 def chosen(what: str, key: "Any", choices: "dict[Any, Any]") -> "Any":

@@ -5,7 +5,7 @@ import math
 from ...core.dtypes import DEFAULTS, FLOAT
 from ...ops.creation import widest_on
 from ..types import DTYPES
-from . import one, operator, operators, several, sg
+from . import one, operator, operators, sg, sizes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def constant(
 @operator("ConstantOfShape", steered=(0,), wants="device")
 def constant_of_shape(shape: "Any", *, value: "Host | None" = None, device: "Device") -> "Value":
     fill, dtype = (0.0, sg.float32) if value is None else (one(value.tolist()), value.dtype)
-    return sg.full(tuple(several(shape)), fill, dtype=dtype, device=device)
+    return sg.full(tuple(sizes(shape)), fill, dtype=dtype, device=device)
 
 
 def progression(first: "Any", limit: "Any", delta: "Any") -> "tuple[Any, int, Any]":
@@ -69,7 +69,7 @@ def eye_like(x: "Tensor", *, dtype: int = 0, k: int = 0) -> "Value":
 def _drawn(name: str, shape: "Sequence[int]", dtype: "DType", device: "Device", seed: "float | None") -> "Value":
     """With a seed, every run draws the same numbers."""
     generator = None if seed is None else sg.Generator().manual_seed(int(seed) % 2**64)
-    return getattr(sg, name)(tuple(shape), generator=generator, dtype=dtype, device=device)
+    return getattr(sg, name)(tuple(sizes(shape)), generator=generator, dtype=dtype, device=device)
 
 
 def _uniform(

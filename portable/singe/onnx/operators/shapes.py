@@ -5,7 +5,7 @@ from ...core.compat import product
 from ...core.strides import broadcast
 from ...ops.reshaping import sliced
 from ..host import Host
-from . import chosen, one, operator, operators, several, sg
+from . import chosen, one, operator, operators, several, sg, sizes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ operators(
 )
 operators(
     {
-        "Expand": lambda x, shape: x.expand(broadcast("Expand", x.shape, tuple(several(shape)))),
-        "Tile": lambda x, repeats: sg.tile(x, tuple(several(repeats))),
+        "Expand": lambda x, shape: x.expand(broadcast("Expand", x.shape, tuple(sizes(shape)))),
+        "Tile": lambda x, repeats: sg.tile(x, tuple(sizes(repeats))),
         "Trilu": lambda x, k=None, *, upper=1: (sg.triu if upper else sg.tril)(x, one(k or 0)),
     },
     steered=(1,),
@@ -37,13 +37,13 @@ operators({"Size": lambda x: Host([x.size], ())}, measures=True)
 
 @operator("Shape", measures=True)
 def shape_of(x: "Tensor", *, start: int = 0, end: "int | None" = None) -> Host:
-    sizes = x.shape[start:end]
-    return Host(sizes, (len(sizes),))
+    shape = x.shape[start:end]
+    return Host(shape, (len(shape),))
 
 
 @operator("Reshape", steered=(1,))
 def reshape(x: "Tensor", shape: "Any", *, allowzero: int = 0) -> "Value":
-    shape = several(shape)
+    shape = sizes(shape)
     return x.reshape(tuple(shape if allowzero else [x.shape[i] if n == 0 else n for i, n in enumerate(shape)]))
 
 
@@ -64,7 +64,7 @@ def squeeze(x: "Tensor", axes: "Any" = None) -> "Value":
 
 @operator("Unsqueeze", steered=(1,))
 def unsqueeze(x: "Tensor", axes: "Any") -> "Value":
-    shape, axes = list(x.shape), several(axes)
+    shape, axes = list(x.shape), sizes(axes)
     for axis in sorted([axis_in("Unsqueeze", axis, len(shape) + len(axes)) for axis in axes]):
         shape.insert(axis, 1)
     return x.reshape(tuple(shape))
