@@ -39,6 +39,7 @@ generated: $(VENV)/dev.stamp
 	$(BIN)/python -m tools.reference
 	$(BIN)/python -m tools.onnx_coverage
 	$(BIN)/python -m tools.boards manifest
+	$(BIN)/python -m benchmarks.headline
 
 # Two runs of pip must not share an environment at once.
 .NOTPARALLEL:

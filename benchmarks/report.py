@@ -109,7 +109,6 @@ def markdown(results, columns, peak):
 
 def draw(results, path):
     """A row for each family, with a bar to its mean and a dot for each case."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     families = sorted(_by_family(results).items(), key=lambda item: _mean(item[1]))
@@ -129,5 +128,11 @@ def draw(results, path):
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Speed over the faster of NumPy and PyTorch: means and cases")
+    save_chart(figure, path)
+
+
+def save_chart(figure, path):
+    from matplotlib import rc_context
+
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "singe"}):  # a small file, the same each time
         figure.savefig(path, metadata={"Date": None})

@@ -1,4 +1,4 @@
-"""A third party's backend, written against docs/backends.md. Its memory is opaque, as a GPU's is."""
+"""A third party's backend, written against docs/extending.md. Its memory is opaque, as a GPU's is."""
 
 import numpy as np
 
