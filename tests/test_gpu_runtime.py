@@ -8,12 +8,13 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import singe as sg
-from singe.core.dispatch import OPS, planned
+from singe.core.dispatch import OPS, Op, apply, planned
 
 from .gpus import compiler, gpu, gpu_named  # noqa: F401 (a fixture)
 from .test_gpu_devices import add_one, lazy, lazy_driver  # noqa: F401 (fixtures)
@@ -217,3 +218,43 @@ def test_replays_do_not_run_far_ahead_of_the_device(monkeypatch):
         replay()
         runtime.submit()
     assert len(waits) > 3 and x.tolist() == [51] * 3
+
+
+def test_no_python_runs_when_a_tensor_dies(gpu):
+    """Ctrl-C would be lost there."""
+    x, calls = sg.ones(3, device=gpu), []
+    cached = gpu.memory().cached
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame))
+    del x
+    sys.setprofile(None)
+    assert not calls and gpu.memory().cached > cached
+
+
+def test_a_compiled_function_goes_on_after_a_memory_error(gpu, monkeypatch):
+    def refuse(nbytes):
+        raise MemoryError
+
+    op = Op("scaled", lambda layouts: layouts[0].result(), decompose=lambda inputs: inputs[0] * inputs[0][1].item())
+    del OPS[op.name]
+    fast = sg.compile(lambda x: apply(op, (x.cumsum(0).cumsum(0),)).cumsum(0))
+    x = sg.ones(3, device=gpu)
+    assert fast(x).tolist() == [3, 12, 30]
+    x += 1
+    gpu.empty_cache()
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(gpu.runtime, "reserve", refuse)
+        fast(x)
+    assert fast(x).tolist() == [12, 48, 120]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrap", [lambda f: f, partial(sg.compile, dynamic=0)], ids=["eager", "compiled"])
+def test_memory_and_kernels_stay_few_while_shapes_change(gpu, monkeypatch, wrap):
+    load, loads = gpu.runtime.load, []
+    monkeypatch.setattr(gpu.runtime, "load", lambda program: loads.append(program) or load(program))
+    total = wrap(lambda x: (x * 2).cumsum(1).cumsum(1).sum())
+    gpu.empty_cache()
+    before = sum(gpu.memory())
+    for rows in range(2, 300):
+        assert total(sg.ones(rows, 4, device=gpu)).item() == 40 * rows
+    assert len(loads) < 20 and sum(gpu.memory()) - before < 2 << 20

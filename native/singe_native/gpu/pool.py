@@ -9,6 +9,7 @@ import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import ref
 
 from singe.core.dispatch import forget_plans
 from singe.core.storage import _DERIVED_FACTOR, Derived, Storage
@@ -22,10 +23,9 @@ T = TypeVar("T")
 
 
 class DeviceStorage(Storage):
-    """`pointer` is the runtime's handle for a block, which returns to `spares` when the storage dies."""
+    """`pointer` is the runtime's handle for a block."""
 
     nbytes: int
-    spares: list[Any] | _Loan | None = None
 
     if TYPE_CHECKING:
 
@@ -43,21 +43,19 @@ class DeviceStorage(Storage):
             self.derived = derived
         return derived
 
-    def __del__(self) -> None:
-        spares = self.spares
-        if spares is not None:
-            spares.append(self.pointer)
+
+class _Receipt(ref):  # type: ignore[type-arg]
+    """Joins a list when its storage dies. Unlike `__del__` that runs no Python, in which Ctrl-C would be lost."""
+
+    __slots__ = ("block",)
+    block: Any
 
 
-class _Loan(NamedTuple):
-    """Stands for the spares of a block that another library knows of, and may still have work queued on."""
+class _Loan(_Receipt):
+    """For a block that another library knows of, and may still have work queued on."""
 
-    spares: Any
-    nbytes: int
-    ended: list[tuple[Any, Any]]  # loans, each with its block
-
-    def append(self, block: Any) -> None:
-        self.ended.append((self, block))
+    __slots__ = ("size",)
+    size: int
 
 
 class Usage(NamedTuple):
@@ -72,8 +70,9 @@ class Pool:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._spares: defaultdict[int, list[Any]] = defaultdict(list)
-        self._ended_loans: list[tuple[_Loan, Any]] = []
+        self._spares: defaultdict[int, list[_Receipt]] = defaultdict(list)
+        self._receipts: dict[Any, _Receipt] = {}  # by block; the collector would ignore one that only its storage held
+        self._ended_loans: list[_Loan] = []
         self._reserved = 0
         self._peak = 0
 
@@ -82,36 +81,44 @@ class Pool:
         if nbytes > most:
             raise MemoryError(f"cannot allocate {nbytes} bytes on {self._runtime.name}: a tensor has at most {most}")
 
+    def _block_size(self, nbytes: int) -> int:
+        grain = min(max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4), DEVICE_GRAIN_BYTES)
+        return min(-(-max(nbytes, 1) // grain) * grain, self._runtime.limits.tensor_bytes)
+
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         self.check_size(nbytes)
-        grain = min(max(DEVICE_BLOCK_BYTES, 1 << nbytes.bit_length() >> 4), DEVICE_GRAIN_BYTES)
-        size = min(-(-max(nbytes, 1) // grain) * grain, self._runtime.limits.tensor_bytes)
+        size = self._block_size(nbytes)
         with self._runtime.lock:
             spares = self._spares[size]
+        receipts, give_back = self._receipts, spares.append
 
         def allocate() -> Storage:
-            storage = DeviceStorage()
             try:
-                storage.pointer = spares.pop()
+                block = spares.pop().block
             except IndexError:
-                storage.pointer = self._new_block(size, nbytes)
-            storage.nbytes = nbytes
-            storage.spares = spares
+                block = self._new_block(size, nbytes)
+            storage = DeviceStorage()
+            storage.pointer, storage.nbytes = block, nbytes
+            receipt = _Receipt(storage, give_back)
+            receipt.block, receipts[block] = block, receipt
             return storage
 
         return allocate
 
     def lend(self, storage: DeviceStorage) -> None:
-        if not storage.shared and storage.spares is not None:
-            storage.spares = _Loan(storage.spares, storage.nbytes, self._ended_loans)
+        receipt = self._receipts.get(storage.pointer)
+        if receipt and receipt() is storage:
+            loan = _Loan(storage, self._ended_loans.append)
+            loan.block, loan.size = receipt.block, self._block_size(storage.nbytes)
+            self._receipts[loan.block] = loan
         storage.shared = True
 
     def _take_back_loans(self) -> None:
         if count := len(self._ended_loans):  # more may end during the wait
             self._runtime.wait_for_others()
             for _ in range(count):
-                loan, block = self._ended_loans.pop(0)
-                loan.spares.append(block)
+                loan = self._ended_loans.pop(0)
+                self._spares[loan.size].append(loan)
 
     def usage(self) -> Usage:
         with self._runtime.lock:
@@ -123,9 +130,10 @@ class Pool:
             self._runtime.wait()
             self._take_back_loans()
             for size, spares in self._spares.items():
-                for block in _drained(spares):
+                for receipt in _drained(spares):
                     self._reserved -= size
-                    self._runtime.release(block)
+                    del self._receipts[receipt.block]
+                    self._runtime.release(receipt.block)
             self._runtime.wait()  # WebGPU frees memory only then
 
     def making_room(self, attempt: Callable[[], T]) -> T:
@@ -147,7 +155,7 @@ class Pool:
     def _new_block(self, size: int, nbytes: int) -> Any:
         runtime = self._runtime
         with runtime.lock:
-            loans = [loan.nbytes for loan, _ in self._ended_loans[:]]
+            loans = [loan.size for loan in self._ended_loans[:]]
             if (len(loans) > LENT_BLOCKS or sum(loans) > DEVICE_CACHE_SLACK) and not runtime.is_recording():
                 self._take_back_loans()
             used, cached = self.usage()
@@ -163,7 +171,7 @@ class Pool:
             return block
 
 
-def _drained(spares: list[Any]) -> Iterator[Any]:
+def _drained(spares: list[_Receipt]) -> Iterator[_Receipt]:
     """Other threads take and return blocks meanwhile, with no lock."""
     try:
         while True:

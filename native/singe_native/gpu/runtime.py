@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from singe.core.host import new_lock
+
 from .pool import Pool
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ class Runtime:
     sharing: Sharing | None = None  # if other libraries can use the device's memory
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = new_lock()
         self.pool = Pool(self)
         self.faults: WeakValueDictionary[int, Fault] = WeakValueDictionary()  # by the number that a kernel leaves
         self.recorded: list[Any] | None = None  # while recording: all that a replay needs kept alive
@@ -129,7 +131,7 @@ class Runtime:
                 error = meaning.kind(meaning.message)
                 self._owed.update({each: copy.copy(error) for each in (*self.suspects, thread)})
             self.suspects.clear()
-            if thread in self._owed:
+            if self._owed and thread in self._owed:
                 raise self._owed.pop(thread)
 
     def is_recording(self) -> bool:
@@ -140,7 +142,7 @@ class Runtime:
         """Holds the queue, for something that a recording cannot contain."""
         if self.is_recording():
             raise RuntimeError(f"{self.name}: cannot transfer, wait or record while launches are being recorded")
-        return self.lock
+        return self.lock  # type: ignore[no-any-return]
 
     @contextmanager
     def recording(self) -> Iterator[list[Any]]:

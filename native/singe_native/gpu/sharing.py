@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from singe.core.dtypes import uint8
 from singe.core.layout import dense
@@ -23,15 +24,6 @@ _ALIGNMENT = 256  # of every allocation on a card, and so of every storage's poi
 _UNORDERED = -1  # the consumer's stream, if it orders its work by itself
 
 
-class _Borrowed(DeviceStorage):
-    shared = True
-    owner: object
-    dropped: list[object]
-
-    def __del__(self) -> None:
-        self.dropped.append(self.owner)
-
-
 class Sharing:
     def __init__(self, runtime: StreamRuntime) -> None:
         self._runtime = runtime
@@ -39,7 +31,7 @@ class Sharing:
         # What producers are told to order their work before. The runtime's own may be recording in another thread.
         self.inlet = runtime.make("new_stream", vendors.NON_BLOCKING)
         self._signal = runtime.make("new_event", vendors.NO_TIMING)
-        self._owners: set[object] = set()  # or the collector would finalize one along with a storage in a cycle
+        self._owners: dict[object, object] = {}  # by a weak reference to the storage, which then joins `_dropped`
         self._dropped: list[object] = []
         self._returning: deque[tuple[int, list[object]]] = deque()  # each behind an event
 
@@ -71,10 +63,10 @@ class Sharing:
     def borrow(self, address: int, nbytes: int, owner: object, writable: bool) -> tuple[DeviceStorage, int]:
         """Storage round some bytes that last as long as `owner`, and where they start in it."""
         self.give_back()
-        storage, offset = _Borrowed(), address % _ALIGNMENT
-        storage.owner, storage.dropped, storage.writable = owner, self._dropped, writable
+        storage, offset = DeviceStorage(), address % _ALIGNMENT
+        storage.shared, storage.writable = True, writable
         storage.pointer, storage.nbytes = address - offset, offset + nbytes
-        self._owners.add(owner)
+        self._owners[ref(storage, self._dropped.append)] = owner
         return storage, offset
 
     def has_dues(self) -> bool:
@@ -86,12 +78,13 @@ class Sharing:
             return
         runtime = self._runtime
         with runtime.direct():
-            if owners := [self._dropped.pop() for _ in range(len(self._dropped))]:
-                self._returning.append((runtime.make("new_event", vendors.NO_TIMING), owners))
+            if dropped := [self._dropped.pop() for _ in range(len(self._dropped))]:
+                self._returning.append((runtime.make("new_event", vendors.NO_TIMING), dropped))
                 runtime.call("record_event", self._returning[-1][0], runtime.stream)
             if waits and self._returning:
                 runtime.call("wait_for_event", self._returning[-1][0])
             while self._returning and not runtime.driver.query_event(self._returning[0][0]):
-                event, owners = self._returning.popleft()
+                event, dropped = self._returning.popleft()
                 runtime.call("destroy_event", event)
-                self._owners.difference_update(owners)
+                for each in dropped:
+                    del self._owners[each]

@@ -120,6 +120,11 @@ class StreamRuntime(Runtime):
             advice = "; only a new process can use the card again" if status in vendors.FATAL else ""
             raise error(f"{self.name}: {self._describe(status)}{advice}")
 
+    def _on_stream(self, function: Callable[..., int], *arguments: Any) -> None:
+        """It is quicker to try than to ask whether this thread has the context, and a stream cannot be mistaken."""
+        if function(*arguments, self.stream):
+            self._check(self.in_context(function, *arguments, self.stream))
+
     def _start_again(self, start: Callable[[], int]) -> None:
         """Most likely this thread has yet to be given the context. But a launch may need memory, too."""
         self.pool.making_room(lambda: self._check(self.in_context(start)))
@@ -136,15 +141,15 @@ class StreamRuntime(Runtime):
                 piece = data[start : start + STAGING_BYTES]
                 staged = self._stage(len(piece))
                 ffi.memmove(staged, piece, len(piece))
-                self.call("copy_in", block + start, staged, len(piece), self.stream)
+                self._on_stream(self.driver.copy_in, block + start, staged, len(piece))
 
     def read(self, block: int, into: memoryview, start: int = 0) -> int:
         with self.direct():
             for first in range(0, len(into), STAGING_BYTES):
                 piece = into[first : first + STAGING_BYTES]
                 staged = self._stage(len(piece))
-                self.call("copy_out", staged, block + start + first, len(piece), self.stream)
-                self.call("wait_for_stream", self.stream)
+                self._on_stream(self.driver.copy_out, staged, block + start + first, len(piece))
+                self._on_stream(self.driver.wait_for_stream)
                 ffi.memmove(piece, staged, len(piece))
             if not into or self._dead or self.sharing.has_dues():
                 self.wait()
@@ -162,7 +167,7 @@ class StreamRuntime(Runtime):
 
     def wait(self) -> None:
         with self.direct():
-            self.call("wait_for_stream", self.stream)
+            self._on_stream(self.driver.wait_for_stream)
             while self._dead:
                 self._check(self.in_context(*self._dead.pop()))
             self.sharing.give_back(waits=True)

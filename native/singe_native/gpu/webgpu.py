@@ -84,7 +84,6 @@ class WebGpuRuntime(Runtime):
         uniform = {"type": "uniform", "has_dynamic_offset": True}
         self._common_layout = self._group_layout([uniform, {"type": "storage"}])
         self._parameters = self._parameter_buffer(DISPATCHES_PER_SUBMIT)
-        self._blocks: set[Any] = set()  # or the collector would finalize a buffer along with a storage in a cycle
         self._layouts: dict[int, Any] = {}  # by the number of buffers
         self._groups: dict[tuple[Any, ...], Any] = {}  # by the buffers
         self._batch = _Batch([], [])
@@ -125,13 +124,10 @@ class WebGpuRuntime(Runtime):
 
     def reserve(self, nbytes: int) -> Any:
         with self._driving():
-            block = self._buffer(nbytes, _BLOCK_USAGE)
-        self._blocks.add(block)
-        return block
+            return self._buffer(nbytes, _BLOCK_USAGE)
 
     def release(self, block: Any) -> None:
         self._groups.clear()
-        self._blocks.remove(block)
         block.destroy()
 
     def write(self, block: Any, data: memoryview) -> None:

@@ -20,6 +20,7 @@ from singe.graph.ir import Graph, Node
 from singe.graph.programs import Places, Program, interpret
 from singe.graph.rewriting import rewrite
 
+from ...replay.arena import Arenas
 from ...replay.staged import Bases, StagedProgram
 from ...replay.tape import Noted, Stage, Tape, Virtual
 from ...tuning import (
@@ -84,8 +85,10 @@ class GpuProgram(StagedProgram):
         self.unmoved = list(range(self.first_number))  # the inputs that are used where they are
         super().__init__(graph, backend, DEVICE_BLOCK_BYTES)
         with self.runtime.lock:
-            self.arena = self.arenas.take()
-            self.arenas.idle.append(self.arena)
+            self.arena = arena = self.arenas.take()
+            self.arenas.idle.append(arena)
+        # Recordings hold its address, so a call must get no other, whatever became of the call before.
+        self.common_arenas, self.arenas = self.arenas, Arenas(lambda: arena)
         starts = [0, *[stop + 1 for stop in self.stops]]
         self.pieces = {start: self._pieces(self.stages[start:stop]) for start, stop in zip(starts, self.stops)}
         if len(graph.outputs) == 1:
