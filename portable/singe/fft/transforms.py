@@ -7,8 +7,8 @@ from ..core.compat import named
 from ..core.dispatch import apply
 from ..core.dtypes import ANY, BOOL, REAL
 from ..ops.statistics import wide
-from .lines import FFT, IRFFT, RFFT
-from .planes import joined, planes_of, resized
+from .lines import FFTN, in_turn
+from .planes import joined, planes_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,17 +36,13 @@ class _Transform:
         if not lengths:
             return joined(planes_of(x))
         # The halved axis is the last one named. It is transformed while the data are real, or to make them so.
-        steps = [(FFT, axis, length) for axis, length in lengths]
+        chain = [("fft", axis, length) for axis, length in lengths]
         if self.real == "input":
-            steps = [(RFFT,) + lengths[-1]] + steps[:-1]
+            chain = [("rfft",) + lengths[-1]] + chain[:-1]
         elif self.real == "output":
-            steps[-1] = (IRFFT,) + lengths[-1]
-        for op, axis, length in steps:
-            extent = length // 2 + 1 if op is IRFFT else length
-            if extent != x.shape[axis]:
-                x = resized(x.swapaxes(axis, -1), extent).swapaxes(axis, -1)
-            x = apply(op, (x,), (axis, length, self.inverse, self._divisor(norm, length)))
-        return x
+            chain[-1] = ("irfft",) + lengths[-1]
+        steps = tuple([(op, (axis, n, self.inverse, self._divisor(norm, n))) for op, axis, n in chain])
+        return apply(FFTN, (x,), (steps,)) if steps[1:] else in_turn((x,), steps)
 
     def _lengths(self, name: str, x: "Tensor", sizes: "Sequence[int | None]", axes: "Sequence[int]") -> "Lengths":
         if len(sizes) != len(axes):

@@ -56,6 +56,11 @@ def _random(name: str, draw: "Callable[[Any], Any]", **options: "Any") -> Case:
     return Case(name, with_seed(draw), lambda n: [(3, n)], edges=("empty",), order=0, **options)
 
 
+def _by_length(x: "Any") -> "Any":
+    makers = sg.signal.hann_window, sg.signal.kaiser_window, sg.fft.fftfreq
+    return tuple([make(x.size, dtype=x.dtype, device=x.device) for make in makers])
+
+
 def _optimizer(name: str, **settings: "Any") -> Case:
     def two_steps(start: "Any", gradient: "Any") -> "Any":
         weight = start.clone().requires_grad_()
@@ -91,6 +96,10 @@ def _in_integers(x: "Any", weight: "Any") -> "Any":
     return sums, sg.quantization.dynamic_matmul(x, codes, scale, zero_point)
 
 
+def _over_axes(x: "Any") -> "Any":
+    return sg.fft.fftn(x), sg.fft.ifftn(x, axes=(2, 0), norm="ortho"), sg.fft.irfftn(x, (5, 4), (0, 1))
+
+
 CASES = [
     _matrices("solve", lambda a, b: linalg.solve(_regular(a), b), _system),
     _matrices("solve_triangular", lambda a, b: linalg.solve_triangular(_regular(a), b, upper=True), _system),
@@ -106,11 +115,15 @@ CASES = [
     _matrices("vector_norm", lambda x: linalg.vector_norm(x + 1, axis=-1)),
     Case("fft", lambda x: (sg.fft.fft(x), sg.fft.ifft(x, axis=0)), lambda n: [(3, n)], kinds=COMPLEX, sizes=_LENGTHS),
     Case("rfft", lambda x: sg.fft.irfft(sg.fft.rfft(x), n=9), lambda n: [(3, n)], sizes=_LENGTHS, order=0),
+    Case("fftn", _over_axes, lambda n: [(2, 3, n)], kinds=COMPLEX, sizes=_LENGTHS),
+    Case("rfftn", lambda x: sg.fft.irfftn(sg.fft.rfftn(x), (4, 5)), lambda n: [(2, 3, n)], sizes=_LENGTHS, order=0),
     Case("long fft", sg.fft.fft, lambda n: [(n,)], kinds=COMPLEX, sizes=(256, 257, 360)),
     Case("stft", lambda x: sg.stft(x, 4, 2, return_complex=False), lambda n: [(n + 4,)], sizes=_LENGTHS),
     _random("rand", lambda x: sg.rand_like(x), accuracy=EXACT, large=20_001),
     _random("randn", lambda x: sg.randn_like(x)),
     _random("randint", lambda x: (sg.randint_like(x, -5, 9), sg.randperm(x.size, device=x.device)), accuracy=EXACT),
+    _random("trunc_normal_", lambda x: sg.nn.init.trunc_normal_(x.clone())),
+    Case("windows and frequencies", _by_length, lambda n: [(n,)], sizes=_LENGTHS, order=0),
     _quantized("8 bits by channel", bits=8, axis=0),
     _quantized("4 bits by block", bits=4, block_size=4, symmetric=False),
     _quantized("2 bits", bits=2),

@@ -6,7 +6,7 @@ _PLANNERS = Planners(
     __package__,
     {
         "attention": "attention attention_backward",
-        "cufft": "fft irfft rfft",
+        "cufft": "fft fftn irfft rfft",
         "fused_reductions": "fused_reduction",
         "gathers": "compress gather",
         "joining": "concat",
