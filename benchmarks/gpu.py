@@ -169,26 +169,44 @@ def embeddings():
         print(f"{name}: {mine:.0f} us, PyTorch {on_device(torch_seconds, partial(op, table, tokens)):.0f}")
 
 
+# Of a library, a 4 x 4 tensor and four indices.
+SMALL_OPS = {
+    "x + x": lambda _, x, i: x + x,
+    "x * 2": lambda _, x, i: x * 2,
+    "x * a new number": lambda _, x, i: x * time.perf_counter(),
+    "a new number - x": lambda _, x, i: time.perf_counter() - x,
+    "i + a new number": lambda _, x, i: i + time.perf_counter_ns(),
+    "x > 0": lambda _, x, i: x > 0,
+    "x.mul_(1)": lambda _, x, i: x.mul_(1),
+    "x.exp()": lambda _, x, i: x.exp(),
+    "x.half()": lambda _, x, i: x.half(),
+    "x.clamp(0, 1)": lambda _, x, i: x.clamp(0, 1),
+    "zeros_like(x)": lambda library, x, i: library.zeros_like(x),
+    "x.sum()": lambda _, x, i: x.sum(),
+    "x.argmax(1)": lambda _, x, i: x.argmax(1),
+    "x.cumsum(1)": lambda _, x, i: x.cumsum(1),
+    "x.softmax(1)": lambda _, x, i: x.softmax(1),
+    "x @ x": lambda _, x, i: x @ x,
+    "x[i]": lambda _, x, i: x[i],
+    "concat([x, x])": lambda library, x, i: library.concat([x, x]),
+}
+
+
 def launches():
-    theirs, ours = both(16)
+    theirs, ours = both((4, 4))
     their_out, our_out = theirs.clone(), ours.clone()
     ours_wait, theirs_wait = ours.device.synchronize, torch.cuda.synchronize
-    contenders = [
-        ("a kernel, with a new result", ours_wait, lambda: custom_kernel.gelu(ours)),
-        ("a kernel, into a given tensor", ours_wait, lambda: custom_kernel.gelu(ours, our_out)),
-        ("Triton, into a given tensor", theirs_wait, lambda: triton_gelu[(1,)](theirs, their_out, 16, 1024)),
-        ("x + x", ours_wait, lambda: ours + ours),
-        ("PyTorch's x + x", theirs_wait, lambda: theirs + theirs),
-        ("x * 2", ours_wait, lambda: ours * 2),
-        ("PyTorch's x * 2", theirs_wait, lambda: theirs * 2),
-        ("x * a new number", ours_wait, lambda: ours * time.perf_counter()),
-        ("PyTorch's x * a new number", theirs_wait, lambda: theirs * time.perf_counter()),
-        ("x.sum()", ours_wait, lambda: ours.sum()),
-        ("PyTorch's x.sum()", theirs_wait, lambda: theirs.sum()),
-    ]
-    turns = [[on_host(wait, call) for _, wait, call in contenders] for _ in range(TURNS)]  # the host's speed drifts
-    for (name, _, _), times in zip(contenders, zip(*turns)):
-        print(f"launch of {name}: {statistics.median(times):.1f} us")
+    sides = [(library, x, library.arange(4, device="cuda")) for library, x in ((sg, ours), (torch, theirs))]
+    pairs = {name: [partial(op, *side) for side in sides] for name, op in SMALL_OPS.items()}
+    pairs["a kernel, beside Triton"] = (
+        lambda: custom_kernel.gelu(ours, our_out),
+        lambda: triton_gelu[(1,)](theirs, their_out, 16, 1024),
+    )
+    for name, (mine, peer) in pairs.items():
+        turns = [
+            (on_host(ours_wait, mine), on_host(theirs_wait, peer)) for _ in range(TURNS)
+        ]  # the host's speed drifts
+        print("launch of {}: {:.1f} us, the peer {:.1f}".format(name, *map(statistics.median, zip(*turns))))
 
 
 def main():

@@ -8,7 +8,7 @@ from ..core.backend import CPU
 from ..core.cache import remember
 from ..core.compat import load
 from ..core.dispatch import Op
-from ..core.dtypes import BOOL, DEFAULTS, INTEGER, float32, inexact_of, integer_range, promote, promote_scalar
+from ..core.dtypes import BOOL, DEFAULTS, FLOAT, INTEGER, float32, inexact_of, integer_range, promote, promote_scalar
 from ..core.elements import elements
 from ..core.layout import dense, layout_of
 from ..core.storage import ReadOnlyStorage
@@ -101,18 +101,21 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
     # Equality would confuse the two zeros, also inside a complex number, and never find a NaN.
     key = (value if value and value == value and type(value) is not complex else repr(value), dtype, id(device))
     x = _constants.get(key)
-    if x is None:
-        if dtype is float32 and type(value) is float and abs(value) < 1e38:  # such as a rate that is new at each step
-            buffer = bytearray(struct.pack("f", value))
-        else:
-            buffer = bytearray(dtype.itemsize)
-            elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
-        x = wrap(ReadOnlyStorage(buffer), layout_of((), (), dtype, CPU))
-        if device is not CPU:
-            with load("core.interception").intercepted(None):  # it outlives any capture
-                x = x.to_device(device)
-        remember(_constants, key, x)
-    return x
+    if x is not None:
+        return x
+    make = device is not CPU and getattr(device, "numbers", {}).get(dtype)  # a GPU takes numbers with each launch
+    if make:
+        return remember(_constants, key, make(fitted(name, value, dtype)))
+    if dtype is float32 and type(value) is float and abs(value) < 1e38:  # such as a rate that is new at each step
+        buffer = bytearray(struct.pack("f", value))
+    else:
+        buffer = bytearray(dtype.itemsize)
+        elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])
+    x = wrap(ReadOnlyStorage(buffer), layout_of((), (), dtype, CPU))
+    if device is not CPU:
+        with load("core.interception").intercepted(None):  # it outlives any capture
+            x = x.to_device(device)
+    return remember(_constants, key, x)
 
 
 def operand_of(value: "Any") -> "Operand | None":
@@ -133,19 +136,24 @@ def checked_operand(name: str, value: "Any") -> "Operand":
 
 def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     """A Python number as a constant of the dtype in which `op` combines it with `x`."""
-    key = (op, x.layout, type(value), value or repr(value)) if type(value) is value.__class__ else None
+    layout, kind = x.layout, type(value)
+    key = (op, layout, kind, value or repr(value)) if kind is value.__class__ else None
     known = _constants.get(key)
     if known is not None:
         return known
-    dtype = promote_scalar(x.layout.dtype, value)
+    if layout.device is not CPU and layout.dtype.kind == FLOAT and kind in (float, int) and value == value:
+        numbers = getattr(layout.device, "numbers", None)
+        if numbers:  # what follows would cost as much as the launch
+            return remember(_constants, key, numbers[layout.dtype](value))
+    dtype = promote_scalar(layout.dtype, value)
     if dtype.kind & (BOOL | INTEGER):
         dtype = op.promote((dtype, dtype))[-1] if op.promote else dtype
         if op.name in COMPARISONS and dtype.kind & INTEGER:
             low, high = integer_range(dtype)
             if not low <= value <= high:  # type: ignore[operator]
                 value, dtype = math.inf if value > high else -math.inf, DEFAULTS[float]  # type: ignore[operator]
-    known = constant(op.name, value, dtype, x.layout.device)
-    return known if key is None or type(value) is complex or value != value else remember(_constants, key, known)
+    known = constant(op.name, value, dtype, layout.device)
+    return known if key is None or kind is complex or value != value else remember(_constants, key, known)
 
 
 def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":

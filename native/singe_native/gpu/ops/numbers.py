@@ -3,64 +3,92 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from singe.core.backend import CPU
-from singe.core.dtypes import HALVES
-from singe.core.elements import flat_values
+from singe.core.dtypes import FLOAT, HALVES, DType, bfloat16, float16, float32, float64
+from singe.core.elements import elements, flat_values
 from singe.core.interception import intercepted
+from singe.core.layout import Layout, layout_of
 from singe.core.tensor import Tensor, wrap
+from singe.kernel.values import rounded
 
 from ..pool import DeviceStorage
 from .by_value import passing
 from .target import Target, only
 
 if TYPE_CHECKING:
+    from singe.core.backend import Device
     from singe.core.dispatch import Call, Kernel, Plan, Tensors
-    from singe.core.layout import Layout
     from singe.kernel.launches import Launch
 
     from ..runtime import Runtime
 
+_HALF, _SINGLE, _DOUBLE, _INT, _LONG = [struct.Struct("<" + code) for code in "efdiq"]
+_ROOMY = 1e38  # a smaller float32 or bfloat16 does not round to infinity, which `struct` would refuse to do
+
 
 class NumberStorage(DeviceStorage):
-    """One element that never changes. It gets memory when something first asks where it is."""
+    """One element that never changes, as the word that `passing` takes. It gets memory when first asked where it is."""
 
     writable = False
+    word: int
+    layout: Layout
     _home: Tensor | None = None
 
-    def __init__(self, runtime: Runtime, layout: Layout, data: bytes, word: int) -> None:
-        self._runtime, self.layout, self.data, self.word, self.nbytes = runtime, layout, data, word, len(data)
+    @property
+    def nbytes(self) -> int:  # type: ignore[override]
+        return self.layout.nbytes
+
+    @property
+    def data(self) -> bytes:
+        data = bytearray(_LONG.pack(self.word))
+        if self.layout.dtype in HALVES:
+            elements(data, self.layout.dtype).write(0, 1, _SINGLE.unpack_from(data))
+        return bytes(data[: self.nbytes])
 
     @property
     def pointer(self) -> Any:
-        with self._runtime.lock:
+        runtime: Runtime = self.layout.device.runtime  # type: ignore[attr-defined]
+        with runtime.lock:
             home = self._home
             if home is None:
                 with intercepted(None):
                     home = wrap(self, self.layout).clone()
-                if self._runtime.recorded is None:  # otherwise only the recording fills it, and keeps it alive
+                if runtime.recorded is None:  # otherwise only the recording fills it, and keeps it alive
                     self._home = home
             return home.storage.pointer
 
 
-def rewrite(target: Target, call: Call) -> Plan | None:
-    """Of the tensors that move to a device, singe's own constants are those over a bytearray that is read-only."""
-    (x,), (out,), transfer = call.inputs, call.outputs, call.op.decompose
-    if x.device is not CPU or x.shape or x.dtype.is_complex or transfer is None:
-        return None
-    runtime, size = target.runtime, x.dtype.itemsize
+def _word(value: Any, dtype: DType) -> int:
+    if dtype.kind != FLOAT:
+        return int(value) - 2**64 * (int(value) >= 2**63)
+    if dtype is float16 and abs(value) <= 65504:
+        return int(_INT.unpack(_SINGLE.pack(*_HALF.unpack(_HALF.pack(value))))[0])
+    if dtype is bfloat16 and abs(value) < _ROOMY:
+        bits: int = _INT.unpack(_SINGLE.pack(value))[0]
+        return bits + 0x7FFF + (bits >> 16 & 1) & -0x10000
+    real, whole = (_DOUBLE, _LONG) if dtype is float64 else (_SINGLE, _INT)
+    return int(whole.unpack(real.pack(rounded(float(value), dtype)))[0])
 
-    def plan(inputs: Tensors) -> Any:
-        (number,) = inputs
-        if number.storage.writable or type(number.storage.buffer) is not bytearray:
-            return transfer(inputs, *call.attrs)
-        data = bytes(number.storage.buffer[number.offset : number.offset + size])
-        word = struct.pack("<f", *flat_values(number)) if x.dtype in HALVES else data
-        return wrap(NumberStorage(runtime, out, data, int.from_bytes(word, "little", signed=True)), out)
 
-    return plan
+def _maker(layout: Layout) -> Callable[[Any], Tensor]:
+    dtype, pack, unpack = layout.dtype, _SINGLE.pack, _INT.unpack
+
+    def make(value: Any) -> Tensor:
+        storage = NumberStorage()
+        storage.word = unpack(pack(value))[0] if dtype is float32 and abs(value) < _ROOMY else _word(value, dtype)
+        storage.layout = layout
+        return wrap(storage, layout)
+
+    return make
+
+
+def makers(runtime: Runtime, device: Device) -> dict[DType, Callable[[Any], Tensor]]:
+    """For each real dtype, what makes a constant of a Python number that fits it."""
+    return {dtype: _maker(layout_of((), (), dtype, device)) for dtype in runtime.dtypes if not dtype.is_complex}
 
 
 def taking_numbers(target: Target, call: Call, launch: Launch) -> Kernel:
@@ -87,4 +115,53 @@ def taking_numbers(target: Target, call: Call, launch: Launch) -> Kernel:
                 words.append(storage.word)
         prepared(places)(tensors, words)
 
+    if len(call.inputs) == 2 and len(dtypes) == len(call.outputs) == 1:
+        run.shortcut = lambda: _shortcut(target.runtime, call, *dtypes, prepared, run)  # type: ignore[attr-defined]
     return run
+
+
+def _shortcut(runtime: Runtime, call: Call, place: int, prepared: Any, kernel: Kernel) -> Plan:
+    """For a tensor and a number. Once the kernel has run, this fills in the parameters of its launch by itself."""
+    (layout,), dtype, other, lock = call.outputs, call.inputs[place].dtype, 1 - place, runtime.lock
+    allocate, blank = runtime.pool.allocator(layout.nbytes), object.__new__
+    start: Any = None
+    slots: Any = None
+
+    def plan(inputs: Tensors) -> Tensor:
+        nonlocal start, slots
+        out = blank(Tensor)
+        out.storage = storage = allocate()
+        out.layout = layout
+        out.offset = 0
+        out.base = None
+        x, number = inputs[other], inputs[place].storage
+        if type(number) is NumberStorage and number.layout.dtype is dtype:
+            if start:
+                with lock:
+                    slots[0] = x.storage.pointer + x.offset
+                    slots[1] = storage.pointer
+                    slots[4] = number.word  # after the two about faults
+                    if runtime.recorded is None and not start():
+                        return out
+            elif parts := getattr(prepared((place,)), "parts", None):
+                slots, start = parts[1].cast("B").cast("q"), parts[0]
+        kernel(inputs, (out,))
+        return out
+
+    return plan
+
+
+def rewrite(target: Target, call: Call) -> Plan | None:
+    """Of the tensors that move to a device, singe's own constants are those over a bytearray that is read-only."""
+    (x,), (out,), transfer = call.inputs, call.outputs, call.op.decompose
+    if x.device is not CPU or x.shape or x.dtype.is_complex or transfer is None:
+        return None
+    make = _maker(out)
+
+    def plan(inputs: Tensors) -> Any:
+        (number,) = inputs
+        if number.storage.writable or type(number.storage.buffer) is not bytearray:
+            return transfer(inputs, *call.attrs)
+        return make(*flat_values(number))
+
+    return plan
