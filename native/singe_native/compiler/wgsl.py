@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from singe.core.dtypes import FLOAT, HALVES, SIGNED, DType, int32, uint32
 from singe.kernel import ir
 from singe.kernel.expansions import FLOATS
 from singe.kernel.launches import Machine
+from singe.kernel.values import Number, context
 
 from ..tuning import GPU_BLOCK
 from .devices import SUBGROUP_OPS, indented
@@ -41,6 +44,17 @@ _LOOP_TEST = [
 def machine(lanes: int, threads: int, shared_bytes: int) -> Machine:
     floats = {op: expand for op, expand in FLOATS.items() if op not in ("isinf", "isfinite", "rsqrt")}
     return Machine("wgsl", lanes, min(GPU_BLOCK, threads), threads, shared_bytes, 8 * 1024, floats)
+
+
+@cache
+def gradual(machine: Machine) -> Machine:
+    """With sums and products that keep subnormal numbers, which a driver may flush. Each takes a test or two more."""
+    arithmetic = {op: partial(_gradually, op) for op in ("add", "subtract", "multiply")}
+    return replace(machine, floats={**machine.floats, **arithmetic})
+
+
+def _gradually(op: str, a: Number, b: Number) -> Number:
+    return context().compute("gradual_" + op, [a, b], a.dtype)
 
 
 def source(translate: Callable[[Machine], ir.Program]) -> str:

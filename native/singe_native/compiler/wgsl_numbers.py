@@ -57,6 +57,8 @@ class WgslNumbers(DeviceDialect):
             return f"x64({value % 2**32}u, {value % 2**64 >> 32}u)"
         if name != "f32":
             return f"i32({value})" if value < 0 else f"{value}{name[0]}"
+        if 0 < abs(value) < 2.0**-126:  # which a compiler may flush
+            return f"opaque_bits({round(abs(value) * 2.0**149) | (value < 0) << 31}u)"
         if math.isfinite(value):
             return super().literal(value, dtype)
         return "not_a_number()" if value != value else "infinity()" if value > 0 else "(-infinity())"

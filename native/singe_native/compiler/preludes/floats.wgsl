@@ -1,5 +1,6 @@
 // float32 with singe's answers. WGSL lets a driver assume that no number is NaN or infinite, so those are told by their
-// bits. Its own exp, sin and the like may be wrong in the fourth digit, so these are built on arithmetic alone.
+// bits. It may also flush subnormal numbers to zero, so arithmetic is kept away from those.
+// Its own exp, sin and the like may be wrong in the fourth digit, so these are built on arithmetic alone.
 
 fn bits_of(x: f32) -> u32 { return bitcast<u32>(x); }
 fn float_of(word: u32) -> f32 { return bitcast<f32>(word); }
@@ -18,11 +19,23 @@ fn signbit_f32(x: f32) -> bool { return i32(bits_of(x)) < 0; }
 fn negative_f32(x: f32) -> f32 { return float_of(bits_of(x) ^ 0x80000000u); }
 fn copysign_f32(a: f32, b: f32) -> f32 { return float_of(size_bits(a) | (bits_of(b) & 0x80000000u)); }
 fn unless_nan(x: f32, result: f32) -> f32 { return select(result, x, isnan_f32(x)); }
-fn ceil_f32(x: f32) -> f32 { return copysign_f32(ceil(x), x); }
-fn floor_f32(x: f32) -> f32 { return copysign_f32(floor(x), x); }
+fn abs_f32(x: f32) -> f32 { return float_of(size_bits(x)); }
+fn is_subnormal(x: f32) -> bool { return size_bits(x) - 1u < 0x7FFFFFu; }
+fn unless_subnormal(x: f32) -> f32 { return float_of(bits_of(x) | (u32(is_subnormal(x)) << 23u)); }
+fn unless_tiny(x: f32, result: f32) -> f32 { return select(result, x, size_bits(x) < bits_of(1e-10)); }
+
+fn rank_of(x: f32) -> i32 { return select(i32(size_bits(x)), -i32(size_bits(x)), signbit_f32(x)); }
+fn are_ordered(a: f32, b: f32) -> bool { return max(size_bits(a), size_bits(b)) <= 0x7F800000u; }
+fn equal_f32(a: f32, b: f32) -> bool { return are_ordered(a, b) & (rank_of(a) == rank_of(b)); }
+fn less_f32(a: f32, b: f32) -> bool { return are_ordered(a, b) & (rank_of(a) < rank_of(b)); }
+fn less_equal_f32(a: f32, b: f32) -> bool { return are_ordered(a, b) & (rank_of(a) <= rank_of(b)); }
+fn greater_f32(a: f32, b: f32) -> bool { return less_f32(b, a); }
+fn greater_equal_f32(a: f32, b: f32) -> bool { return less_equal_f32(b, a); }
+
+fn ceil_f32(x: f32) -> f32 { return copysign_f32(ceil(unless_subnormal(x)), x); }
+fn floor_f32(x: f32) -> f32 { return copysign_f32(floor(unless_subnormal(x)), x); }
 fn trunc_f32(x: f32) -> f32 { return copysign_f32(trunc(x), x); }
 fn round_f32(x: f32) -> f32 { return copysign_f32(round(x), x); }
-fn rsqrt_f32(x: f32) -> f32 { return inverseSqrt(x); }
 
 fn f32_of_bf16(half: u32) -> f32 { return float_of(half << 16u); }
 
@@ -52,46 +65,85 @@ fn nextafter_f32(a: f32, b: f32) -> f32 {
     return float_of(select(bits_of(a) - 1u, bits_of(a) + 1u, outwards));
 }
 
-// In two steps, since the power itself may be out of range where the product is not.
-fn times_power_of_two(x: f32, exponent: i32) -> f32 {
-    let half = exponent >> 1u;
-    return opaque(x * float_of(u32(half + 127) << 23u)) * float_of(u32(exponent - half + 127) << 23u);
-}
-
 // The size of x as (integer, exponent), such that it is the integer times 2 ** (exponent - 150).
 fn unpacked(x: f32) -> vec2<u32> {
     let exponent = max(size_bits(x) >> 23u, 1u);
     return vec2(size_bits(x) - ((exponent - 1u) << 23u), exponent);
 }
 
+// The same with an integer of 24 bits. For finite x other than zero.
+fn normalized(x: f32) -> vec2<i32> {
+    let parts = unpacked(x);
+    let shift = countLeadingZeros(parts.x) - 8u;
+    return vec2(i32(parts.x << shift), i32(parts.y) - i32(shift));
+}
+
+// The way back, rounded to even, from an integer with two more bits. The last is set if anything has been cut off.
+fn repacked(whole: u32, exponent: i32, sign: u32) -> f32 {
+    let shift = u32(clamp(3 - exponent, 2, 28));
+    let kept = (whole + (1u << (shift - 1u)) - 1u + ((whole >> shift) & 1u)) >> shift;
+    return float_of(min((u32(clamp(exponent - 1, 0, 254)) << 23u) + kept, 0x7F800000u) | (sign & 0x80000000u));
+}
+
+// Whether it is finite, and not zero.
+fn is_ordinary(x: f32) -> bool { return size_bits(x) - 1u < 0x7F7FFFFFu; }
+
+fn times_power_of_two(x: f32, exponent: i32) -> f32 {
+    let parts = normalized(x);
+    return select(x, repacked(u32(parts.x) << 2u, parts.y + exponent, bits_of(x)), is_ordinary(x));
+}
+
+// Beside a larger number, a subnormal one would be rounded away in any case.
+fn gradual_add_f32(a: f32, b: f32) -> f32 {
+    if max(size_bits(a), size_bits(b)) - 1u >= bits_of(0x1p-100) { return a + b; }
+    return times_power_of_two(times_power_of_two(a, 64) + times_power_of_two(b, 64), -64);
+}
+
+fn gradual_subtract_f32(a: f32, b: f32) -> f32 { return gradual_add_f32(a, negative_f32(b)); }
+
+fn gradual_multiply_f32(a: f32, b: f32) -> f32 {
+    let product = unless_subnormal(a) * unless_subnormal(b);
+    let is_roomy = min(min(size_bits(a), size_bits(b)), size_bits(product)) > 0x800000u;
+    if is_roomy || !is_ordinary(a) || !is_ordinary(b) { return product; }
+    let left = normalized(a);
+    let right = normalized(b);
+    let whole = whole_product(u32(left.x) << 5u, u32(right.x) << 6u);
+    let carry = whole.y >> 26u;
+    let cut = u32((whole.x | (whole.y & carry)) != 0u);
+    return repacked((whole.y >> carry) | cut, left.y + right.y - 127 + i32(carry), bits_of(a) ^ bits_of(b));
+}
+
 // A driver's quotient may be a few roundings off. What is left of the mantissas fits a word, and tells by how many.
 fn divide_f32(a: f32, b: f32) -> f32 {
-    let above = unpacked(a);
-    let below = unpacked(b);
-    let shift = u32(above.x < below.x);
-    let exponent = above.y + 126u - below.y - shift;
-    if min(above.x, below.x) < 0x800000u || max(above.y, below.y) == 255u || exponent >= 254u {
-        let scale = opaque(select(1.0, 0.25, below.y >= 253u));  // or the reciprocal would be flushed
-        return opaque(a * scale) / opaque(b * scale);
+    if !is_ordinary(a) || !is_ordinary(b) {
+        return opaque(unless_subnormal(a)) / opaque(select(b, copysign_f32(1.0, b), is_ordinary(b)));
     }
-    let divisor = i32(below.x);
-    let guess = u32(f32(above.x << shift) / f32(divisor) * 8388608.0);
-    let rest = i32((above.x << (23u + shift)) - guess * below.x);
-    let steps = i32(round(f32(rest) / f32(divisor)));
-    let twice = 2 * (rest - steps * divisor);
-    let mantissa = i32(guess) + steps + i32(twice > divisor) - i32(twice < -divisor);
-    return float_of(((exponent << 23u) + u32(mantissa)) | ((bits_of(a) ^ bits_of(b)) & 0x80000000u));
+    let above = normalized(a);
+    let below = normalized(b);
+    let shift = u32(above.x < below.x);
+    let guess = i32(f32(above.x << shift) / f32(below.x) * 8388608.0);
+    let rest = (above.x << (23u + shift)) - guess * below.x;
+    let steps = i32(round(f32(rest) / f32(below.x)));
+    let twice = 2 * (rest - steps * below.x);
+    let quarters = sign(twice) * (2 + sign(abs(twice) - below.x));
+    let exponent = above.y + 127 - below.y - i32(shift);
+    return repacked(u32(4 * (guess + steps) + quarters), exponent, bits_of(a) ^ bits_of(b));
 }
 
 // The same for a root.
 fn sqrt_f32(x: f32) -> f32 {
-    if bits_of(x) - 0x800000u >= 0x7F000000u { return sqrt(x); }
-    let parts = unpacked(x);
-    let square = parts.x << (~parts.y & 1u);
+    if bits_of(x) - 1u >= 0x7F7FFFFFu { return sqrt(unless_subnormal(x)); }
+    let parts = normalized(x);
+    let square = parts.x << u32(~parts.y & 1);
     let guess = i32(sqrt(f32(square) / 8388608.0) * 8388608.0);
-    let near = guess + i32(round(f32(i32(square << 23u) - guess * guess) / f32(2 * guess)));
-    let rest = i32(square << 23u) - near * near;
-    return float_of((((parts.y + 125u) >> 1u) << 23u) + u32(near + i32(rest > near) - i32(rest <= -near)));
+    let near = guess + i32(round(f32((square << 23u) - guess * guess) / f32(2 * guess)));
+    let rest = (square << 23u) - near * near;
+    return float_of(u32((((parts.y + 125) >> 1u) << 23u) + near + i32(rest > near) - i32(rest <= -near)));
+}
+
+fn rsqrt_f32(x: f32) -> f32 {
+    if is_subnormal(x) { return inverseSqrt(times_power_of_two(x, 64)) * 0x1p32; }
+    return inverseSqrt(x);
 }
 
 // Exact: long division of the mantissas, eight bits at a time.
@@ -133,12 +185,13 @@ fn expm1_f32(x: f32) -> f32 {
 
 fn tanh_f32(x: f32) -> f32 {
     let grown = expm1_f32(min(2.0 * abs(x), 23.0));
-    return unless_nan(x, copysign_f32(grown / (grown + 2.0), x));
+    return unless_tiny(x, unless_nan(x, copysign_f32(grown / (grown + 2.0), x)));
 }
 
 fn sinh_f32(x: f32) -> f32 {
     let grown = expm1_f32(abs(x));
-    return copysign_f32(select(scaled_exp(abs(x), 0.0, -1), 0.5 * (grown + grown / (grown + 1.0)), abs(x) < 20.0), x);
+    let size = select(scaled_exp(abs(x), 0.0, -1), 0.5 * (grown + grown / (grown + 1.0)), abs(x) < 20.0);
+    return unless_tiny(x, copysign_f32(size, x));
 }
 
 fn cosh_f32(x: f32) -> f32 {
@@ -203,12 +256,13 @@ fn positive_pow(a: f32, b: f32) -> f32 {
 fn pow_f32(a: f32, b: f32) -> f32 {
     if size_bits(b) == 0u || a == 1.0 || (a == -1.0 && isinf_f32(b)) { return 1.0; }
     if isnan_f32(a) || isnan_f32(b) { return not_a_number(); }
-    let sign_of_result = select(1.0, a, floor(b) == b && floor(b * 0.5) != b * 0.5);
+    let is_whole = floor(b) == b && !is_subnormal(b);
+    let sign_of_result = select(1.0, a, is_whole && floor(b * 0.5) != b * 0.5);
     if size_bits(a) == 0u || isinf_f32(a) || isinf_f32(b) {
         return copysign_f32(select(0.0, infinity(), (abs(a) > 1.0) != signbit_f32(b)), sign_of_result);
     }
-    if signbit_f32(a) && floor(b) != b { return not_a_number(); }
-    return copysign_f32(positive_pow(abs(a), b), sign_of_result);
+    if signbit_f32(a) && !is_whole { return not_a_number(); }
+    return copysign_f32(positive_pow(abs_f32(a), b), sign_of_result);
 }
 
 // x = an angle within an eighth of a turn, and so many quarter turns. In integers, which are exact for any x.
@@ -232,7 +286,7 @@ fn quarter_turns(x: f32) -> vec2<f32> {
 fn sine_after(angle: f32, quarters: u32) -> f32 {
     let z = angle * angle;
     let rest = z * ((-0.000195166853 * z + 0.00833217427) * z - 0.166666552);
-    let sine = copysign_f32(angle + opaque(angle * rest), angle);
+    let sine = unless_tiny(angle, angle + opaque(angle * rest));
     let cosine = 1.0 + z * (((2.43896775e-05 * z - 0.00138867553) * z + 0.0416666232) * z - 0.5);
     return float_of(bits_of(select(sine, cosine, (quarters & 1u) == 1u)) ^ ((quarters & 2u) << 30u));
 }
@@ -247,17 +301,17 @@ fn cos_f32(x: f32) -> f32 {
     return sine_after(parts.x, u32(parts.y) + 1u);
 }
 
-fn tan_f32(x: f32) -> f32 { return sin_f32(x) / cos_f32(x); }
+fn tan_f32(x: f32) -> f32 { return unless_tiny(x, sin_f32(x) / cos_f32(x)); }
 
 fn atan2_f32(a: f32, b: f32) -> f32 {
     if isnan_f32(a) || isnan_f32(b) { return not_a_number(); }
     let steep = size_bits(a) > size_bits(b);
-    var t = select(abs(a) / abs(b), abs(b) / abs(a), steep);
+    var t = abs_f32(divide_f32(select(a, b, steep), select(b, a, steep)));
     if size_bits(a) == size_bits(b) { t = f32(size_bits(a) != 0u); }
     let z = t * t;
     let tail = ((0.00297535397 * z - 0.0165843274) * z + 0.0435588248) * z - 0.0758104399;
     let low = t + opaque(t * z * ((((tail * z + 0.106791697) * z - 0.142142713) * z + 0.199941456) * z - 0.333331674));
-    let acute = select(low, 1.57079633 - low, steep);
+    let acute = select(unless_tiny(t, low), 1.57079633 - low, steep);
     return copysign_f32(select(acute, 3.14159265 - acute, signbit_f32(b)), a);
 }
 
@@ -275,7 +329,8 @@ fn hypot_f32(a: f32, b: f32) -> f32 {
 
 fn asinh_f32(x: f32) -> f32 {
     let a = abs(x);
-    return copysign_f32(select(log_f32(a) + 0.693147181, log1p_f32(a + a * a / (1.0 + sqrt(1.0 + a * a))), a < 1e8), x);
+    let size = select(log_f32(a) + 0.693147181, log1p_f32(a + a * a / (1.0 + sqrt(1.0 + a * a))), a < 1e8);
+    return unless_tiny(x, copysign_f32(size, x));
 }
 
 fn acosh_f32(x: f32) -> f32 {
@@ -286,7 +341,7 @@ fn acosh_f32(x: f32) -> f32 {
 
 fn atanh_f32(x: f32) -> f32 {
     if abs(x) >= 1.0 { return select(not_a_number(), copysign_f32(infinity(), x), abs(x) == 1.0); }
-    return copysign_f32(0.5 * log1p_f32(2.0 * abs(x) / (1.0 - abs(x))), x);
+    return unless_tiny(x, copysign_f32(0.5 * log1p_f32(2.0 * abs(x) / (1.0 - abs(x))), x));
 }
 
 // exp(-x ** 2) times a polynomial in 2 / (2 + x). The square is split so that its large part is exact.
@@ -296,7 +351,7 @@ fn erfc_f32(x: f32) -> f32 {
     let high = (((0.0119817508 * t - 0.121649452) * t + 0.425248951) * t - 0.665260136) * t + 0.417449892;
     let rest = ((((high * t - 0.0963476747) * t + 0.224892989) * t + 0.238776222) * t + 0.282842219) * t + 0.282065213;
     let short = shortened(a);
-    let tail = scaled_exp(-short * short, opaque(short - a) * (short + a), 0) * (t * rest);
+    let tail = gradual_multiply_f32(scaled_exp(-short * short, opaque(short - a) * (short + a), 0), t * rest);
     return unless_nan(x, select(tail, 2.0 - tail, x < 0.0));
 }
 
@@ -304,5 +359,5 @@ fn erf_f32(x: f32) -> f32 {
     if abs(x) >= 1.0 { return copysign_f32(1.0 - erfc_f32(abs(x)), x); }
     let z = x * x;
     let high = ((7.88912294e-05 * z - 0.000802084222) * z + 0.00518953567) * z - 0.0268544443;
-    return x * (((high * z + 0.112836003) * z - 0.37612626) * z + 1.12837911);
+    return gradual_multiply_f32(x, ((high * z + 0.112836003) * z - 0.37612626) * z + 1.12837911);
 }
