@@ -122,13 +122,63 @@ def test_narrow_elements_are_reduced_in_vectors(gpu):
     np.testing.assert_array_equal(got(put(a, gpu)[..., 3:803].argmin(2)), a[..., 3:803].argmin(2))
 
 
-def test_quotients_and_roots_are_correctly_rounded(gpu):
-    a, b = rng(0).integers(2**29, 3 * 2**29, (2, 50_000), "int32").view("float32")  # from 2**-63 to 2**65
-    a[:2], b[:2] = 3e38, (-3e38, 7)
-    with np.errstate(over="ignore"):
-        is_normal = abs(a / b) >= 2.0**-126
-        np.testing.assert_array_equal(got(put(a, gpu) / put(b, gpu))[is_normal], (a / b)[is_normal])
-    np.testing.assert_array_equal(got(put(a, gpu).sqrt()), np.sqrt(a))
+@pytest.mark.parametrize(("dtype", "name"), [("int16", "sum"), ("float32", "max"), ("float32", "mean")])
+def test_neighbouring_columns_are_reduced_in_vectors(crowded, dtype, name):
+    a = rng(0).integers(-99, 99, (2, 700, 24)).astype(dtype)
+    np.testing.assert_allclose(got(getattr(put(a, crowded), name)(1)), getattr(a, name)(1), rtol=1e-6)
+
+
+ROWS = [("float32", (7, 197), 1), ("bfloat16", (9, 77), 1), ("float32", (3, 40_003), 1), ("float16", (2, 300, 35), 1)]
+RARE_ROWS = [("bfloat16", (3, 70_001), 1), ("float32", (1, 50_257), 1), ("float32", (1500, 33), 0)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis"), ROWS + [pytest.param(*x, marks=pytest.mark.slow) for x in RARE_ROWS]
+)
+def test_rows_that_are_unaligned_long_or_interleaved(gpu, dtype, shape, axis):
+    def results(library, x, weight, labels):
+        F, x = library.nn.functional, x.requires_grad_()
+        ys = [F.softmax(x, axis), F.layer_norm(x, shape[-1:], weight, weight), F.cross_entropy(x, labels)]
+        return [y.detach() for y in ys] + [library.autograd.grad((y * x.detach()).sum(), [x])[0] for y in ys]
+
+    torch.manual_seed(0)
+    x, weight = [torch.randn(each).to(getattr(torch, dtype)) for each in (shape, shape[-1])]
+    labels = torch.randint(shape[1], shape[:1] + shape[2:])
+    ours = [put(each.float().numpy(), gpu).astype(getattr(sg, dtype)) for each in (x, weight)]
+    found = results(sg, *ours, put(labels.numpy(), gpu))
+    for y, expected in zip(found, results(torch, x.double(), weight.double(), labels)):
+        error = max(2e-6, 2 * torch.finfo(x.dtype).eps) * expected.abs().max().item()
+        np.testing.assert_allclose(got(y.float()), expected, atol=error)
+
+
+def floats_of_every_size():
+    """Finite pairs, of which the later ones are subnormal or nearly so. Some have few bits, and so make ties."""
+    bits = rng(0).integers(0, 0x7F800000, (2, 60_000), "int32")
+    bits[:, ::3] &= -(2**21)
+    bits[0, 20_000:] >>= rng(1).integers(3, 30, 40_000, "int32")
+    bits[1, 40_000:] >>= rng(2).integers(3, 30, 20_000, "int32")
+    return bits.view("float32") * rng(3).choice(np.float32([-1, 1]), bits.shape)
+
+
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "remainder", "sqrt", "floor", "less", "equal", "maximum", "sign"])
+def test_arithmetic_is_exact_even_on_subnormal_numbers(gpu, name):
+    a, b = floats_of_every_size()
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(*(a, b)[: getattr(np, name).nin])
+    found = getattr(sg, name)(*(put(a, gpu), put(b, gpu))[: getattr(np, name).nin])
+    np.testing.assert_array_equal(got(found), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["exp", "expm1", "log", "log1p", "sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh", "erf", "erfc", "rsqrt", "sigmoid", "atan2", "hypot", "pow"]
+)
+def test_functions_keep_subnormal_numbers(gpu, name):
+    a, b = [x[-3000:] for x in floats_of_every_size()]
+    a[:200] = np.linspace(-104, 10.2, 200)
+    operands = (a, b)[: 1 + (name in ("atan2", "hypot", "pow"))]
+    expected = getattr(torch, name)(*[torch.tensor(x).double() for x in operands]).float()
+    np.testing.assert_allclose(got(getattr(sg, name)(*[put(x, gpu) for x in operands])), expected, 5e-7, 6e-45)
 
 
 def test_bools_are_assigned_and_not_merged(gpu):
@@ -143,6 +193,21 @@ def test_sorting_merges_runs_stably(gpu, count):
     a[0, ::700] = np.nan
     order = np.argsort(a, kind="stable")
     np.testing.assert_array_equal(got(put(a, gpu).topk(count, largest=False)[1]), order[:, :count])
+
+
+RARE_KEYS = [
+    pytest.param(dtype, marks=pytest.mark.slow) for dtype in ("bfloat16", "float16", "int16", "uint8", "uint32")
+]
+
+
+@pytest.mark.parametrize("dtype", ["float32", *RARE_KEYS])
+@pytest.mark.parametrize(("count", "largest"), [(20_001, False), (5000, True), (300, True)])
+def test_long_lines_are_sorted_by_digits_or_from_their_best_groups(crowded, dtype, count, largest):
+    a = rng(0).normal(0, 3000, (2, 20_001)).astype("float32")
+    a[0, ::700], a[1, ::3], a[1, 1::3] = np.nan, 0.0, -0.0
+    x = put(a, crowded).astype(getattr(sg, dtype))
+    order = torch.tensor(got(x.cpu().double())).argsort(descending=largest, stable=True)
+    np.testing.assert_array_equal(got(x.topk(count, largest=largest)[1]), order[:, :count])
 
 
 def test_values_that_meet_give_the_same_sum_each_time(gpu):

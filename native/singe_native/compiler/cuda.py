@@ -88,6 +88,11 @@ class Cuda(DeviceDialect):
     def bitcast(self, x: str, source: DType, target: DType) -> str:
         return f"bitcast<{self.type(target)}>(({self.type(source)}){x})"
 
+    def operation(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
+        if op == "maximum" and dtype is float32:
+            return f"float_maximum({', '.join(operands)})"
+        return super().operation(op, dtype, operands)
+
     def function(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
         return super().function("bounded_hypot" if (op, dtype.itemsize) == ("hypot", 8) else op, dtype, operands)
 

@@ -50,6 +50,16 @@ HELPER unsigned short narrow_bfloat16(float x) {
 #endif
 }
 
+HELPER float float_maximum(float a, float b) {
+#if !defined(__HIPCC_RTC__) && __CUDA_ARCH__ >= 800
+    float greater;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(greater) : "f"(a), "f"(b));
+    return greater;
+#else
+    return a > b || a != a ? a : b;
+#endif
+}
+
 // To within 2e-7, by the CPU's polynomial for the logarithm of the lower tail, in a third of the time of erff.
 HELPER float normal_cdff(float x) {
     const float a = fabsf(x);

@@ -1,7 +1,7 @@
 """What reductions, scans and scatters share: how terms combine, and how a block's threads divide lines of them.
 
-A term is a tuple: one number, the parts of a complex one, or a key and its position. The order in which terms combine
-depends only on the shapes, so every run gives the same bits.
+A term is a tuple: one number, a few, the parts of a complex one, or a key and its position. The order in which terms
+combine depends only on the shapes, so every run gives the same bits.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ class Fold(NamedTuple):
     name: str  # of a scalar op, or "first" for the least key, and of those the least position
     dtype: DType
     parts: int
+    abreast: bool = False  # the parts are terms of neighbouring lines
 
 
 def fold_of(name: str, dtype: DType) -> Fold:
@@ -36,10 +37,10 @@ def fold_of(name: str, dtype: DType) -> Fold:
 
 @k.plain
 def identity(fold: Fold) -> tuple[Any, ...]:
-    name, dtype, parts = fold
+    name, dtype, parts, abreast = fold
     ends = (-math.inf, math.inf) if dtype.kind == FLOAT else integer_range(dtype)
     starts = {"add": (0, 0), "multiply": (1, 0), "maximum": ends, "minimum": ends[1:], "first": ends[1:] * 2}
-    return tuple([k.cast(start, dtype) for start in starts[name][:parts]])
+    return tuple([k.cast(start, dtype) for start in (starts[name][:1] * parts if abreast else starts[name][:parts])])
 
 
 @k.plain
@@ -57,7 +58,9 @@ def precedes(a: Any, b: Any) -> Any:
 def combined(fold: Fold, a: Any, b: Any) -> tuple[Any, ...]:
     if fold.name == "first":
         return chosen(precedes(b, a), b, a)
-    return tuple(FORMULAS[fold.name](*a, *b)) if fold.parts == 2 else (compute(fold.name, *a, *b),)
+    if fold.parts == 2 and not fold.abreast:
+        return tuple(FORMULAS[fold.name](*a, *b))
+    return tuple([compute(fold.name, *pair) for pair in zip(a, b)])
 
 
 def key_dtype(dtype: DType) -> DType:

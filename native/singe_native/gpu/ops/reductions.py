@@ -9,11 +9,11 @@ from singe import kernel as k
 from singe.core.dispatch import Call, allocate
 from singe.core.dtypes import float64, int64
 from singe.core.layout import Layout
-from singe.core.strides import broadcast, memory_order, picked, stretched
+from singe.core.strides import broadcast, memory_order, picked, replaced, stretched
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ...tuning import COARSENED_BYTES, REDUCED_TERMS
+from ...tuning import ABREAST_TERMS, COARSENED_BYTES, REDUCED_TERMS
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of
@@ -47,13 +47,15 @@ class Pass(NamedTuple):
 def _run(inputs: Any, how: Pass, line: Any, first: Any, end: Any) -> Any:
     """The total of a few neighbours. Past the end others are loaded, since loads with no branch can overlap."""
     place, terms = line + place_of(k.minimum(first, end - how.width), how.along(inputs[0])), []
-    runs = [x.load(place, how.width) for x in inputs] if how.width > 1 else None
+    width = how.fold.parts if how.fold.abreast else how.width
+    runs = [x.load((*place, 0)[: x.ndim], width) for x in inputs] if width > 1 else None
     for step, parts in enumerate(zip(*runs) if runs else [[part for x in inputs for part in read(x, place)]]):
         term: Any = evaluate(how.formula, parts) if how.formula else parts
         if how.seeks:
             term = key_of(term[0], how.seeks == "argmax", True), first + step
         terms.append([k.cast(part, how.fold.dtype) for part in term])
-    return chosen(first < end, _in_pairs(how.fold, terms), identity(how.fold))
+    total = [part for (part,) in terms] if how.fold.abreast else _in_pairs(how.fold, terms)
+    return chosen(first < end, total, identity(how.fold))
 
 
 @k.plain
@@ -64,6 +66,7 @@ def _in_pairs(fold: Fold, terms: Any) -> Any:
 
 @k.define(
     checked=False,
+    overlaps=True,
     grid=lambda out, how, crew: (k.ceil_div(math.prod(out.shape[: how.rank]), crew.lines), out.shape[how.rank]),
 )
 def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.Output) -> None:
@@ -87,15 +90,15 @@ def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.O
 def piece_totals(target: Target, inputs: Layouts, how: Pass, crew: Crew, piece: int) -> tuple[Layout, Launch]:
     """Their layout, and the launch from the input to them."""
     x, pieces = inputs[0], k.ceil_div(math.prod(how.along(inputs[0])), piece)
-    totals = x.result(x.shape[: how.rank] + (pieces, 2)[: how.fold.parts], how.fold.dtype)
+    totals = x.result(x.shape[: how.rank] + (pieces, how.fold.parts)[: how.fold.parts], how.fold.dtype)
     return totals, target.launch(_reduce, inputs, how._replace(averages=False), crew, Size(piece), Size(0), totals)
 
 
 def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: int, out: Layout) -> Kernel:
     lines, length = math.prod(inputs[0].shape[: how.rank]), math.prod(how.along(inputs[0]))
-    crew, piece = crew_for(target, lines, length, along, REDUCED_TERMS)
+    crew, piece = crew_for(target, lines, length, along, ABREAST_TERMS if how.fold.abreast else REDUCED_TERMS)
     is_narrow = all(x.dtype.itemsize * crew.terms <= COARSENED_BYTES for x in inputs)  # too little to load alone
-    in_runs = is_narrow and crew.along and how.along(inputs[0])[-1] % crew.terms == 0
+    in_runs = is_narrow and crew.along and not how.fold.abreast and how.along(inputs[0])[-1] % crew.terms == 0
     how = how._replace(width=crew.terms if in_runs else 1)
     if length <= piece:
         return only(target.launch(_reduce, inputs, how, crew, Size(piece), Size(count), out))
@@ -126,8 +129,21 @@ def _over(target: Target, inputs: Layouts, formula: Flat | None, name: str, axes
         Fold("first", key_dtype(inputs[0].dtype) if count < 2**30 else int64, 2) if seeks else fold_of(name, out.dtype)
     )
     how = Pass(fold, len(outer), len(inner), seeks, name == "mean", formula)
-    views = tuple([view(x, outer + inner, a + b) for x, a, b in zip(inputs, outer_strides, inner_strides)])
-    return _reduction(target, views, how, along, count, view(out, (*outer, 1), (*outer_strides[-1], 1)))
+    views = [view(x, outer + inner, a + b) for x, a, b in zip(inputs, outer_strides, inner_strides)]
+    result = view(out, (*outer, 1), (*outer_strides[-1], 1))
+    width = COARSENED_BYTES // max(2, *[x.dtype.itemsize for x in inputs])
+    is_real = fold.parts == 1 and not any(x.dtype.is_complex for x in inputs)
+    is_wide = is_real and math.prod(shape) >= target.threads * width
+    if is_wide and not along and outer[-1] % width == 0 and all(own[-1] == 1 for own in outer_strides[:-1]):
+        how = how._replace(fold=fold._replace(parts=width, abreast=True))
+        *views, result = [_abreast(x, len(outer) - 1, width) for x in (*views, result)]
+    return _reduction(target, tuple(views), how, along, count, result)
+
+
+def _abreast(x: Layout, axis: int, width: int) -> Layout:
+    """With so many neighbours along an axis as the parts of one element."""
+    shape, strides = replaced(x.shape, axis, x.shape[axis] // width), replaced(x.strides, axis, x.strides[axis] * width)
+    return x.restrided((*shape, width), (*strides, x.strides[axis]))
 
 
 def kernel(target: Target, call: Call) -> Kernel:

@@ -5,14 +5,28 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe import kernel as k
 from singe.core.dtypes import widened
 from singe.core.layout import Layout
 
 from ... import tuning
-from .groups import View, across, axes_of, extents, folded, launch, power_of_two, read, run_width, view, write
+from .groups import (
+    RUN_BYTES,
+    View,
+    across,
+    axes_of,
+    extents,
+    folded,
+    launch,
+    place,
+    power_of_two,
+    read,
+    run_width,
+    view,
+    write,
+)
 
 if TYPE_CHECKING:
     from ..runtime import Launch
@@ -24,7 +38,11 @@ class Teams:
     threads: int
     size: int  # of a team
     width: int  # of a run
-    slots: int  # how many runs each thread holds, or 0 if it reads them again for each pass
+    slots: int  # how many runs each thread holds, or 0 if it takes them in turns for each pass
+    batch: int = 1  # runs in a turn
+    stashed: int = 0  # turns whose runs wait in shared memory
+    skewed: bool = False  # rows begin anywhere, so that a few elements at each end belong to no aligned run
+    abreast: bool = False  # neighbouring threads are in different teams, as neighbours in memory are in different rows
 
 
 def lines_of(x: Layout, shape: Sequence[int], axes: Sequence[int]) -> View:
@@ -37,21 +55,56 @@ def launch_on_rows(
     target: Target, kernel: k.Kernel, whole: Sequence[View], held: int, *arguments: Any
 ) -> Launch | None:
     """The kernel takes its plan and then the arguments. Of the views of `whole` rows, the first `held` are kept."""
-    (count, length), machine, first = extents(whole[0]), target.machine, whole[0][0]
+    (count, length), machine, (first, ranks) = extents(whole[0]), target.machine, whole[0]
     if not count * length or (length > tuning.LONGEST_LONE_ROW and count * machine.max_block < target.threads // 4):
         return None
-    width, largest = run_width(*[x for x, _ in whole]), 1 << machine.max_block.bit_length() - 1
-    runs, room = length // width, tuning.HELD_ELEMENTS * 4 // widened(first.dtype).itemsize
-    size = max(power_of_two(k.ceil_div(runs, min(tuning.ROW_RUNS, room // (held * width) or 1))), min(runs, 8))
-    size = power_of_two(size)
-    if size > 256 and 2 * runs * width * held <= size * room:
+    largest, room = 1 << machine.max_block.bit_length() - 1, tuning.HELD_ELEMENTS * 4 // widened(first.dtype).itemsize
+    if abs(first.strides[-1]) > abs(first.strides[ranks[0] - 1]) and count >= tuning.ABREAST_ROWS:
+        size = min(power_of_two(k.ceil_div(length * held, room)), largest // tuning.ABREAST_ROWS)
+        plan = Teams(min(max(size * tuning.ABREAST_ROWS, machine.block), largest), size, 1, 0, abreast=True)
+    else:
+        plan = _teams_along(whole, room // held, largest)
+    slots = k.ceil_div(length // plan.width, plan.size)
+    if slots * plan.width * held <= room:
+        plan = replace(plan, slots=slots)
+    else:
+        batch = max(1, tuning.STREAMED_ELEMENTS // (plan.width * held))
+        turn_bytes = batch * plan.threads * plan.width * max(first.dtype.itemsize, 4 * (machine.name == "wgsl"))
+        spare = min(tuning.STASHED_BYTES, machine.max_shared_bytes - 32 * plan.threads) * (held == 1)
+        plan = replace(plan, batch=batch, stashed=min(k.ceil_div(slots, batch), max(spare, 0) // turn_bytes))
+    return launch(target, kernel, k.ceil_div(count, plan.threads // plan.size), plan, *arguments)
+
+
+def _teams_along(whole: Sequence[View], room: int, largest: int) -> Teams:
+    (first, _), length = whole[0], extents(whole[0])[1]
+    width, widest = run_width(*[x for x, _ in whole]), RUN_BYTES // first.dtype.itemsize
+    skewed = width * first.dtype.itemsize <= tuning.NARROW_RUN_BYTES and length >= tuning.SKEWED_RUNS * widest
+    skewed &= all(ranks[1] == 1 == x.strides[-1] and (_is_common(x) or _lie_alike(x, first)) for x, ranks in whole)
+    width = widest if skewed else width
+    runs = length // width
+    size = power_of_two(max(k.ceil_div(runs, min(tuning.ROW_RUNS, room // width or 1)), min(runs, tuning.LEAST_TEAM)))
+    if size > 256 and 2 * runs * width <= size * room:
         size //= 2
-    if abs(first.strides[-1]) > abs(first.strides[whole[0][1][0] - 1]) and count >= target.threads // 16:
-        size = 1  # neighbours in memory are in different rows
-    size = min(size, largest)
-    slots = k.ceil_div(runs, size)
-    plan = Teams(min(max(size, tuning.ROW_THREADS), largest), size, width, slots * (slots * width * held <= room))
-    return launch(target, kernel, k.ceil_div(count, plan.threads // size), plan, *arguments)
+    size = min(size if size <= tuning.HOLDING_TEAM else tuning.STREAMING_TEAM, largest)
+    return Teams(min(max(size, tuning.ROW_THREADS), largest), size, width, 0, skewed=skewed)
+
+
+def _lie_alike(x: Layout, other: Layout) -> bool:
+    return (x.shape, x.strides) == (other.shape, other.strides)
+
+
+@k.plain
+def _is_common(x: Any) -> bool:
+    """Whether all rows are one and the same, as those of a weight are."""
+    return all(type(stride) is int and not stride for stride in x.strides[:-1])
+
+
+class Seat(NamedTuple):
+    """Where a thread has a run. One that lies past the end is moved back into the row, and does not count."""
+
+    column: Any
+    width: int
+    counts: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,58 +115,104 @@ class Row:
     views: tuple[View, ...]
     index: Any
     exists: Any  # spare teams go through the last row again, and write nothing
+    member: Any
     length: Any
-    held: tuple[Any, ...]
+    span: tuple[Any, Any]  # of the aligned runs
+    held: tuple[tuple[Seat, Any], ...] = ()
+    stash: Any = None
     steps: tuple[Any, ...] = ()
 
     @property
     def leads(self) -> Any:
         """Whether this is the one thread that writes what the row has only one of."""
-        return self.exists & (k.thread_id() % self.plan.size == 0)
+        return self.exists & (self.member == 0)
+
+    @property
+    def turns(self) -> Any:
+        return k.ceil_div(self.length // self.plan.width, self.plan.size * self.plan.batch)
 
     @k.plain
-    def column(self, slot: Any) -> Any:
-        return (slot * self.plan.size + k.thread_id() % self.plan.size) * self.plan.width
+    def seat(self, slot: Any) -> Seat:
+        (start, end), plan = self.span, self.plan
+        column = start + (slot * plan.size + self.member) * plan.width
+        if plan.slots and slot < plan.slots - 1:
+            return Seat(column, plan.width, True)
+        return Seat(k.minimum(column, end - plan.width), plan.width, column < end)
 
     @k.plain
-    def at(self, views: Any, column: Any) -> tuple[Any, ...]:
-        column = k.minimum(column, self.length - self.plan.width)
-        return tuple(read(x, (self.index, column), self.plan.width) for x in views)
+    def ends(self) -> list[Seat]:
+        """For the elements before and after the aligned runs."""
+        (start, end), most = self.span, 2 * (self.plan.width - 1) * self.plan.skewed
+        numbers = [first + self.member for first in range(0, most, self.plan.size)]
+        columns = [k.where(number < start, number, number + end - start) for number in numbers]
+        return [Seat(k.minimum(column, self.length - 1), 1, column < self.length) for column in columns]
+
+    @k.plain
+    def at(self, views: Any, seat: Seat) -> tuple[Any, ...]:
+        is_skewed = self.plan.skewed and not _is_common(self.views[0][0])
+        return tuple(
+            k.Vector(read(x, (self.index, seat.column + step), 1)[0] for step in range(seat.width))
+            if is_skewed and _is_common(x[0])
+            else read(x, (self.index, seat.column), seat.width)
+            for x in views
+        )
 
     def mapped(self, function: Any) -> Any:
         """The row of the function's results, which are a tuple."""
-        return _changed(self, tuple([function(*runs) for runs in self.held]), function)
+        return _changed(self, tuple([(seat, function(*runs)) for seat, runs in self.held]), function)
 
-    def _read_again(self, column: Any) -> Any:
-        runs = self.at(self.views, column)
+    def taken(self, turn: Any) -> Any:
+        """The seats and runs of one turn."""
+        plan = self.plan
+        slots = [turn * plan.batch + step for step in k.unroll(plan.batch)]
+        seats = [self.seat(slot) for slot in slots]
+        if plan.stashed and turn < plan.stashed:
+            each = [(self.stash.load((slot, k.thread_id() * plan.width), plan.width),) for slot in slots]
+        else:
+            each = [self.at(self.views, seat) for seat in seats]
         for step in self.steps:
-            runs = step(*runs)
-        return runs
+            each = [step(*runs) for runs in each]
+        return tuple(zip(seats, each))
+
+    def across(self, op: str, value: Any) -> Any:
+        """Combines a number over the team."""
+        plan = self.plan
+        if not plan.abreast or plan.size == 1:
+            return across(op, value, plan.size)
+        teams = plan.threads // plan.size
+        parts, own = k.shared((plan.size, teams), value.dtype), k.thread_id() % teams
+        parts[self.member, own] = value
+        k.barrier()
+        return folded(op, [parts[member, own] for member in k.unroll(plan.size)])
 
     def reduced(self, op: str, function: Any) -> Any:
-        plan, neutral = self.plan, 0.0 if op == "add" else -math.inf
-        if plan.slots:
-            terms = [folded(op, function(*runs)) for runs in self.held]
-            total = folded(op, [*terms[:-1], k.where(self.column(plan.slots - 1) < self.length, terms[-1], neutral)])
-        else:
-            total = k.cast(neutral, widened(self.views[0][0].dtype))
-            for column in range(self.column(0), self.length, plan.size * plan.width):
-                total = folded(op, (total, folded(op, function(*self._read_again(column)))))
-        return across(op, total, plan.size)
+        neutral = k.cast(0 if op == "add" else -math.inf, widened(self.views[0][0].dtype))
+
+        def terms(seated: Any) -> Any:
+            return [k.where(seat.counts, folded(op, function(*runs)), neutral) for seat, runs in seated]
+
+        total = folded(op, terms(self.held) or [neutral])
+        if not self.plan.slots:
+            for turn in range(self.turns):
+                total = folded(op, (total, folded(op, terms(self.taken(turn)))))
+        return self.across(op, total)
 
     def mean(self, function: Any) -> Any:
         return self.reduced("add", function) / self.length
 
     def write(self, out: View, function: Any, *others: View) -> None:
         """The function also gets the first column of the runs, and a run of each of the other views."""
-        columns = [self.column(slot) for slot in range(self.plan.slots)]
-        results = [function(j, *runs, *self.at(others, j)) for j, runs in zip(columns, self.held)]
-        for slot, run in enumerate(results):
-            if self.exists & (slot < len(results) - 1 or columns[slot] < self.length):
-                write(out, (self.index, columns[slot]), run)
-        if not results and self.exists:
-            for j in range(self.column(0), self.length, self.plan.size * self.plan.width):
-                write(out, (self.index, j), function(j, *self._read_again(j), *self.at(others, j)))
+
+        def put(seated: Any) -> None:
+            results = [function(seat.column, *runs, *self.at(others, seat)) for seat, runs in seated]
+            for (seat, _), run in zip(seated, results):
+                if self.exists & seat.counts:
+                    write(out, (self.index, seat.column), run)
+
+        put(self.held)
+        if not self.plan.slots:
+            for turn in range(self.turns - 1, -1, -1):  # what was read last is likeliest to be in the cache
+                put(self.taken(turn))
 
 
 @k.plain
@@ -123,6 +222,22 @@ def _changed(row: Row, held: tuple[Any, ...], step: Any) -> Row:
 
 @k.plain
 def row_of(plan: Teams, *views: View) -> Row:
-    (count, length), index = extents(views[0]), k.position() // plan.size
-    row = Row(plan, views, k.minimum(index, count - 1), index < count, length, ())
-    return replace(row, held=tuple(row.at(views, row.column(slot)) for slot in range(plan.slots)))
+    (count, length), x, teams = extents(views[0]), views[0], plan.threads // plan.size
+    order = -1 if plan.abreast else 1
+    team, member = k.unravel(k.thread_id(), (teams, plan.size)[::order])[::order]
+    number = k.block_id() * teams + team
+    index, span = k.minimum(number, count - 1), (0, length)
+    if plan.skewed:
+        start = -sum(at * stride for at, stride in zip(place(x, (index, 0)), x[0].strides)) % plan.width
+        span = start, length - (length - start) % plan.width
+    row = Row(plan, views, index, number < count, member, length, span)
+    if plan.stashed:
+        row = replace(row, stash=k.shared((plan.stashed * plan.batch, plan.threads * plan.width), x[0].dtype))
+        for slot in range(row.stash.shape[0]):
+            source = place(x, (index, row.seat(slot).column))
+            k.copy_async(row.stash, (slot, k.thread_id() * plan.width), x[0], source, plan.width)
+    seats = [*map(row.seat, range(plan.slots)), *row.ends()]
+    row = replace(row, held=tuple((seat, row.at(views, seat)) for seat in seats))
+    if plan.stashed:
+        k.wait_copies()
+    return row

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from singe import kernel as k
 from singe.core.dispatch import allocate
 from singe.core.dtypes import int64, widened
 
-from .groups import View, across, axes_of, extents, kernel_of, launch, read, view, write
+from .groups import View, across, axes_of, extents, folded, kernel_of, launch, read, view, write
 from .rows import Teams, launch_on_rows, lines_of, row_of
 
 if TYPE_CHECKING:
@@ -18,17 +19,33 @@ if TYPE_CHECKING:
     from .target import Target
 
 
+def _taken_in(peak: Any, total: Any, seated: Any) -> Any:
+    """The greatest element so far, and the sum of the powers beside it."""
+    runs = [k.where(seat.counts, run, -math.inf) for seat, (run,) in seated]
+    higher = folded("maximum", [peak] + [folded("maximum", run) for run in runs])
+    level = k.where(higher == -math.inf, 0, higher)
+    return higher, folded("add", [folded("add", k.exp(run - level)) for run in runs] + [total * k.exp(peak - level)])
+
+
 def _shifted(plan: Teams, x: View) -> Any:
-    """The row less its greatest, which is also given."""
+    """The row less its greatest; that; and the sum of the powers. A row that is not held is read once for both."""
     row = row_of(plan, x)
-    peak = row.reduced("maximum", lambda x: x)
-    return row.mapped(lambda x: (x - peak,)), peak
+    if plan.slots:
+        peak = row.reduced("maximum", lambda x: x)
+        shifted = row.mapped(lambda x: (x - peak,))
+        return shifted, peak, shifted.reduced("add", k.exp)
+    wide = widened(x[0].dtype)
+    own, total = _taken_in(k.cast(-math.inf, wide), k.cast(0, wide), row.held)
+    for turn in range(row.turns):
+        own, total = _taken_in(own, total, row.taken(turn))
+    peak = row.across("maximum", own)
+    return row.mapped(lambda x: (x - peak,)), peak, row.across("add", total * k.exp(own - peak))
 
 
 def _powers(plan: Teams, x: View) -> Any:
     """A row, and the factor that makes it the softmax."""
-    row = _shifted(plan, x)[0].mapped(lambda x: (k.exp(x),))
-    return row, 1 / row.reduced("add", lambda x: x)
+    row, _, total = _shifted(plan, x)
+    return row.mapped(lambda x: (k.exp(x),)), 1 / total
 
 
 @kernel_of
@@ -39,8 +56,8 @@ def softmax(plan: Any, x: View, out: k.Output) -> None:
 
 @kernel_of
 def log_softmax(plan: Any, x: View, out: k.Output) -> None:
-    row = _shifted(plan, x)[0]
-    level = k.log(row.reduced("add", k.exp))
+    row, _, total = _shifted(plan, x)
+    level = k.log(total)
     row.write(out, lambda _, x: x - level)
 
 
@@ -60,8 +77,8 @@ def log_softmax_backward(plan: Any, g: View, y: View, out: k.Output) -> None:
 
 @kernel_of
 def cross_entropy(plan: Any, x: View, labels: View, ignored: k.Const, out: k.Output) -> None:
-    row, peak = _shifted(plan, x)
-    level, label = k.log(row.reduced("add", k.exp)), read(labels, (row.index,), 1)[0]
+    row, peak, total = _shifted(plan, x)
+    level, label = k.log(total), read(labels, (row.index,), 1)[0]
     is_class = (label >= 0) & (label < row.length)
     if (label != ignored) & ~is_class:
         k.fail(IndexError("cross_entropy: a label is out of range for the classes"))
@@ -74,8 +91,12 @@ def cross_entropy(plan: Any, x: View, labels: View, ignored: k.Const, out: k.Out
 def cross_entropy_backward(plan: Any, g: View, x: View, labels: View, ignored: k.Const, out: k.Output) -> None:
     row, scale = _powers(plan, x)
     label, slope = read(labels, (row.index,), 1)[0], read(g, (row.index,), 1)[0]
-    steps = k.vector(*k.unroll(plan.width))
-    row.write(out, lambda j, x: k.where(label != ignored, (x * scale - (j + steps == label)) * slope, 0))
+
+    def gradient(first: Any, powers: Any) -> Any:
+        is_label = first + k.vector(*k.unroll(len(powers))) == label
+        return k.where(label != ignored, (powers * scale - is_label) * slope, 0)
+
+    row.write(out, gradient)
 
 
 @kernel_of

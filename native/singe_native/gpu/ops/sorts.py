@@ -1,7 +1,8 @@
 """Sorting: runs are sorted in shared memory, and then merged in pairs. Each keeps only as many entries as are wanted.
 
 An entry is a key and its position, so no two are equal and the order is the stable one. Runs are all of one width,
-and are filled up with entries that come last.
+and are filled up with entries that come last. The first few of a line lie in as many of its groups, so only those are
+sorted. `radix` takes long lines that are wanted whole.
 """
 
 from __future__ import annotations
@@ -14,14 +15,16 @@ from singe.core.dispatch import Call, allocate
 from singe.core.dtypes import DType, int32, int64, integer_range
 from singe.core.layout import Layout
 
-from ...tuning import MERGED_ENTRIES, SORTED_TILE
+from ...tuning import GROUPED_ENTRIES, MERGED_ENTRIES, RADIX_WAVES, SORTED_TILE
+from . import radix
 from .by_value import Size
 from .folds import chosen, key_dtype, key_of, precedes
+from .groups import across, folded, power_of_two
 from .target import Target, only
 from .views import nested, place_of
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel
+    from singe.core.dispatch import Kernel, Layouts
 
 
 def _room(length: int, tile: int) -> int:
@@ -38,16 +41,24 @@ def _keep(outputs: Any, place: Any, entry: Any) -> None:
 
 @k.define(
     checked=False,
-    grid=lambda x, tile, outputs: k.ceil_div(math.prod(outputs[0].shape[:-1]) * _room(x.shape[-1], tile), tile),
+    grid=lambda x, groups, span, tile, outputs: k.ceil_div(
+        math.prod(outputs[0].shape[:-1]) * _room(groups[0].shape[-1] * span if groups else x.shape[-1], tile), tile
+    ),
 )
-def _sort_runs(x: Any, is_descending: bool, counter: DType, tile: k.Const, room: Any, outputs: k.Output) -> None:
-    """Batcher's bitonic network."""
+def _sort_runs(
+    x: Any, groups: Any, span: k.Const, is_descending: bool, counter: DType, tile: k.Const, room: Any, outputs: k.Output
+) -> None:
+    """Batcher's bitonic network, on whole lines or on the given groups of `span` elements."""
     keys, positions, runs = k.shared(tile, key_dtype(x.dtype)), k.shared(tile, counter), outputs[0].shape[:-1]
     slots = range(k.thread_id(), tile, k.block_size())
     for slot in slots:
         number, offset = place_of(k.block_id() * tile + slot, (0, room))
         run, key = place_of(number, runs), k.cast(_greatest(keys), keys.dtype)
         position = run[-1] * room + offset
+        if groups and number < math.prod(runs) and position // span < groups[0].shape[-1]:
+            position = k.cast(groups[0][(*run[:-1], position // span)], position.dtype) * span + position % span
+        elif groups:
+            position = x.shape[-1]
         if number < math.prod(runs) and position < x.shape[-1]:
             key = key_of(x[(*run[:-1], position)], is_descending, is_descending)
         keys[slot], positions[slot] = key, position
@@ -94,11 +105,10 @@ def _merge_runs(positions: Any, keys: Any, outputs: k.Output) -> None:
         last = _greatest(keys), _greatest(positions)
         return chosen((run < runs) & (at < width), (keys[place], positions[place]), last)
 
-    # Of equal keys, those of the first run have the earlier positions.
     i, most = max(0, first - width), min(first, width)
     while i < most:
         middle = i + most >> 1
-        if entry(1, first - 1 - middle)[0] < entry(0, middle)[0]:
+        if precedes(entry(1, first - 1 - middle), entry(0, middle)):
             most = middle
         else:
             i = middle + 1
@@ -119,10 +129,49 @@ def _merge_runs(positions: Any, keys: Any, outputs: k.Output) -> None:
                 _keep(outputs, (*share[:-1], first + step), each)
 
 
+@k.define(checked=False, threads=lambda span, out: out.size * span // GROUPED_ENTRIES)
+def _least_keys(x: Any, span: k.Const, is_descending: bool, out: k.Output) -> None:
+    team = span // GROUPED_ENTRIES
+    number, member = place_of(k.position(), (0, team))
+    group = place_of(min(number, out.size - 1), out.shape)
+    places = [min(group[-1] * span + member + step, x.shape[-1] - 1) for step in k.unroll(range(0, span, team))]
+    keys = [key_of(x[(*group[:-1], at)], is_descending, is_descending) for at in places]
+    least = across("minimum", folded("minimum", keys), team)
+    if member == 0 and number < out.size:
+        out[group] = least
+
+
 def argsort(target: Target, x: Layout, is_descending: bool, out: Layout) -> Kernel:
     """Along the last axis. The output has room for the first so many positions."""
-    (*lines, length), count, key = x.shape, out.shape[-1], key_dtype(x.dtype)
-    counter = int32 if length < 2**30 else int64
+    length, count = x.shape[-1], out.shape[-1]
+    if length >= 4 * GROUPED_ENTRIES * max(count, 4) and (length > SORTED_TILE or x.size >= target.threads):
+        return _from_groups(target, x, is_descending, out)
+    is_long = SORTED_TILE << len(radix.shifts_of(x.dtype)) - 1 < length < 2**30
+    if is_long and x.size >= RADIX_WAVES * target.threads and radix.entries_for(target, x.dtype):
+        return radix.by_digits(target, x, is_descending, out)
+    return _by_merging(target, x, (), 1, is_descending, out)
+
+
+def _from_groups(target: Target, x: Layout, is_descending: bool, out: Layout) -> Kernel:
+    """Groups are sorted by their first entries. There are about as many as the chosen ones have entries."""
+    (*lines, length), count = x.shape, out.shape[-1]
+    span = min(max(power_of_two(math.isqrt(length // count // 2)), GROUPED_ENTRIES), 32 * GROUPED_ENTRIES)
+    leaders, groups = x.result((*lines, k.ceil_div(length, span)), key_dtype(x.dtype)), x.result(out.shape, int64)
+    lead, choose = target.launch(_least_keys, x, span, is_descending, leaders), argsort(target, leaders, False, groups)
+    finish = _by_merging(target, x, (groups,), span, is_descending, out)
+
+    def run(inputs: Any, outputs: Any) -> None:
+        least, best = (allocate(leaders),), (allocate(groups),)
+        lead(inputs + least)
+        choose(least, best)
+        finish(inputs + best, outputs)
+
+    return run
+
+
+def _by_merging(target: Target, x: Layout, groups: Layouts, span: int, is_descending: bool, out: Layout) -> Kernel:
+    lines, count, key = x.shape[:-1], out.shape[-1], key_dtype(x.dtype)
+    length, counter = count * span if groups else x.shape[-1], int32 if x.shape[-1] < 2**30 else int64
     tile = SORTED_TILE
     while tile * (key.itemsize + counter.itemsize) > target.machine.max_shared_bytes:
         tile //= 2
@@ -132,7 +181,7 @@ def argsort(target: Target, x: Layout, is_descending: bool, out: Layout) -> Kern
         stages.append([x.result((*lines, runs, width), dtype) for dtype in (counter, key)])
         runs, width = k.ceil_div(runs, 2), min(2 * width, count)
     targets = [*stages, [out.restrided((*lines, 1, count), (*out.strides[:-1], 0, out.strides[-1]))]]
-    launches = [target.launch(_sort_runs, x, is_descending, counter, tile, Size(room), targets[0])]
+    launches = [target.launch(_sort_runs, x, groups, span, is_descending, counter, tile, Size(room), targets[0])]
     launches += [target.launch(_merge_runs, *given, made) for given, made in zip(stages, targets[1:])]
 
     def run(inputs: Any, outputs: Any) -> None:
