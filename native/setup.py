@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -75,6 +76,8 @@ class BuildKernels(build_ext):
     def compiler_is_clang(self):
         """Its name does not tell: `cc` may be either, and on macOS `gcc` is clang."""
         command = [self.compiler.compiler_so[0], "--version"]
+        if not shutil.which(command[0]):
+            sys.exit(f"the plugin needs gcc or clang, and {command[0]!r} was not found. singe also runs without it")
         return "clang" in subprocess.run(command, capture_output=True, text=True).stdout
 
     def compile(self, source, folder, flags, macros=()):
