@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import textwrap
 
 from .conftest import ROOT
 
@@ -17,6 +18,14 @@ def succeed(*command, **options):
     done = run(*command, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def script(source, seconds=120, **variables):
+    """What some code prints. It must end in time, with no failure and no complaint."""
+    watchdog = f"import faulthandler; faulthandler.dump_traceback_later({seconds}, exit=True)\n"
+    done = succeed(sys.executable, "-c", watchdog + textwrap.dedent(source), **variables)
+    assert not done.stderr, done.stderr
+    return done.stdout
 
 
 def bare_python(code, *folders, **variables):

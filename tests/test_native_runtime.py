@@ -1,7 +1,9 @@
 """The plugin's thread pool and allocator."""
 
+import gc
 import os
-import signal
+import random
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,20 +37,6 @@ def test_a_forked_child_gets_its_own_workers():
     if not child:
         os._exit(0 if square_sum(2) == 1200 and len(os.listdir("/proc/self/task")) > 1 else 1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_forking_while_another_thread_computes():
-    square_sum(1)  # which does the imports
-    with ThreadPoolExecutor(1) as pool:
-        results = pool.map(square_sum, [1] * 200)
-        for _ in range(5):
-            child = os.fork()
-            if not child:
-                signal.alarm(60)  # a lock that was held across the fork would hang it
-                os._exit(0 if square_sum(2) == 1200 else 1)
-            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
-        assert set(results) == {300}
 
 
 def test_idle_workers_go_to_sleep():
@@ -86,20 +74,82 @@ def test_a_buffer_outlives_its_tensor():
     assert values.min() == 7 and len(others) == 4
 
 
+def test_a_block_is_not_reused_after_its_tensor_dies_in_a_cycle():
+    for _ in range(10):
+        cycle = [sg.full((5000,), 1.0)]
+        cycle.append(cycle)
+    del cycle
+    gc.collect()
+    tensors = [sg.full((5000,), float(value)) for value in range(30)]
+    assert [x.max().item() for x in tensors] == list(range(30))
+
+
+def test_temporaries_that_meet_never_overlap_and_the_arena_is_tight():
+    from singe_native.replay.arena import lay_out
+    from singe_native.replay.tape import Virtual
+
+    chance = random.Random(0)
+    lives = {Virtual(chance.randrange(9000)): (time // 2, time // 2 + chance.randrange(30)) for time in range(600)}
+    offsets, total = lay_out([[each for each in lives if time in lives[each]] for time in range(330)], 64)
+    most = 0
+    for stage in range(330):
+        live = [each for each, (first, last) in lives.items() if first <= stage <= last]
+        spans = sorted((offsets[each], offsets[each] + each.nbytes) for each in live)
+        edges = [edge for span in spans for edge in span]
+        assert edges == sorted(edges) and all(edge <= total for edge in edges)
+        most = max(most, sum(each.nbytes for each in live))
+    assert total < 1.4 * most and not any(offset % 64 for offset in offsets.values())
+
+
+def test_laying_out_an_arena_takes_linear_work():
+    from singe_native.replay.arena import lay_out
+    from singe_native.replay.tape import Virtual
+
+    def lines_run(count):
+        """As in training, where each result of the way out is needed on the way back."""
+        kept, lines = [Virtual(64 * (1 + index % 7)) for index in range(count)], []
+        uses = [[each, Virtual(640)] for each in kept + kept[::-1]]
+
+        def note(frame, event, argument):
+            lines.append(event)
+            return note
+
+        sys.settrace(note)
+        lay_out(uses, 64)
+        sys.settrace(None)
+        return len(lines)
+
+    assert lines_run(2000) < 11 * lines_run(200)
+
+
+V1, V2 = "rw shared:9 - cgroup none rw,cpuacct,cpu", "rw - cgroup2 none rw"
+
+
 @pytest.mark.parametrize(
-    ("membership", "files", "quota"),
+    ("membership", "root", "system", "files", "quota"),
     [
-        ("0::/a/b", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "max 100000"}, 1),
-        ("0::/hidden", {"cpu.max": "100000 100000"}, 1),
-        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "90000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 1),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
-        ("0::/", {}, None),
+        ("0::/a/b", "/", V2, {"a/cpu.max": "50000 100000", "a/b/cpu.max": "max 100000"}, 1),
+        ("0::/a:b", "/", V2, {"a:b/cpu.max": "100000 100000"}, 1),
+        ("0::/", "/", V2, {"cpu.max": "150000 100000"}, 2),
+        ("0::/pod/job", "/pod", V2, {"job/cpu.max": "100000 100000"}, 1),
+        ("0::/pod", "/pod", V2, {"pod/cpu.max": "100000 100000"}, None),
+        ("0::/other", "/pod", V2, {"cpu.max": "100000 100000"}, None),
+        ("0::/../outside", "/", V2, {"cpu.max": "100000 100000"}, None),
+        ("3:cpu,cpuacct:/", "/", V1, {"cpu.cfs_quota_us": "90000", "cpu.cfs_period_us": "100000"}, 1),
+        ("3:cpu,cpuacct:/", "/", V1, {"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, None),
+        ("3:cpuset:/", "/", V1, {"cpu.cfs_quota_us": "90000", "cpu.cfs_period_us": "100000"}, None),
+        ("0::/", "/", V2, {}, None),
     ],
 )
-def test_the_default_thread_count_follows_affinity_and_quota(tmp_path, membership, files, quota):
+def test_the_default_thread_count_follows_affinity_and_quota(tmp_path, membership, root, system, files, quota):
     from singe_native.machine import usable_cores
 
-    for name, text in {"cgroup": "1:memory:/\n" + membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert usable_cores(str(tmp_path / "cgroup"), str(tmp_path)) == (quota or len(os.sched_getaffinity(0)))
+    (tmp_path / "cgroup").write_bytes(b"1:memory:/\xff\n" + membership.encode() + b"\n")
+    (tmp_path / "mountinfo").write_text(
+        f"1 0 0:1 / / rw - ext4 a rw\n2 1 0:2 {root} {tmp_path}/my\\040groups {system}\n"
+    )
+    for name, text in files.items():
+        (tmp_path / "my groups" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "my groups" / name).write_text(text + "\n")
+    cores = len(os.sched_getaffinity(0))
+    assert usable_cores(str(tmp_path)) == min(quota or cores, cores)

@@ -22,7 +22,9 @@ FULL_PYTHON_ONLY = {
     *["cli.output", "cli.running"],
     *["core.hints", "tuning.__init__", "tuning.checking", "tuning.folder", "tuning.tuner"],
     *["exchange.addresses", "exchange.capsules", "exchange.dlpack", "exchange.pickling"],
-    *["formats.archives", "formats.pytorch", "formats.unpickling"],
+    *["core.exits", "core.forks"],
+    *["formats.archives", "formats.borrowing", "formats.containers", "formats.pytorch", "formats.temporaries"],
+    "formats.unpickling",
 }
 
 

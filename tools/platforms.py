@@ -100,7 +100,7 @@ def address(full):
 
 def thread(full):
     """The pool and the allocator under ThreadSanitizer."""
-    sources = [NATIVE / "csrc" / "runtime" / name for name in ("allocator.c", "os.c", "pool.c")]
+    sources = [NATIVE / "csrc" / "runtime" / name for name in ("allocator.c", "interrupts.c", "os.c", "pool.c")]
     flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-fsanitize=thread", f"-I{NATIVE / 'csrc'}"]
     run("gcc", *flags, ROOT / "tests" / "native" / "pool_stress.c", *sources, "-o", HOME / "pool_stress")
     for _ in range(3 if full else 1):

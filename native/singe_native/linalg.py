@@ -115,7 +115,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     }
     if name == "solve_triangular":
         fields["upper"], fields["unit"] = call.attrs
-    step = _Factoring(address, "sg_matrices", fields, target.threads_for(work * product(batch)))
+    work *= product(batch)
+    step = _Factoring(address, "sg_matrices", fields, target.threads_for(work), work)
     run = step.kernel(len(call.inputs + call.outputs))
 
     def checked(inputs: Tensors, outputs: Tensors) -> None:

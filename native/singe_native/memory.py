@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from singe.core.storage import Storage
 from singe.core.tensor import Tensor
@@ -15,6 +16,7 @@ from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 
 _ADDRESS, _BYTES = ffi.typeof("char *"), ffi.typeof("char[]")
 _COUNTS_REFERENCES = sys.implementation.name == "cpython"
+REUSES_MEMORY = bool(lib.sg_reuses_memory())  # otherwise each storage is a new block of its exact size
 
 
 class NoData(Exception):
@@ -37,33 +39,34 @@ class NativeStorage(Storage):
         return memoryview(ffi.buffer(self.pointer, self.nbytes))
 
 
-# The blocks that may yet be handed on. If only a storage in a cycle held one, the collector would finalize them both.
-_rooted: set[Any] = set()
+class _Receipt(ref):  # type: ignore[type-arg]
+    """Puts itself among the spares when the storage that holds it dies.
+
+    Unlike `__del__` this runs no Python, in which a KeyboardInterrupt would be lost. It does nothing if the storage
+    dies in a cycle, where the collector frees the block.
+    """
+
+    __slots__ = ("block",)
+    block: Any
 
 
 class RecycledStorage(NativeStorage):
     """Hands its block to the next storage of its size, which is several times quicker than going through C."""
 
-    spares: list[Any] | None = None
+    receipt: _Receipt | None
 
     @property
     def buffer(self) -> Any:
-        self.spares = None  # the buffer may outlive the storage
+        self.receipt = None  # the buffer may outlive the storage
         return super().buffer
 
-    def __del__(self, most: int = SPARE_BLOCKS, rooted: set[Any] = _rooted) -> None:  # globals may be gone at exit
-        spares = self.spares
-        if spares is not None and len(spares) < most:
-            spares.append(self.pointer)
-        else:
-            rooted.discard(self.pointer)
+
+_spares: defaultdict[int, deque[Any]] = defaultdict(lambda: deque(maxlen=SPARE_BLOCKS))
 
 
-_spares: defaultdict[int, list[Any]] = defaultdict(list)
-
-
-def byte_array(nbytes: int) -> Any:
-    return ffi.typeof(f"char[{nbytes or 1}]")
+def small_array(nbytes: int) -> Any:
+    """The type to ask `ffi.new` for, or None if the size is not small. cffi keeps each type for ever."""
+    return ffi.typeof(f"char[{nbytes or 1}]") if nbytes <= SMALL_BLOCK_BYTES and REUSES_MEMORY else None
 
 
 def _block(nbytes: int) -> Any:
@@ -83,22 +86,23 @@ def allocator(nbytes: int) -> Callable[[], Storage]:
     def recycled() -> Storage:
         storage = RecycledStorage()
         try:
-            storage.pointer = spares.pop()
+            block = spares.pop().block
         except IndexError:
-            storage.pointer = _block(rounded)
-            _rooted.add(storage.pointer)
+            block = _block(rounded)
+        storage.receipt = receipt = _Receipt(storage, spare)
+        storage.pointer = receipt.block = block
         storage.nbytes = nbytes
-        storage.spares = spares
         return storage
 
-    if nbytes <= SMALL_BLOCK_BYTES:
-        make, request = ffi.new, byte_array(nbytes)
-    elif nbytes > RECYCLED_BLOCK_BYTES or not _COUNTS_REFERENCES:
+    if array := small_array(nbytes):
+        make, request = ffi.new, array
+    elif nbytes > RECYCLED_BLOCK_BYTES or not (_COUNTS_REFERENCES and REUSES_MEMORY):
         make, request = _block, nbytes
     else:
         grain = 1 << nbytes.bit_length() - 3
         rounded = -(-nbytes // grain) * grain
         spares = _spares[rounded]
+        spare = spares.append
         return recycled
     return direct
 

@@ -8,8 +8,7 @@ from singe.core.dispatch import Call
 from singe.core.tensor import Tensor
 
 from ._kernels import ffi, lib
-from .memory import NativeStorage, allocator, byte_array, pin
-from .tuning import SMALL_BLOCK_BYTES
+from .memory import NativeStorage, allocator, pin, small_array
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -21,7 +20,7 @@ def small_plan(call: Call, kernel: Kernel) -> Plan | None:
     if step is None or len(call.inputs) not in (1, 2) or call.outputs[1:]:
         return None
     address, new, blank, allocate = step.address, ffi.new, object.__new__, allocator(layout.nbytes)
-    array = byte_array(layout.nbytes) if layout.nbytes <= SMALL_BLOCK_BYTES else None
+    array = small_array(layout.nbytes)
     run = lib.sg_run2 if unary else lib.sg_run3
 
     def plan(inputs: Tensors) -> Tensor:

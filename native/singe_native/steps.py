@@ -11,12 +11,18 @@ from singe.core.dtypes import BOOL, DType
 from singe.core.interception import current
 from singe.core.strides import coalesce
 
+from . import interrupts
 from ._kernels import ffi, lib
 from .memory import NoData, pin
-from .tuning import WORK_PER_THREAD
+from .tuning import WATCHED_WORK, WORK_PER_THREAD
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Tensors
+
+# The kernels that Ctrl-C may stop half-way. The others pass over their operands a few times at most, and finish, so
+# that no elementwise write or scatter is ever half done.
+_STOPPABLE = {"sg_attention", "sg_compiled", "sg_depthwise", "sg_integer_product", "sg_matrices", "sg_pool"}
+_STOPPABLE |= {"sg_product", "sg_quantized_linear", "sg_recurrence", "sg_winograd"}
 
 
 class BadIndex(Exception):
@@ -46,7 +52,7 @@ class Target:
         return candidates[0]
 
     def step(self, kernel: Any, ctype: str, work: int, /, **fields: Any) -> Step:
-        return Step(kernel, ctype, fields, self.threads_for(work))
+        return Step(kernel, ctype, fields, self.threads_for(work), work)
 
 
 @cache
@@ -77,7 +83,8 @@ def _compound_members(ctype: Any) -> list[tuple[str, str, Any]]:
 
 
 class Step:
-    def __init__(self, kernel: Any, ctype: str, fields: dict[str, Any], threads: int) -> None:
+    def __init__(self, kernel: Any, ctype: str, fields: dict[str, Any], threads: int, work: int = 0) -> None:
+        self.work, self.may_stop = work, ctype in _STOPPABLE
         self._owned: list[Any] = []
         params = self._new(ffi.typeof(ctype), [fields])
         self.address = ffi.new("sg_step *", [ffi.cast("sg_kernel", kernel), params, threads])
@@ -104,6 +111,8 @@ class Step:
         return filled
 
     def fail(self, status: int) -> None:
+        if status == lib.SG_INTERRUPTED:
+            raise interrupts.cause()
         if status == lib.SG_NO_MEMORY:
             raise MemoryError("cannot allocate a kernel's working memory")
         raise BadIndex if status == lib.SG_BAD_INDEX else NotFinite
@@ -155,6 +164,9 @@ class Step:
             if status := run(step, count, pointers, [x.offset for x in tensors]):
                 fail(status)
 
+        if self.may_stop and self.work >= WATCHED_WORK:
+            run = interrupts.run_watched
+            return any_number
         kernel = {2: two, 3: three, 4: four}.get(count, any_number)
         kernel.step = self  # type: ignore[attr-defined]
         return kernel

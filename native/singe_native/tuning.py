@@ -76,6 +76,7 @@ VECTOR_STEPS = 96  # at most, of a formula of which a thread computes several co
 TRANSPOSED_SIDE = 64  # of a tile that passes through shared memory
 REDUCED_TERMS = 8  # that a thread of a reduction loads in one round
 ABREAST_TERMS = 4  # or vectors of them, if it has several neighbouring lines
+LANE_BYTES = 32  # of a line to each of its threads, where there are many short ones
 FOLDED_ROUNDS = (8, 32)  # a line that takes more than the first is cut into pieces, which take at most the second
 FOLDING_WAVES = 4  # how many times over those pieces should occupy the device
 SORTED_TILE = 2048  # entries that a block sorts
@@ -143,6 +144,7 @@ SMALL_PRODUCT = 1 << 25  # multiply-adds
 DOTTED_SHAPES = ((8, 8), (4, 4))  # the second is first for a product that is within both of these:
 FEW_RESULTS, SHALLOW_DEPTH = 20_000, 512
 DEPTHWISE_TAPS = 64
+DEPTHWISE_ROWS = 2  # at most, to a thread
 DOTTED_THREADS = 384
 DIRECT_PART = 32  # terms, at least
 LEAST_PARTS, MOST_PARTS = 4, 256
@@ -157,7 +159,7 @@ LIBRARY_WORKSPACE_BYTES = 32 << 20
 ROW_RUNS = 4  # to a thread, in a row that is not long
 ROW_THREADS = 128  # at least, in a block
 HELD_ELEMENTS = 32  # at most, of a row in one thread's registers
-LEAST_TEAM = 8  # threads to a row, if it has as many runs
+LEAST_TEAMS = (8, 2)  # threads to a row, if it has as many runs: wide and aligned ones, and others
 HOLDING_TEAM, STREAMING_TEAM = 1024, 512  # a row that would take more threads than the first is read in turns by these
 STREAMED_ELEMENTS = 16  # by a thread in one turn
 STASHED_BYTES = 104 * 1024  # of such a row, in shared memory
@@ -176,5 +178,9 @@ ATTENTION_TILINGS = (  # a block's own lines, those that pass by at a time, and 
     (16, 32, 128),
     (16, 16, 64),
 )
+# With scores in registers, forward and backward: the widest head, and then the same three.
+STRIP_TILINGS = (((64, 128, 64, 128), (128, 64, 64, 128)), ((64, 64, 64, 128), (128, 64, 32, 128)))
+STRIP_LINES = 64  # at least, that pass by
+STRIP_SHARE = 1  # a block for every so many processors, at least
 ATTENTION_SHARED_BYTES = 112 * 1024  # so that two blocks fit a processor
 ATTENTION_THREAD_BYTES = 256  # of results

@@ -81,6 +81,7 @@ static int product_task(const void *context, int64_t task) {
                   .addend_row = term ? p->c_row : 0};
         if (p->packs_a) pack_left(&t, panel + panel_size, row_starts + rows, rows, p, first_row);
         for (int64_t column = first; column < end; column += PANEL) {
+            if (rows > 2 * TILE_ROWS && sg_interrupted()) return SG_INTERRUPTED;
             t.columns = least(PANEL, end - column);
             t.c = c + column;
             t.addend = term ? t.c : bias ? bias + column : NULL;

@@ -71,11 +71,12 @@ static number complex_shift(const schur_form *s, int64_t k) {
 
 static bool triangulate(const schur_form *s) {
     const int64_t n = s->size;
-    for (int64_t j = 0; j < n - 2; j++)
+    for (int64_t j = 0; j < n - 2 && !sg_interrupted(); j++)
         for (int64_t i = n - 1; i > j + 1; i--)
             turn_plane(s, i - 1, number_at(s, i - 1, j), number_at(s, i, j), j, n), clear_number(s, i, j);
 
     for (int64_t last = n - 1, steps = 0; last > 0;) {
+        if (sg_interrupted()) return false;
         int64_t first = last;
         while (first && still_coupled(s, first, steps < SCHUR_PATIENCE)) first--;
         if (first) clear_number(s, first, first - 1);

@@ -156,7 +156,7 @@ static bool diagonalize(diagonals *b, void (*step)(diagonals *, int64_t, int64_t
         while (first && fabs(e[first - 1]) > ROUNDING * (fabs(d[first - 1]) + fabs(d[first])) + noise) first--;
         if (first) e[first - 1] = 0;
         if (first == last) last--, steps = 0;
-        else if (steps++ < MOST_STEPS + b->size) step(b, first, last);
+        else if (steps++ < MOST_STEPS + b->size && !sg_interrupted()) step(b, first, last);
         else return false;
     }
     settle(&b->left), settle(&b->right);
@@ -193,7 +193,7 @@ static element lift(matrix a, int64_t rows, int64_t columns) {
 static void tridiagonalize(const reflections *h, diagonals *b, element *w) {
     const matrix a = h->vectors;
     const int64_t n = b->size, end = h->length;
-    for (int64_t k = 0; k < n; k++) {
+    for (int64_t k = 0; k < n && !sg_interrupted(); k++) {
         element *v = entry(a, k, 0);
         b->d[k] = v[k];
         if (k == n - 1) break;
@@ -240,7 +240,7 @@ static bool eigh_one(problem *q) {
 static void bidiagonalize(const reflections *left, const reflections *right, diagonals *b, element *w) {
     const matrix a = left->vectors;
     const int64_t n = b->size, end = left->length;
-    for (int64_t k = 0; k < n; k++) {
+    for (int64_t k = 0; k < n && !sg_interrupted(); k++) {
         b->d[k] = make_reflection(left, k, entry(a, k, 0));
         if (k == n - 1) break;
         reflect_rows(left, k, from_row(a, k + 1), n - k - 1);

@@ -104,6 +104,8 @@ size_t sg_cached_bytes(void) {
 }
 #endif
 
+int sg_reuses_memory(void) { return REUSES; }
+
 static const size_t KEPT_SCRATCH = (size_t)4 << 20;
 static _Thread_local block scratch;
 
@@ -126,4 +128,13 @@ void sg_trim_scratch(void) {
     if (scratch.bytes <= (REUSES ? KEPT_SCRATCH : 0)) return;
     sg_release(scratch.start);
     replace_scratch(NULL, 0);
+}
+
+int sg_with_other_scratch(int (*function)(void)) {
+    const block own = scratch;
+    replace_scratch(NULL, 0);
+    const int result = function();
+    sg_release(scratch.start);
+    replace_scratch(own.start, own.bytes);
+    return result;
 }

@@ -30,6 +30,7 @@ static struct {
     OWN_LINE _Atomic uint64_t job; /* a serial number, times 2 * MAX_THREADS, plus the job's thread count */
     sg_task task;
     const void *context;
+    sg_watch *watch;
     _Atomic int callers_core;
     OWN_LINE _Atomic int64_t unfinished;
     _Atomic int status;
@@ -91,6 +92,10 @@ static int64_t claim(seat *owner, bool from_front) {
     }
 }
 
+INLINE int run_task(sg_watch *watch, sg_task task, const void *context, int64_t index) {
+    return watch && sg_should_stop(watch) ? SG_INTERRUPTED : task(context, index);
+}
+
 static void work(int self, int width) {
     for (int other = self * WOKEN_BY_EACH + 1; other < least(width, (self + 1) * WOKEN_BY_EACH + 1); other++)
         wake(seats + other);
@@ -99,7 +104,8 @@ static void work(int self, int width) {
         int64_t done = 0;
         /* The job is read only after a claim, which holds it in place until `unfinished` is lowered. */
         for (int64_t index; (index = claim(seats + (self + turn) % width, !turn)) >= 0; done++) {
-            const int status = pool.task(pool.context, index);
+            if (self && !done) sg_set_watch(pool.watch);
+            const int status = run_task(pool.watch, pool.task, pool.context, index);
             if (status) pool.status = status;
         }
         if (done && atomic_fetch_sub(&pool.unfinished, done) == done) wake(seats);
@@ -131,8 +137,9 @@ static int fill_seats(int wanted) {
 }
 
 static int run_alone(int64_t count, sg_task task, const void *context) {
+    sg_watch *const watch = sg_current_watch();
     int status = SG_OK;
-    for (int64_t index = 0; index < count && !status; index++) status = task(context, index);
+    for (int64_t index = 0; index < count && !status; index++) status = run_task(watch, task, context, index);
     sg_trim_scratch();
     return status;
 }
@@ -144,6 +151,7 @@ int sg_parallel_for(int64_t count, int threads, sg_task task, const void *contex
     const int width = fill_seats(least(least(threads, MAX_THREADS), count));
     pool.task = task;
     pool.context = context;
+    pool.watch = sg_current_watch();
     atomic_store_explicit(&pool.callers_core, os_current_core(), memory_order_relaxed);
     atomic_store_explicit(&pool.status, SG_OK, memory_order_relaxed);
     atomic_store_explicit(&pool.unfinished, count, memory_order_relaxed);

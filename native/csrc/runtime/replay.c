@@ -34,21 +34,41 @@ static int run_block(const void *context, int64_t block) {
     return status;
 }
 
+INLINE int run_stage(const sg_stage *stage, const uintptr_t *bases) {
+    return stage->blocks > 1 ? sg_parallel_for(stage->blocks, stage->threads, run_block, &(stage_job){stage, bases})
+                             : run_calls(stage->calls, stage->length, bases, 0, 0);
+}
+
 static int run_stages(const sg_stage *stages, int first, int end, const uintptr_t *bases) {
-    for (; first < end; first++) {
-        const sg_stage *stage = stages + first;
-        if (stage->blocks > 1 ? sg_parallel_for(stage->blocks, stage->threads, run_block, &(stage_job){stage, bases})
-                              : run_calls(stage->calls, stage->length, bases, 0, 0))
-            break;
-    }
+    while (first < end && !run_stage(stages + first, bases)) first++;
     return first;
 }
 
-int sg_replay(const sg_stage *stages, int first, int end, int count, char *const *addresses, const int64_t *offsets) {
+static int run_stage_watched(sg_watch *watch, const sg_stage *stage, const uintptr_t *bases) {
+    int status = SG_OK;
+    if (stage->blocks > 1) { /* blocks write only to new memory */
+        sg_set_watch(watch);
+        status = run_stage(stage, bases);
+    } else {
+        for (const sg_call *call = stage->calls; call < stage->calls + stage->length; call++) {
+            sg_set_watch(call->may_stop ? watch : NULL);
+            if ((status = run_calls(call, 1, bases, 0, 0)) || watch->stopped) break;
+        }
+    }
+    sg_set_watch(NULL);
+    return status;
+}
+
+int sg_replay(sg_poll poll, const sg_stage *stages, int first, int end, int count, char *const *addresses,
+              const int64_t *offsets) {
     uintptr_t bases[SG_ARENA + count];
     bases[SG_ABSOLUTE] = 0;
     for (int i = 0; i < count; i++) bases[SG_ARENA + i] = (uintptr_t)addresses[i] + offsets[i];
-    return run_stages(stages, first, end, bases);
+    if (!poll) return run_stages(stages, first, end, bases);
+
+    sg_watch watch = sg_new_watch(poll);
+    while (first < end && !sg_should_stop(&watch) && !run_stage_watched(&watch, stages + first, bases)) first++;
+    return watch.stopped ? SG_INTERRUPTED : first;
 }
 
 int sg_replay_small(const sg_stage *stages, int end, char *input, int64_t offset, char *output) {

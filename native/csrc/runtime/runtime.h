@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "../api.h"
+#include "../api_interrupts.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -28,6 +28,24 @@ int sg_parallel_for(int64_t count, int threads, sg_task task, const void *contex
 /* This thread's aligned working memory, valid until its next request or the end of the task. NULL on failure. */
 void *sg_scratch(size_t bytes);
 void sg_trim_scratch(void);
+int sg_with_other_scratch(int (*function)(void));
+
+/* Whether Ctrl-C has stopped the step that this thread works on. The pool asks before each task, so only a task that
+ * can take seconds need ask too. From then on no task is begun, and whatever the kernel returns is ignored. */
+bool sg_interrupted(void);
+
+/* What the threads know of one call that may be stopped. Only the owner polls. */
+typedef struct {
+    sg_poll poll;
+    const void *owner;
+    int64_t next_poll;
+    _Atomic bool stopped;
+} sg_watch;
+
+sg_watch sg_new_watch(sg_poll poll);
+sg_watch *sg_current_watch(void);
+void sg_set_watch(sg_watch *watch);
+bool sg_should_stop(sg_watch *watch);
 
 /* What most tasks need to know. */
 typedef struct {

@@ -65,6 +65,14 @@ int sg_run(const sg_step *step, int count, char *const *bases, const int64_t *of
     return step->kernel(step->params, operands, step->threads);
 }
 
+int sg_run_watched(sg_poll poll, const sg_step *step, int count, char *const *bases, const int64_t *offsets) {
+    sg_watch watch = sg_new_watch(poll);
+    sg_set_watch(&watch);
+    const int status = sg_run(step, count, bases, offsets);
+    sg_set_watch(NULL);
+    return watch.stopped ? SG_INTERRUPTED : status;
+}
+
 int sg_run2(const sg_step *step, char *a, int64_t i, char *b, int64_t j) {
     return step->kernel(step->params, (char *[]){a + i, b + j}, step->threads);
 }

@@ -100,7 +100,8 @@ def kernel_of(target: Target, launch: Launch, call: Call) -> Kernel:
         "cleared_bytes": [0] * (len(program.buffers) - len(cleared)) + cleared,
         "sizes": list(launch.sizes),
     }
-    step = _Step(ffi.addressof(lib, "sg_run_compiled"), "sg_compiled", fields, target.threads_for(work * launch.blocks))
+    work *= launch.blocks
+    step = _Step(ffi.addressof(lib, "sg_run_compiled"), "sg_compiled", fields, target.threads_for(work), work)
     step.program, step.library = program, compiled.library
     return step.kernel(len(layouts))
 

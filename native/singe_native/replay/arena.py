@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from weakref import WeakValueDictionary
 
@@ -14,25 +15,58 @@ from .tape import Virtual
 _PAGE = 4096
 
 
+class _Space:
+    """Gives out the smallest gap that fits, and otherwise what lies above all that is taken."""
+
+    def __init__(self) -> None:
+        self.top = self.peak = 0
+        self.gaps: list[tuple[int, int]] = []  # sizes and starts, in order
+        self.ends: dict[int, int] = {}  # of the gaps, by their starts
+        self.starts: dict[int, int] = {}  # and the reverse
+
+    def take(self, size: int) -> int:
+        index = bisect_left(self.gaps, (size, 0))
+        if index == len(self.gaps):
+            self.top += size
+            self.peak = max(self.peak, self.top)
+            return self.top - size
+        start, end = self._close(self.gaps[index][1])
+        if start + size < end:
+            self.give_back(start + size, end)
+        return start
+
+    def give_back(self, start: int, end: int) -> None:
+        if start in self.starts:
+            start = self._close(self.starts[start])[0]
+        if end in self.ends:
+            end = self._close(end)[1]
+        if end == self.top:
+            self.top = start
+        else:
+            self.ends[start], self.starts[end] = end, start
+            insort(self.gaps, (end - start, start))
+
+    def _close(self, start: int) -> tuple[int, int]:
+        end = self.ends.pop(start)
+        del self.starts[end], self.gaps[bisect_left(self.gaps, (end - start, start))]
+        return start, end
+
+
 def lay_out(uses: Sequence[Iterable[Virtual]], alignment: int) -> tuple[dict[Storage, int], int]:
     """Offsets for the buffers that each of a sequence of stages uses, and the bytes that they span."""
     last_use = {buffer: time for time, buffers in enumerate(uses) for buffer in buffers}
     offsets: dict[Storage, int] = {}
-    live: list[tuple[int, int, int]] = []  # start, end, last use
-    total = 0
+    ending: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    space = _Space()
     for time, buffers in enumerate(uses):
-        live = [each for each in live if each[2] >= time]
         for buffer in sorted({each for each in buffers if each not in offsets}, key=lambda each: -each.nbytes):
             size = -(-buffer.nbytes // alignment) * alignment
             size += 0 if size % _PAGE else alignment  # addresses a whole number of pages apart compete in the caches
-            start = 0
-            for other_start, other_end, _ in live:
-                if other_start - start >= size:
-                    break
-                start = other_end
-            offsets[buffer], total = start, max(total, start + size)
-            insort(live, (start, start + size, last_use[buffer]))
-    return offsets, total
+            start = offsets[buffer] = space.take(size)
+            ending[last_use[buffer]].append((start, start + size))
+        for start, end in ending.pop(time, ()):
+            space.give_back(start, end)
+    return offsets, space.peak
 
 
 class Arenas:

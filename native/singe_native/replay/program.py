@@ -10,9 +10,9 @@ from singe.core.tensor import Tensor
 from singe.graph.ir import Graph
 from singe.graph.programs import Places
 
-from .. import tuning
+from .. import interrupts, tuning
 from .._kernels import ffi, lib
-from ..memory import NativeStorage, byte_array, pin_storage
+from ..memory import REUSES_MEMORY, NativeStorage, pin_storage, small_array
 from .staged import Bases, StagedProgram
 from .stages import ALIGNMENT, Block, Chooser, stages_of
 from .tape import Noted, Stage, Virtual
@@ -24,10 +24,16 @@ if TYPE_CHECKING:
 _LOWERED: Any = ()
 
 
+def _work(stage: Stage) -> int:
+    steps, times = (stage.blocks.usual.steps, stage.blocks.count) if stage.blocks else (stage.steps or (), 1)
+    return int(times * sum(each.step.work for each in steps))
+
+
 class CpuProgram(StagedProgram):
     def __init__(self, graph: Graph, backend: NativeCPU, chooser: Chooser) -> None:
         self.backend, self.chooser = backend, chooser
-        super().__init__(graph, backend, ALIGNMENT)
+        super().__init__(graph, backend, ALIGNMENT, REUSES_MEMORY)
+        self.is_long = sum(map(_work, self.stages)) >= tuning.WATCHED_WORK
         self._tables: list[Any] = []
         self.table = ffi.new("sg_stage[]", [self._described(stage) for stage in self.stages])
         for stage in self.stages:  # which has half the objects that the collector would scan, again and again
@@ -40,7 +46,10 @@ class CpuProgram(StagedProgram):
 
     def replay(self, first: int, end: int, bases: Bases) -> int:
         addresses = [storage.pointer or pin_storage(storage) for storage, _ in bases]
-        reached: int = lib.sg_replay(self.table, first, end, len(bases), addresses, [offset for _, offset in bases])
+        poll, offsets = interrupts.poll() if self.is_long else ffi.NULL, [offset for _, offset in bases]
+        reached: int = lib.sg_replay(poll, self.table, first, end, len(bases), addresses, offsets)
+        if reached < first:
+            raise interrupts.cause()
         return reached
 
     def _place(self, storage: Storage, offset: int, per_block: int = 0) -> tuple[int, int, int]:
@@ -52,7 +61,8 @@ class CpuProgram(StagedProgram):
 
     def _calls(self, steps: list[Noted], place: Callable[[Storage, int], tuple[int, int, int]]) -> Any:
         places = [ffi.new("sg_place[]", [place(x.storage, x.offset) for x in each.operands]) for each in steps]
-        calls = ffi.new("sg_call[]", [(each.step.address, len(table), table) for each, table in zip(steps, places)])
+        fields = [(each.step.address, len(table), table, each.step.may_stop) for each, table in zip(steps, places)]
+        calls = ffi.new("sg_call[]", fields)
         self._tables += [calls, *places, *[each.step for each in steps]]
         self._tables += [x.storage for each in steps for x in each.operands]
         return calls
@@ -79,12 +89,12 @@ class CpuProgram(StagedProgram):
         """For a tiny model this function is most of the cost, so it calls no other."""
         (output,), count = self.outputs, len(self.stages)
         is_small = self.arena_bytes <= lib.SG_STACK_ARENA_BYTES and self.stops == [count]
-        if not is_small or len(self.graph.inputs) != 1 or len(self.allocators) != 1:
+        if not is_small or self.is_long or len(self.graph.inputs) != 1 or len(self.allocators) != 1:
             return None
         assert isinstance(output.storage, Virtual)
         table, layout, offset, nbytes = self.table, output.layout, output.offset, output.storage.nbytes
         new, blank, replay, allocate = ffi.new, object.__new__, lib.sg_replay_small, self.allocators[0]
-        array = byte_array(nbytes) if nbytes <= tuning.SMALL_BLOCK_BYTES else None
+        array = small_array(nbytes)
 
         def shortcut(inputs: Sequence[Tensor]) -> Tensor | None:
             x, out = inputs[0], blank(Tensor)

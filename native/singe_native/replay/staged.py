@@ -19,7 +19,8 @@ Bases = list[tuple[Storage, int]]  # the arena, the inputs and the outputs' memo
 class StagedProgram(Program):
     """Every storage is either at some distance from one of a call's bases, or is lasting memory that stays put."""
 
-    def __init__(self, graph: Graph, backend: Backend, alignment: int) -> None:
+    def __init__(self, graph: Graph, backend: Backend, alignment: int, shares_arena: bool = True) -> None:
+        """Without `shares_arena`, each temporary is allocated by itself, so that a sanitizer knows its bounds."""
         super().__init__(graph)
         given = [Virtual(0) for _ in graph.inputs]
         held = {buffer: Virtual(0) for buffer in graph.held}
@@ -34,6 +35,8 @@ class StagedProgram(Program):
         ]
         external.update(results)
         uses = [[each for each in stage.storages - external if isinstance(each, Virtual)] for stage in self.stages]
+        if not shares_arena:
+            results, uses = results + list(dict.fromkeys(each for used in uses for each in used)), []
         offsets, self.arena_bytes = lay_out(uses, alignment)
         self.places = {storage: (0, offset) for storage, offset in offsets.items()}
         self.places.update({storage: (base, 0) for base, storage in enumerate([*given, *results], 1)})
@@ -63,13 +66,19 @@ class StagedProgram(Program):
                     if at < len(self.stages):
                         self._run_on_host(self.stages[at], bases)
                     at += 1
+            self._count_writes(inputs)
+        except BaseException:  # not `finally`, since Ctrl-C can also land in the counting
+            self._count_writes(inputs)
+            raise
         finally:
             self.arenas.idle.append(arena)
-            for storage in self.written:
-                storage.count_write()
-            for index in self.written_inputs:
-                inputs[index].storage.count_write()
         return [self._found(x, bases) for x in self.outputs]
+
+    def _count_writes(self, inputs: Sequence[Tensor]) -> None:
+        for storage in self.written:
+            storage.count_write()
+        for index in self.written_inputs:
+            inputs[index].storage.count_write()
 
     def _found(self, x: Tensor, bases: Bases) -> Tensor:
         storage, offset = self._resolved(x.storage, bases)

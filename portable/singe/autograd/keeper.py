@@ -1,6 +1,6 @@
 """How a checkpoint hears of what its function does: the ops, what they save, and the random draws."""
 
-from ..core.compat import thread_id
+from ..core.compat import restoring, thread_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,10 +44,16 @@ class Keeper:
         self.outer = keepers.get(thread_id())
         keepers[thread_id()] = self
 
-    def __exit__(self, *exception: object) -> None:
+    def _leave(self, *exception: object) -> None:
         del keepers[thread_id()]
         if self.outer:
             keepers[thread_id()], self.outer = self.outer, None
+
+    def _restorer(self) -> "Callable[[object], object]":
+        thread, present = thread_id(), keepers.get(thread_id())
+        return lambda _: keepers.update({thread: present}) if present else keepers.pop(thread, None)
+
+    __exit__ = restoring(_restorer, _leave)
 
 
 def notify(name: str, inputs: "Sequence[Tensor]") -> None:

@@ -45,7 +45,9 @@ class _Tracked(Mode):
         store = plan_write(untracked(target), op, tuple([untracked(layout) for layout in inputs]), attrs)
 
         def kernel(tensors: "Tensors", outputs: "Tensors") -> None:
-            if thread_id() in paused or not target.dtype.kind & INEXACT:
+            if thread_id() in paused:
+                store(tensors, outputs)
+            elif not target.dtype.kind & INEXACT:
                 with no_grad():
                     store(tensors, outputs)
             else:

@@ -6,7 +6,7 @@ from ..core.tensor import Tensor
 from ..ops.creation import ones_like, zeros, zeros_like
 from ..ops.maps import constant
 from .graph import FROZEN, Patch
-from .switch import recording, switch
+from .switch import recording
 from .tape import attach, edge_of
 
 TYPE_CHECKING = False
@@ -145,8 +145,7 @@ def _owned(total: Tensor, like: "Layout", taken: "set[int]") -> Tensor:
 
 def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_graph: bool) -> None:
     seeds, retain = [_seed("backward", y, g)], create_graph if retain_graph is None else retain_graph
-    was_recording = switch(create_graph)
-    try:
+    with recording(create_graph):
         arrivals = _walk(seeds, None, retain, create_graph)
         with _accumulating:  # only now, so that a walk that fails changes no `grad`
             for node, index, total in arrivals:
@@ -155,8 +154,6 @@ def backward(y: Tensor, g: "Tensor | None", retain_graph: "bool | None", create_
                 if earlier is not None:
                     total = earlier + total if create_graph else earlier.add_(total)
                 node.kept[index] = total
-    finally:
-        switch(was_recording)
 
 
 def gradients_at(

@@ -95,6 +95,15 @@ def load(path: str) -> "Any":
     return sys.modules[name]
 
 
+if not MICROPYTHON:
+    optional("posix", "register_at_fork", dict)(after_in_child=lambda: load("core.forks").recover())
+
+
+def restoring(restorer: "Callable[[Any], Any]", method: "Function") -> "Function":
+    """An `__exit__` that Ctrl-C cannot skip, where references are counted. `core.exits` says how."""
+    return method if MICROPYTHON or PYPY else load("core.exits").DependableExit(method, restorer)  # type: ignore[no-any-return]
+
+
 def named(function: "Function", name: str, doc: str) -> "Function":
     """Give a generated function its public name and docstring, where functions have attributes."""
     if not MICROPYTHON:

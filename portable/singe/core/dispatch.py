@@ -159,9 +159,9 @@ def forget_plans() -> None:
     dropped, _plans = _plans, {}
     if _shown is dropped:
         _shown = _plans
+    changes[0] += 1
     for interceptor in list(interceptors.values()):
         interceptor.forget_plans()
-    changes[0] += 1
 
 
 def watch_inputs(watcher: "Callable[[Tensors], bool]") -> None:

@@ -1,6 +1,6 @@
 """Entropy, the process and locks, with a substitute wherever the runtime lacks it."""
 
-from .compat import optional
+from .compat import MICROPYTHON, load, optional
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,4 +29,7 @@ class _NoLock:
 
 
 def new_lock() -> "Any":
-    return optional("_thread", "allocate_lock", _NoLock)()
+    """Reentrant, for the sake of signal handlers, and safe across `fork`."""
+    if MICROPYTHON:
+        return optional("_thread", "allocate_lock", _NoLock)()
+    return load("core.forks").remembered(optional("_thread", "RLock", _NoLock)())

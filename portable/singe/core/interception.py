@@ -4,7 +4,7 @@ A mode belongs to tensors, so it misses the ops on all others. An interceptor se
 and promotion have had their turn. While there is none, ops pay nothing for this.
 """
 
-from .compat import thread_id
+from .compat import restoring, thread_id
 from .dispatch import plan_on_backend, show_plans
 from .host import new_lock
 from .mutation import write_on_backend
@@ -12,6 +12,7 @@ from .storage import interceptors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .backend import Backend, Device
@@ -64,13 +65,18 @@ def current() -> "Interceptor | None":
     return interceptors.get(thread_id())
 
 
-def _switch(interceptor: "Interceptor | None") -> "Interceptor | None":
+def switch(thread: int, interceptor: "Interceptor | None") -> "Interceptor | None":
     with _switching:
-        previous = interceptors.pop(thread_id(), None)
+        previous = interceptors.pop(thread, None)
         if interceptor:
-            interceptors[thread_id()] = interceptor
+            interceptors[thread] = interceptor
         show_plans(_NoPlans() if interceptors else None)
     return previous
+
+
+def restorer(block: object) -> "Callable[[object], object]":
+    thread, present = thread_id(), current()
+    return lambda _: switch(thread, present)
 
 
 class intercepted:
@@ -80,7 +86,9 @@ class intercepted:
         self.interceptor = interceptor
 
     def __enter__(self) -> None:
-        self.outer = _switch(self.interceptor)
+        self.outer = switch(thread_id(), self.interceptor)
 
-    def __exit__(self, *exception: object) -> None:
-        _switch(self.outer)
+    def _leave(self, *exception: object) -> None:
+        switch(thread_id(), self.outer)
+
+    __exit__ = restoring(restorer, _leave)

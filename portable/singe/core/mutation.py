@@ -117,9 +117,14 @@ def _guarded(call: Call, kernel: "Kernel") -> "Kernel":
                 if shared or (x.storage is storage and not (in_step and x is out)):
                     inputs = inputs[:own] + tuple([_apart(x, out, in_step) for x in inputs[own:]])
                     break
-        kernel(inputs, outputs)
-        for out in outputs:
-            out.storage.count_write()
+        try:
+            kernel(inputs, outputs)
+            for out in outputs:
+                out.storage.count_write()
+        except BaseException:  # it may have written all the same, and Ctrl-C can also land in the counting
+            for out in outputs:
+                out.storage.count_write()
+            raise
 
     return guarded
 

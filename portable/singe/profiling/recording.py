@@ -2,7 +2,7 @@
 
 from ..core import interception
 from ..core.backend import CPU
-from ..core.compat import ROOT, RUNTIME, load, optional, thread_id
+from ..core.compat import ROOT, RUNTIME, load, optional, restoring, thread_id
 from ..settings import features
 from .costs import flops, traffic
 from .records import Record, table, totals
@@ -40,10 +40,12 @@ class Profile:
         _Recorder(self, outer if isinstance(outer, _Recorder) else None).in_charge.__enter__()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def _leave(self, *exception: object) -> None:
         recorder: "Any" = interception.current()
         recorder.in_charge.__exit__()
         recorder.plans = recorder.in_charge = None  # both lead back to it
+
+    __exit__ = restoring(interception.restorer, _leave)
 
     def add(self, call: "Call", start: float, seconds: float, backend: "str | None" = None) -> None:
         """Record a call that was timed elsewhere, from `start` by `clock`.
