@@ -14,8 +14,7 @@ class Classifier(nn.Module):
         self.head = sg.nn.Linear(64, classes)
 
     def forward(self, images: sg.Tensor) -> sg.Tensor:
-        scores: sg.Tensor = self.head(F.relu(self.features(images)))
-        return scores
+        return self.head(F.relu(self.features(images)))
 
 
 model = Classifier(10).to("cpu")
@@ -47,6 +46,7 @@ def main() -> None:
     assert_type(sg.linalg.solve(x, x.sum(0)), sg.Tensor)
     assert_type(sg.cat([x, 2 * x.T @ x], dim=1).mean(dim=0, keepdim=True), sg.Tensor)
     assert_type(sg.where(x > 1, sg.exp(x), 0.0)[0, ::-1], sg.Tensor)
+    assert_type(model(x), sg.Tensor)
     assert_type(x.topk(1).indices, sg.Tensor)
     assert_type(F.conv2d(x[None, None], x[None, None], stride=2), sg.Tensor)
     assert_type(sg.fft.rfft(x).shape[0], int)

@@ -7,6 +7,7 @@ lazy package gets an `__init__.pyi`, and the tensor a `tensor.pyi`. Nothing read
 import ast
 import builtins
 import inspect
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -43,7 +44,8 @@ class Stub:
 
     def annotation(self, annotation, home):
         """An annotation of the module `home`, spelled so that it means the same here."""
-        tree = ast.parse(annotation.__name__ if inspect.isclass(annotation) else str(annotation), mode="eval")
+        text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+        tree = ast.parse(re.sub(r"\b(singe|typing|collections)\.([a-z_]+\.)*", "", text), mode="eval")
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and not hasattr(builtins, node.id):
                 self.imports.setdefault(node.id, _module_that_defines(node.id, home))

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 # For each package, and for the tensor: space-separated names that it lacks, and what serves instead.
 HINTS = {
     "": {
-        "array as_tensor FloatTensor LongTensor": "asarray(data, dtype=...)",
+        "array FloatTensor LongTensor": "tensor(data, dtype=...)",
+        "as_tensor": "asarray(data)",
         "ndarray is_tensor": "Tensor, as in isinstance(x, Tensor)",
         "float half double int long short": "a dtype that names its width, such as float32 or int64",
         "concatenate hstack vstack": "concat(tensors, axis=...)",

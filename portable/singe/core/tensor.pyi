@@ -3,7 +3,6 @@ import builtins
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..exchange.pickling import typing
 from ..nn.init import Source
 from ..ops.creation import Where
 from ..ops.maps import Operand
@@ -246,13 +245,13 @@ class Tensor:
         """`ceil`, in place."""
     def round_(self) -> Tensor:
         """`round`, in place."""
-    def clip_(self, *args: Any, **kwargs: Any) -> Tensor:
+    def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """`clamp`, in place."""
-    def clamp_(self, *args: Any, **kwargs: Any) -> Tensor:
+    def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """`clamp`, in place."""
-    def tril_(self, *args: Any, **kwargs: Any) -> Tensor:
+    def tril_(self, k: builtins.int = 0, *, diagonal: builtins.int | None = None) -> Tensor:
         """`tril`, in place."""
-    def triu_(self, *args: Any, **kwargs: Any) -> Tensor:
+    def triu_(self, k: builtins.int = 0, *, diagonal: builtins.int | None = None) -> Tensor:
         """`triu`, in place."""
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor:
         """`masked_fill`, in place."""
@@ -786,9 +785,9 @@ class Tensor:
         copy: builtins.bool | None = None,
     ) -> Any: ...
     def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]: ...
-    def __reduce_ex__(self, protocol: Any) -> tuple[typing.Any, ...]: ...
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]: ...
     def __copy__(self) -> Tensor: ...
-    def __deepcopy__(self, memo: dict[builtins.int, typing.Any]) -> Tensor: ...
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor: ...
     def cpu(self) -> Tensor:
         """`to("cpu")`."""
     def bfloat16(self) -> Tensor:

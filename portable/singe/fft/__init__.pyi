@@ -7,7 +7,7 @@ from .frequencies import fftshift as fftshift
 from .frequencies import ifftshift as ifftshift
 from .frequencies import rfftfreq as rfftfreq
 
-def fft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def fft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The discrete Fourier transform of `x`, cut or padded to `n` points."""
 
 def fftn(
@@ -15,10 +15,10 @@ def fftn(
 ) -> Tensor:
     """`fft` along several axes, or all, with the lengths `s`."""
 
-def hfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def hfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The real spectrum of the Hermitian signal that `x` begins."""
 
-def ifft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def ifft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The inverse of `fft`."""
 
 def ifftn(
@@ -26,10 +26,10 @@ def ifftn(
 ) -> Tensor:
     """The inverse of `fftn`."""
 
-def ihfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def ihfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The inverse of `hfft`."""
 
-def irfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def irfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The inverse of `rfft`: a real signal of `n` points, by default even."""
 
 def irfftn(
@@ -37,7 +37,7 @@ def irfftn(
 ) -> Tensor:
     """The inverse of `rfftn`."""
 
-def rfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward") -> Tensor:
+def rfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The first n // 2 + 1 frequencies of a real signal."""
 
 def rfftn(

@@ -23,7 +23,7 @@ class ReLU(Wrapper):
     settings = [_INPLACE]
     inplace: bool
 
-    def forward(self, input: "Tensor") -> "Any":  # spelled out, being in most models' inner loops
+    def forward(self, input: "Tensor") -> "Tensor":  # spelled out, being in most models' inner loops
         return F.relu(input, self.inplace)
 
 
@@ -36,7 +36,7 @@ class GELU(Module):
         super().__init__()
         self.approximate = one_of("GELU", "approximate", approximate, ("none", "tanh"))
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.gelu(input, self.approximate)
 
 
@@ -56,7 +56,7 @@ class PReLU(Module):
         """Initialize the parameters again."""
         init.constant_(self.weight, self.init)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.prelu(input, self.weight)
 
 
@@ -70,7 +70,7 @@ class SwiGLU(Module):
         self.gate_proj = Linear(in_features, out_features, bias, device, dtype)
         self.up_proj = Linear(in_features, out_features, bias, device, dtype)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.silu(self.gate_proj(input)) * self.up_proj(input)
 
 

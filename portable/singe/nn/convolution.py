@@ -163,5 +163,5 @@ class DeformConv2d(_Convolution):
 
     _rank = 2
 
-    def forward(self, input: "Tensor", offset: "Tensor", mask: "Tensor | None" = None) -> "Any":
+    def forward(self, input: "Tensor", offset: "Tensor", mask: "Tensor | None" = None) -> "Tensor":
         return F.deform_conv2d(input, offset, self.weight, self.bias, self.stride, self.padding, self.dilation, mask)

@@ -50,7 +50,7 @@ class Linear(Weighted):
         self.out_features = count(self, "out_features", out_features, 0)
         super().__init__((out_features, in_features), out_features if bias else None, device, dtype)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.linear(input, self.weight, self.bias)
 
 
@@ -74,7 +74,7 @@ class Bilinear(Weighted):
     def _fan_in(self) -> int:
         return self.in1_features
 
-    def forward(self, input1: "Tensor", input2: "Tensor") -> "Any":
+    def forward(self, input1: "Tensor", input2: "Tensor") -> "Tensor":
         return F.bilinear(input1, input2, self.weight, self.bias)
 
 
@@ -124,7 +124,7 @@ class Embedding(Module):
         if row is not None:
             amend(self.weight, lambda weight: weight[row].zero_())
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.embedding(
             input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
         )

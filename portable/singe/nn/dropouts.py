@@ -8,7 +8,6 @@ from .wrapper import F
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
 
     from ..core.tensor import Tensor
 
@@ -22,7 +21,7 @@ class _Dropout(Module):
         self.p = probability(self, "p", p)
         self.inplace = inplace
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return getattr(F, self.function)(input, self.p, True, self.inplace) if self.training and self.p else input
 
 
@@ -73,5 +72,5 @@ class GaussianNoise(Module):
             raise ValueError(f"GaussianNoise: std cannot be negative, but is {std}")
         self.std = std
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return input + load("random").randn_like(input) * self.std if self.training and self.std else input

@@ -16,13 +16,23 @@ from .parameter import Parameter
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
-    from typing import Any, TypeVar
+    from typing import Any, Protocol, TypeVar
 
     from ..core.backend import Device
     from ..core.dtypes import DType
     from .state import IncompatibleKeys
 
     M = TypeVar("M", bound="Module")
+    Output = TypeVar("Output", covariant=True)
+
+    class Forwarding(Protocol[Output]):
+        """Lets a type checker see that calling a module gives what its `forward` does."""
+
+        _forward_hooks: "list[Hook]"
+
+        def forward(self, *args: Any, **kwargs: Any) -> Output: ...
+        def _call_with_hooks(self, args: Any, kwargs: Any) -> Any: ...
+
 
 PARAMETER, BUFFER, CHILD = "parameter", "buffer", "module"
 
@@ -73,9 +83,9 @@ class Module:
         """Compute the output. Subclasses define this, and callers call the module itself."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
-    def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
+    def __call__(self: "Forwarding[Output]", *args: "Any", **kwargs: "Any") -> "Output":
         if self._forward_hooks:
-            return self._call_with_hooks(args, kwargs)
+            return self._call_with_hooks(args, kwargs)  # type: ignore[no-any-return]
         return self.forward(*args, **kwargs)
 
     # Registration

@@ -53,7 +53,7 @@ class LayerNorm(_Affine):
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(normalized_shape, elementwise_affine, bias, device, dtype)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
@@ -74,7 +74,7 @@ class RMSNorm(_Affine):
         self.normalized_shape = shape_of("RMSNorm", normalized_shape)
         self.eps, self.elementwise_affine = eps, elementwise_affine
 
-    def forward(self, x: "Tensor") -> "Any":
+    def forward(self, x: "Tensor") -> "Tensor":
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
@@ -98,7 +98,7 @@ class GroupNorm(_Affine):
         check_divides(self, "num_channels", num_channels, "num_groups", count(self, "num_groups", num_groups))
         self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
 
@@ -143,7 +143,7 @@ class _BatchNorm(_Affine):
         super().reset_parameters()
         self.reset_running_stats()
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         rank_in(self, input, self._ranks)
         mean, var, momentum = self.running_mean, self.running_var, self.momentum
         counts = self.training and self.track_running_stats and mean is not None
@@ -190,7 +190,7 @@ class _InstanceNorm(_BatchNorm):
     ) -> None:
         super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         if rank_in(self, input, self._ranks) == self._ranks[0]:
             return self.forward(input.unsqueeze(0)).squeeze(0)
         own_statistics = self.training or not self.track_running_stats

@@ -6,7 +6,6 @@ from .wrapper import F
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
 
     from ..core.arguments import Ints
     from ..core.tensor import Tensor
@@ -22,7 +21,7 @@ class _Pad(Module):
         super().__init__()
         self.padding = per_axis(self, "padding", padding, 2 * self._rank, None)
 
-    def forward(self, input: "Tensor") -> "Any":
+    def forward(self, input: "Tensor") -> "Tensor":
         return F.pad(input, self.padding, self._mode, self.value)
 
 

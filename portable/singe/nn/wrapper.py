@@ -7,9 +7,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Settings = list[tuple[Any, ...]]
+    from . import functional
 
-F = load("nn.functional")  # its functions load when first called, so a model pays only for its own layers
+    Settings = list[tuple[Any, ...]]
+    F = functional
+else:
+    F = load("nn.functional")  # its functions load when first called, so a model pays only for its own layers
 
 
 class Wrapper(Module):
