@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from singe.core.backend import CPU, Backend, Device
@@ -40,7 +41,8 @@ class GpuBackend(Backend):
         self._check(call)
         if call.op.family == "kernel":
             return self._authored(call)
-        return self.runtime.pool.making_room(lambda: ops.planned("kernel", self.target, call))  # for a library's plan
+        plan: Callable[[], Kernel | None] = partial(ops.planned, "kernel", self.target, call)
+        return self.runtime.pool.making_room(plan)  # since a library's plan takes memory
 
     def _check(self, call: Call) -> None:
         for layout in call.inputs + call.outputs:
