@@ -12,7 +12,7 @@ from torch.nn import functional as T
 
 import singe as sg
 from singe.nn import functional as F
-from singe.nn.functional import attention
+from singe.nn.functional import attention, softmaxes
 from tests.images import agree, doubles, layouts
 from tests.oracles import array, check, normal, tensor
 
@@ -126,16 +126,17 @@ def test_backward_sees_the_same_dropout_in_every_block(monkeypatch):
 @pytest.mark.parametrize("dropout_p", [0, 0.5])
 def test_the_weights_are_never_all_in_memory(monkeypatch, dropout_p):
     monkeypatch.setattr(attention, "_SCORES_AT_ONCE", 512)
-    alive, original, held = [], attention._weights, []
+    owner, name = (softmaxes, "_run") if dropout_p else (attention, "_weights")
+    alive, original, held = [], getattr(owner, name), []
 
-    def watched(scores):
-        weights = original(scores)
+    def watched(*arguments):
+        weights = original(*arguments)
         alive.append((weights.storage, weights.size))
         # A storage that only this list refers to would have been freed.
         held.append(sum(alive[i][1] for i in range(len(alive)) if sys.getrefcount(alive[i][0]) > 2))
         return weights
 
-    monkeypatch.setattr(attention, "_weights", watched)
+    monkeypatch.setattr(owner, name, watched)
     x = sg.ones(64, 1, dtype=sg.float64, requires_grad=True)
     with sg.configure(native=False):  # a fused kernel has no weights to watch
         attend(x, x, x, dropout_p=dropout_p).sum().backward()

@@ -9,7 +9,13 @@ from benchmarks.compare import CaseFailed
 from benchmarks.corners import all_cases, survey
 from benchmarks.corners.kinds import VECTOR, case
 
-NAMESPACES = ["singe"]
+NAMESPACES = [
+    "singe",
+    *(
+        f"singe.{name}"
+        for name in ["nn.functional", "nn.init", "nn.utils", "linalg", "fft", "signal", "random", "quantization"]
+    ),
+]
 
 # These do no work on a tensor's data, or have benchmarks of their own.
 IDLE = """broadcast_shapes can_cast finfo iinfo isdtype result_type configure features profile register_backend

@@ -56,7 +56,7 @@ def _factorizations(kind, shape):
 
 def _fft(label, argument, **axes):
     name = label.split()[0]
-    lazy = _call("fft", name, **{"dim": each for each in axes.values()})
+    lazy = _call("fft", name, **({"dim": axes["axis"]} if axes else {}))
     return case(f"fft.{label}", _call("fft", name, **axes), argument, torch=lambda xp, x: lazy(xp, x).resolve_conj())
 
 

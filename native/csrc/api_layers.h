@@ -21,6 +21,13 @@ typedef struct {
     int64_t images, height, width, channels, taps, points;
 } sg_bilinear;
 
+/* ---- Blending (images, pixels, channels) by the indices and weights (images, taps, points), to give
+ * (images, points, channels). */
+
+typedef struct {
+    int64_t images, pixels, channels, taps, points;
+} sg_blend;
+
 /* ---- Reading planes at the points of a dense grid. The result is dense, with its channels first or last. */
 
 enum { SG_ZEROS, SG_BORDER, SG_REFLECTION };
@@ -48,6 +55,12 @@ typedef struct {
     int64_t rows, classes, ignored;
     int reduction;
 } sg_labels;
+
+/* ---- The paths of a CTC loss, through dense (frames, samples, states). */
+
+typedef struct {
+    int64_t frames, samples, states;
+} sg_alignments;
 
 /* ---- Joining the rows of `count` matrices of bytes. Piece i fills a row from starts[i] to starts[i + 1]. */
 

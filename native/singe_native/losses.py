@@ -1,4 +1,4 @@
-"""Cross-entropy and its gradient, for a matrix of logits."""
+"""Cross-entropy and its gradient, for a matrix of logits, and the recursion of the CTC loss."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def _address(target: Target, call: Call) -> Any:
+    if call.op.name == "ctc_arrivals":
+        return target.find(call.outputs[0].dtype, call.op.name)
     x, (low, high) = call.inputs[-2], integer_range(int64)
     fits = x.ndim == 2 and x.size and call.inputs[0].dtype is x.dtype and low <= call.attrs[0] <= high
     return target.find(x.dtype, call.op.name) if fits else None
@@ -27,9 +29,13 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
-    address, x, (ignored, reduction) = _address(target, call), call.inputs[-2], call.attrs
+    address = _address(target, call)
     if address is None:
         return None
+    if call.op.name == "ctc_arrivals":
+        sizes = dict(zip(("frames", "samples", "states"), call.inputs[0].shape))
+        return target.step(address, "sg_alignments", 4 * call.outputs[0].size * VECTOR_FUNCTION_WORK, **sizes).kernel(4)
+    x, (ignored, reduction) = call.inputs[-2], call.attrs
     run = target.step(
         address,
         "sg_labels",

@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from singe.core.compat import product
-from singe.core.dispatch import Call
+from singe.core.dispatch import Call, apply
+from singe.core.dtypes import FLOAT
+from singe.ops.elementwise import maximum
+from singe.ops.fusable import adjustment
+from singe.ops.padding import pad
 
-from .rewrites import channels_last, copying
+from .rewrites import channels_last, copying, private
 from .steps import Target
+from .tuning import LONG_ROW, THIN_POOL_CHANNELS, THIN_POOL_TAPS
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Attrs, Kernel, Plan
+    from singe.core.dispatch import Attrs, Kernel, Plan, Tensors
+    from singe.core.tensor import Tensor
+
+_GREATEST = private(adjustment("greatest", lambda *taps: reduce(maximum, taps)))
+
+
+def _along_signal(call: Call) -> Plan:
+    """The maxima of a few long channels, as one map over a view for each tap."""
+    (taps,), (stride,), (sides,), (dilation,) = call.attrs
+    span = (call.outputs[0].shape[2] - 1) * stride + 1
+
+    def plan(inputs: Tensors) -> Tensor:
+        x = pad(inputs[0], [(0, 0), (0, 0), sides], "constant", -math.inf) if any(sides) else inputs[0]
+        return apply(_GREATEST, tuple([x.narrow(2, tap * dilation, span)[..., ::stride] for tap in range(taps)]))
+
+    return plan
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
+    x = call.inputs[0]
+    is_signal = call.op.name == "max_pool" and x.ndim == 3 and x.dtype.kind == FLOAT and x.shape[2] >= LONG_ROW
+    if is_signal and x.shape[1] <= THIN_POOL_CHANNELS and 1 < call.attrs[0][0] <= THIN_POOL_TAPS:
+        return _along_signal(call)
     return copying(call, channels_last)
 
 

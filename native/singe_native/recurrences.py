@@ -1,11 +1,10 @@
-"""A recurrent layer's whole loop over time, as one kernel."""
+"""A recurrent layer's whole loop over time, as one kernel, and the way back as another."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import Call
-from singe.core.dtypes import FLOAT
 from singe.core.layout import Layout
 from singe.nn.functional.recurrences import GATES
 
@@ -24,20 +23,43 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     def wanted(x: Layout) -> Layout | None:
         return None if x.ndim == 3 and x.strides[-1] == 1 else row_major(x)
 
-    return copying(call, wanted)
+    return copying(call, wanted if call.op.name == "recurrence" else row_major)
+
+
+def _backward(target: Target, call: Call, address: Any) -> Kernel:
+    (cell, reverse), g = call.attrs, call.inputs[0]
+    (steps, batch, size), gates = g.shape, GATES[cell]
+    work = g.size * gates * (size // tuning.MULTIPLY_ADDS_PER_WORK + 2 * tuning.VECTOR_FUNCTION_WORK)
+    run = target.step(
+        address,
+        "sg_recurrence",
+        work,
+        steps=steps,
+        batch=batch,
+        size=size,
+        row_block=min(tuning.LEAST_BLOCK_ROWS, pieces(batch, target.threads_for(work))),
+        cell=getattr(lib, f"SG_{cell.upper()}_CELL"),
+        gates=gates,
+        reverse=reverse,
+    ).kernel(11)
+    hidden = int(cell == "gru")
+    return lambda x, grads: run(x[:5] + x[-2:], (grads[0], grads[hidden], grads[hidden + 1], grads[-1]))
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
     (cell, reverse), inputs, (steps, batch, size) = call.attrs, call.inputs[0], call.outputs[0].shape
-    if inputs.dtype.kind != FLOAT or not inputs.size:
+    address = target.find(inputs.dtype, call.op.name)
+    if address is None or not inputs.size:
         return None
+    if call.op.name == "recurrence_backward":
+        return _backward(target, call, address)
     gates, (tile_rows, panel, _) = GATES[cell], tile_shape(target, inputs.dtype)
     work = (batch + 3) * gates * size * size // tuning.MULTIPLY_ADDS_PER_WORK
     # Threads take panels before they take rows, so that each keeps its own weights in its own cache.
     threads, panels = target.threads_for(work), pieces(size, panel)
     row_block = even_piece(batch, min(tuning.LEAST_BLOCK_ROWS, pieces(batch, pieces(threads, panels))), tile_rows)
     run = target.step(
-        target.find(inputs.dtype, "recurrence"),
+        address,
         "sg_recurrence",
         work,
         steps=steps,

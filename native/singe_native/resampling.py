@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from singe.nn.functional.bands import Resizing
 
 _LANE_LIMIT = 2**31  # kernels hold positions in lanes as wide as their elements
-_KEPT_UP_TO = 1 << 15  # elements of an axis whose band is worth the memory that it takes to keep
+_SHORT_AXIS, _LONG_AXIS = 1 << 15, 1 << 19  # elements, up to which many bands are kept, and a few
 
 
 def _band(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
@@ -30,11 +30,13 @@ def _band(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
         return first.astype(lane), count.astype(lane), weights.astype(dtype).contiguous()
 
 
-_kept_band = lru_cache(64)(_band)
+_short_band, _long_band = lru_cache(64)(_band), lru_cache(4)(_band)
 
 
 def _tables(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
-    return (_kept_band if max(resizing[1:3]) <= _KEPT_UP_TO else _band)(resizing, adjoint, dtype)
+    extent = max(resizing[1:3])
+    band = _short_band if extent <= _SHORT_AXIS else _long_band if extent <= _LONG_AXIS else _band
+    return band(resizing, adjoint, dtype)
 
 
 def _changed_axes(call: Call) -> list[int]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from singe.core.compat import product
 from singe.core.dispatch import Call
 
+from . import columns
 from .rewrites import copying, row_major
 from .steps import Target
 from .tuning import VECTOR_FUNCTION_WORK
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _row_length(call: Call) -> int:
-    """Or 0 if the op runs along another axis, where its decomposition is already made of long vector loops."""
+    """Or 0 if the op runs along another axis."""
     x = call.inputs[0]
     if not x.size:
         return 0
@@ -27,13 +28,15 @@ def _row_length(call: Call) -> int:
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
-    return copying(call, row_major) if _row_length(call) else None
+    return copying(call, row_major) if _row_length(call) else columns.rewrite(target, call)
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
     x, length = call.inputs[0], _row_length(call)
+    if not length:
+        return columns.kernel(target, call)
     address = target.find(x.dtype, call.op.name)
-    if address is None or not length or any(each.dtype is not x.dtype for each in call.inputs):
+    if address is None or any(each.dtype is not x.dtype for each in call.inputs):
         return None
     return target.step(
         address,

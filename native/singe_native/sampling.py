@@ -23,6 +23,8 @@ _POINT_WORK = 16
 
 def _address(target: Target, call: Call) -> Any:
     x = call.inputs[call.op.name.endswith("backward")]
+    if call.op.name.startswith("blend"):
+        return target.find(x.dtype, call.op.name) if all(each.size for each in call.inputs) else None
     fits = x.ndim == 4 and product(x.shape[1:]) < _MAX_IMAGE_SIZE and max(x.shape[1:]) < _MAX_EXTENT
     usable = fits and all(each.size and each.dtype is x.dtype for each in call.inputs)
     return target.find(x.dtype, call.op.name) if usable else None
@@ -73,6 +75,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     if call.op.name == "grid_sample":
         return _grid_sample(target, call, address)
     x, _, scales = call.inputs[-3:]
-    sizes = dict(zip(("images", "height", "width", "channels", "taps", "points"), x.shape + scales.shape[1:]))
-    work = 4 * scales.size * max(x.shape[3], _POINT_WORK)
-    return target.step(address, "sg_bilinear", work, **sizes).kernel(len(call.inputs + call.outputs))
+    blends = call.op.name.startswith("blend")
+    ctype, spatial, reads = ("sg_blend", ["pixels"], 1) if blends else ("sg_bilinear", ["height", "width"], 4)
+    sizes = dict(zip(("images", *spatial, "channels", "taps", "points"), x.shape + scales.shape[1:]))
+    work = reads * scales.size * max(x.shape[-1], _POINT_WORK)
+    return target.step(address, ctype, work, **sizes).kernel(len(call.inputs + call.outputs))

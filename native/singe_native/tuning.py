@@ -26,6 +26,10 @@ LONGEST_VARIANCE_ROW = 65_536  # a longer row is summed in blocks, which threads
 JOINED_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
 JOINED_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call
 
+# Layers.
+LEAST_COLUMNS = 8  # that are worth a lane each, in a softmax or a norm along another axis than the last
+THIN_POOL_CHANNELS, THIN_POOL_TAPS = 3, 16  # at most, in a 1-D pool whose vectors run along the signal
+
 # Fourier transforms and factorizations.
 FFT_LONGEST_SWEEP = 2048  # a vector's worth of longer lines does not fit the second cache
 FFT_SHORTEST_FOLD = 256

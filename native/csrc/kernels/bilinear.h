@@ -88,6 +88,24 @@ static int sample_bilinear(const void *params, char *const *operands, int thread
     return sg_run_tasks(p->images * tasks_per_image(p), threads, sample_bilinear_task, p, operands);
 }
 
+/* Adds `weight` times a point's gradient to that of a pixel, and returns the weight's. A pixel much narrower than a
+ * vector goes by elements, since a masked store would hold up the load of its neighbour. */
+INLINE element spread_over_pixel(const element *g, const element *pixel, element *to_pixel, element weight,
+                                 int64_t channels) {
+    if (4 * channels <= LANES) {
+        element total = 0;
+        for (int64_t i = 0; i < channels; i++) {
+            STAY_SCALAR;
+            total += g[i] * pixel[i], to_pixel[i] += g[i] * weight;
+        }
+        return total;
+    }
+    vec total = {0};
+    FOR_VECTORS(channels,
+                (total = fused(AT(g), AT(pixel), total), PUT(to_pixel, fused(AT(g), splat(weight), AT(to_pixel)))));
+    return sum_of_lanes(total);
+}
+
 /* Points may share pixels, so a task has a whole image. The operands are the result's gradient, the three inputs,
  * and their gradients. */
 static int sample_bilinear_backward_task(const void *context, int64_t image) {
@@ -109,11 +127,7 @@ static int sample_bilinear_backward_task(const void *context, int64_t image) {
                 UNROLL for (int k = 0; k < 4; k++) {
                     const element *from = pixel_or(x, n.corners[k][lane], zeros);
                     element *to = pixel_or(to_x, n.corners[k][lane], zeros + p.channels);
-                    const vec weight = splat(n.weights[k][lane]);
-                    vec total = {0};
-                    FOR_VECTORS(p.channels,
-                                (total = fused(AT(g), AT(from), total), PUT(to, fused(AT(g), weight, AT(to)))));
-                    pulls[k][lane] = sum_of_lanes(total);
+                    pulls[k][lane] = spread_over_pixel(g, from, to, n.weights[k][lane], p.channels);
                 }
             const vec above = pulls[0] * (1 - n.right) + pulls[1] * n.right,
                       below = pulls[2] * (1 - n.right) + pulls[3] * n.right;

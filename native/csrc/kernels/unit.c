@@ -45,6 +45,7 @@
 
 #include "attention.h"
 #include "bilinear.h"
+#include "columns.h"
 #include "concat.h"
 #include "cross_entropy.h"
 #include "depthwise.h"
@@ -54,9 +55,12 @@
 #include "philox.h"
 #include "pooling.h"
 #include "recurrence.h"
+#include "recurrence_backward.h"
 #include "resampling.h"
 #include "winograd.h"
 
+#include "alignments.h"
+#include "blend.h"
 #include "grid_sample.h"
 #include "pool_indices.h"
 #endif
@@ -68,6 +72,7 @@
 
 #include "integer_product.h"
 #include "quantized_linear.h"
+#include "shuffle.h"
 #endif
 
 #include "compounds.h"
@@ -81,9 +86,10 @@ const sg_entry SG_TABLE[] = {
     ATTENTION_ENTRIES BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES FFT_ENTRIES GRID_SAMPLE_ENTRIES
     LINALG_ENTRIES NORM_ENTRIES PHILOX_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
     DEPTHWISE_ENTRIES RECURRENCE_ENTRIES WINOGRAD_ENTRIES
+    ALIGNMENT_ENTRIES BLEND_ENTRIES COLUMN_ENTRIES RECURRENCE_BACKWARD_ENTRIES
 #endif
 #ifdef SG_FLOAT32
-    CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES
+    CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES SHUFFLE_ENTRIES
 #endif
     COMPOUND_ENTRIES
     {NULL, NULL}};

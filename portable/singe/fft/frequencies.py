@@ -1,16 +1,31 @@
 """Which frequency each bin of a transform holds."""
 
 from ..core.arguments import axes_of, check_kind, dtype_of, integer, real_number
+from ..core.backend import CPU
+from ..core.dispatch import Op, apply
 from ..core.dtypes import FLOAT, float32, widest_float
 from ..ops.assembly import roll
 from ..ops.creation import arange
+from ..ops.elementwise import where
+from ..ops.maps import constant
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..core.arguments import Ints
+    from ..core.dispatch import Tensors
     from ..core.dtypes import DType
     from ..core.tensor import Tensor
     from ..ops.creation import Where
+
+
+def _of_bins(inputs: "Tensors", dtype: "DType") -> "Tensor":
+    bins, (first_negative, count, duration) = inputs[0].astype(widest_float), inputs[1:]
+    return (where(bins < first_negative, bins, bins - count) / duration).astype(dtype, copy=False)
+
+
+FREQUENCIES = Op(
+    "frequencies", lambda layouts, dtype: layouts[0].result(dtype=dtype), decompose=_of_bins, elementwise=True
+)
 
 
 def _frequencies(name: str, n: int, d: float, dtype: "DType | None", device: "Where", signed: bool) -> "Tensor":
@@ -18,8 +33,8 @@ def _frequencies(name: str, n: int, d: float, dtype: "DType | None", device: "Wh
     check_kind(name, dtype, FLOAT)
     if n < 1 or d == 0:
         raise ValueError(f"{name}: n must be positive and d not zero, but they are {n} and {d}")
-    cycles = (arange(n) + n // 2) % n - n // 2 if signed else arange(n // 2 + 1)
-    return (cycles.astype(widest_float) / (n * d)).astype(dtype, copy=False).to(device=device)
+    numbers = [constant(name, x, widest_float, CPU) for x in ((n + 1) // 2 if signed else n, n, n * d)]
+    return apply(FREQUENCIES, tuple([arange(n if signed else n // 2 + 1)] + numbers), (dtype,)).to(device=device)
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: "DType | None" = None, device: "Where" = None) -> "Tensor":

@@ -20,4 +20,5 @@ __all__, __getattr__ = exports(
         "ops.products": "matmul",
         "ops.views": "diagonal matrix_transpose",
     },
+    with_axes="cross matrix_norm vecdot vector_norm",
 )

@@ -4,11 +4,12 @@ import math
 
 from ..core.arguments import axes_of, one_of, real_number
 from ..core.compat import load
-from ..core.dispatch import Op
+from ..core.dispatch import Op, apply
 from ..core.dtypes import INEXACT, real_of
 from ..core.rules import partials
 from ..core.strides import picked
 from ..ops.elementwise import isfinite, where
+from ..ops.fusable import formula
 from ..ops.reduction import aligned, infer_reduction, reduce
 from ..ops.statistics import wide
 from ..ops.views import moveaxis
@@ -50,14 +51,20 @@ def _extreme(sizes: "Tensor", axes: "Shape", greatest: bool) -> "Tensor":
     return sizes.max(axes, keepdims=True) if greatest else sizes.min(axes, keepdims=True)
 
 
+def _relative_power(size: "Tensor", peak: "Tensor", order: float) -> "Tensor":
+    """Zeros stay out of the power, whose slope may be infinite."""
+    counted = isfinite(peak) & (peak != 0) & (size != 0)
+    return where(counted, (where(counted, size, 1) / where(counted, peak, 1)) ** order, 0)
+
+
+_RELATIVE_POWER = formula("relative_power", _relative_power)
+
+
 def _power_norm(sizes: "Tensor", axes: "Shape", order: float) -> "Tensor":
-    """Relative to the element that dominates the sum. Zeros stay out of the powers, whose slope may be infinite."""
+    """Relative to the element that dominates the sum."""
     peak = _extreme(sizes.detach(), axes, order > 0)
-    ordinary = isfinite(peak) & (peak != 0)
-    counted = ordinary & (sizes != 0)
-    ratios = where(counted, sizes, 1) / where(counted, peak, 1)
-    total = where(counted, ratios**order, 0).sum(axes, keepdims=True)
-    return where(ordinary, total, 1) ** (1 / order) * peak
+    total = apply(_RELATIVE_POWER, (sizes, peak), (order,)).sum(axes, keepdims=True)
+    return where(isfinite(peak) & (peak != 0), total, 1) ** (1 / order) * peak
 
 
 def _vector_norm(x: "Tensor", axes: "Shape", order: float) -> "Tensor":

@@ -7,9 +7,12 @@ import math
 
 from ..core.arguments import check_kind, one_of, real_number, tensor_of
 from ..core.compat import load, product
-from ..core.dtypes import FLOAT, widened, widest_float
+from ..core.dispatch import apply
+from ..core.dtypes import FLOAT, float32, widened, widest_float
 from ..ops.creation import arange, full, precise
-from ..ops.elementwise import erfc, where
+from ..ops.elementwise import erfc, maximum, minimum, where
+from ..ops.fusable import formula
+from ..ops.maps import constant
 from ..random.generator import generator_of
 from .deferred import overwrite
 
@@ -84,15 +87,19 @@ def normal_(tensor: "Tensor", mean: float = 0.0, std: float = 1.0, generator: "S
     return _sampled("normal_", tensor, generator, lambda shape, **how: _random.normal(mean, std, shape, **how))
 
 
-def _normal_quantile(p: "Tensor") -> "Tensor":
-    """Hastings's approximation, which is within 0.003, refined by Halley's method."""
-    tail = where(p < 0.5, p, 1 - p).clip(1e-300)
+def _normal_quantile(unit: "Tensor", low: "Tensor", high: "Tensor") -> "Tensor":
+    """Part of the way between two probabilities. Hastings's formula is within 0.003, and Halley's refines it."""
+    p = unit * (high - low) + low
+    tail = maximum(minimum(p, 1 - p), 2.0**-26 if p.dtype is float32 else 1e-300)
     t = (tail.log() * -2).sqrt()
     z = (t * 0.27061 + 2.30753) / ((t * 0.04481 + 0.99229) * t + 1) - t
-    for _ in range(2):
+    for _ in range(1 if p.dtype is float32 else 2):
         step = (erfc(z * -math.sqrt(0.5)) / 2 - tail) * math.sqrt(2 * math.pi) * (z * z / 2).exp()
         z = z - step / (z * step / 2 + 1)
     return where(p < 0.5, z, -z)
+
+
+_NORMAL_QUANTILE = formula("normal_quantile", _normal_quantile)
 
 
 def trunc_normal_(
@@ -106,8 +113,10 @@ def trunc_normal_(
     low, high = sorted([math.erfc((mean - bound) / scale / math.sqrt(2)) / 2 for bound in (a, b)])
 
     def sample(shape: "Shape", dtype: "Any", device: "Any", **how: "Any") -> "Tensor":
-        p = _random.rand(shape, dtype=widest_float, device=precise(device), **how) * (high - low) + low
-        return (_normal_quantile(p) * scale + mean).clip(a, b)
+        precision = widened(dtype) if high - low > 0.1 else widest_float  # a thin slice needs more digits
+        unit = _random.rand(shape, dtype=precision, device=device if precision is float32 else precise(device), **how)
+        bounds = tuple([constant("trunc_normal_", p, precision, unit.device) for p in (low, high)])
+        return (apply(_NORMAL_QUANTILE, (unit,) + bounds) * scale + mean).clip(a, b)
 
     return _sampled("trunc_normal_", tensor, generator, sample)
 
@@ -131,7 +140,14 @@ def zeros_(tensor: "Tensor") -> "Tensor":
 def eye_(tensor: "Tensor") -> "Tensor":
     """Ones on the diagonal of a matrix, and zeros elsewhere."""
     rows, columns = _shape("eye_", tensor, 2, 2)
-    return overwrite(tensor, lambda: arange(rows).unsqueeze(1) == arange(columns))
+    dtype, device = tensor.dtype, tensor.device
+
+    def identity() -> "Tensor":
+        """Each row is a window on one line, which has a single one."""
+        line = (arange(rows + columns, device=device) == rows).astype(dtype)
+        return line.unfold(0, columns, 1)[1:].flip(0)
+
+    return overwrite(tensor, identity) if tensor.size else tensor
 
 
 def dirac_(tensor: "Tensor", groups: int = 1) -> "Tensor":
@@ -207,9 +223,8 @@ def sparse_(tensor: "Tensor", sparsity: float, std: float = 0.01, generator: "So
         raise ValueError(f"sparse_: sparsity must be a fraction, not {sparsity}")
     blanks = math.ceil(sparsity * rows)
 
-    def sample(shape: "Shape", dtype: "Any", device: "Any", **how: "Any") -> "Tensor":
-        how["device"] = precise(device)
-        shuffled = _random.rand(shape, dtype=widest_float, **how).argsort(axis=0)
+    def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
+        shuffled = _random.rand(shape[::-1], **how).argsort().T
         return where(shuffled < blanks, 0, _random.normal(0.0, std, shape, dtype=dtype, **how))
 
     return _sampled("sparse_", tensor, generator, sample, 2)

@@ -57,10 +57,11 @@ def load_state(root: "Module", state: "Mapping[str, Any]", strict: bool, assign:
     written = set() if assign else {id(getattr(owner, name).storage) for owner, name, _ in loads}
     sources = [x.clone() if id(x.storage) in written and not is_quantized(x) else x for _, _, x in loads]
     for (owner, name, _), source in zip(loads, sources):
-        if assign or _both_quantized(getattr(owner, name), source):
-            _adopt(owner, name, source)
+        target = getattr(owner, name)
+        if assign or _both_quantized(target, source):
+            _adopt(owner, name, source if assign else source.to_device(target.device))
         else:
-            overwrite_now(getattr(owner, name), source)
+            overwrite_now(target, source)
     return IncompatibleKeys(missing, unexpected)
 
 

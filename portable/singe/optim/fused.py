@@ -109,6 +109,9 @@ class FusedOptimizer(Optimizer):
             if counts_steps:
                 step = state.get("step", 0) + 1
             layout = parameter.layout
+            if inputs and inputs[0].layout.device is not layout.device:  # the model has moved since the last step
+                inputs = [buffer.to_device(layout.device) for buffer in inputs]
+                state.update(zip(keys, inputs))
             if made_for != (step, layout.dtype, layout.device):
                 made_for = (step, layout.dtype, layout.device)
                 numbers = _as_tensors(self._numbers(group, step), widened(layout.dtype), layout.device)

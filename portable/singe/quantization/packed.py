@@ -14,6 +14,7 @@ from ..core.dtypes import int8
 from ..core.layout import layout_of
 from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
+from ..ops.maps import following
 from ..ops.reshaping import bitcast
 
 TYPE_CHECKING = False
@@ -47,7 +48,10 @@ def _field(inputs: "Tensors", bits: int) -> Tensor:
 
 # Inputs: unpacked codes, and then their scales and perhaps zero points, which broadcast to them.
 DEQUANTIZE = Op(
-    "dequantize", lambda layouts, dtype: layouts[0].result(dtype=dtype), decompose=_decode, elementwise=True
+    "dequantize",
+    lambda layouts, dtype: following(layouts, layouts[0].shape, dtype),
+    decompose=_decode,
+    elementwise=True,
 )
 # Inputs: bytes, and how many bits lie above the field wanted of each.
 BIT_FIELD = Op("bit_field", lambda layouts, bits: layouts[0].result(), decompose=_field, elementwise=True)

@@ -53,6 +53,13 @@ PHILOX = Op("philox", _infer_philox, decompose=_philox, elementwise=True)
 RANDOM_BITS = Op(
     "random_bits", lambda layouts, blocks: layouts[0].result((blocks, _WORDS), uint32), decompose=_random_bits
 )
+# Inputs: the lower words and the upper ones.
+JOIN_WORDS = Op(
+    "join_words",
+    lambda layouts: layouts[0].result(dtype=uint64),
+    decompose=lambda words: (words[1].astype(uint64) << 32) | words[0],
+    elementwise=True,
+)
 
 
 def draw(name: str, shape: "Shape", device: "Device", generator: "Generator | None") -> "Tensor":
@@ -64,5 +71,4 @@ def draw(name: str, shape: "Shape", device: "Device", generator: "Generator | No
 
 def draw_wide(name: str, shape: "Shape", device: "Device", generator: "Generator | None") -> "Tensor":
     """One draw, as uint64."""
-    words = draw(name, shape + (2,), device, generator)
-    return (words[..., 1].astype(uint64) << 32) | words[..., 0]
+    return apply(JOIN_WORDS, draw(name, shape + (2,), device, generator).unbind(-1))

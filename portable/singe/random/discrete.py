@@ -31,18 +31,30 @@ if TYPE_CHECKING:
     from .generator import Generator
 
 
-def _scale_to_range(inputs: "Tensors") -> "Tensor":
+def _scale_to_range(inputs: "Tensors", is_wide: bool, dtype: "DType") -> "Tensor":
     """low + floor(span * fraction), where the words are a fraction's 128 bits, least significant first."""
     span_low, span_high, low = inputs[-3:]
-    carry = inputs[0] * span_high + (inputs[0] * span_low >> 32)
+    carry = inputs[0] * span_low >> 32
+    if is_wide:
+        carry = carry + inputs[0] * span_high
     for word in inputs[1:-3]:
-        carry = word * span_high + ((word * span_low + (carry & LOW_WORD)) >> 32) + (carry >> 32)
-    return low + carry
+        if is_wide:
+            carry = word * span_high + ((word * span_low + (carry & LOW_WORD)) >> 32) + (carry >> 32)
+        else:
+            carry = (word * span_low + carry) >> 32
+    return (low + carry).astype(int64).astype(dtype, copy=False)
 
 
 # With 128 bits, no value's probability is off by more than one part in 2**64, and nothing needs to be rejected.
 SCALE_TO_RANGE = Op(
-    "scale_to_range", lambda layouts: layouts[0].result(dtype=uint64), decompose=_scale_to_range, elementwise=True
+    "scale_to_range",
+    lambda layouts, is_wide, dtype: layouts[0].result(dtype=dtype),
+    decompose=_scale_to_range,
+    elementwise=True,
+)
+# The argsort of a vector of uniform uint64, which a backend can deal nearly into place by their leading bits.
+RANDOM_ORDER = Op(
+    "random_order", lambda layouts: layouts[0].result(dtype=int64), decompose=lambda keys: argsort(keys[0])
 )
 
 
@@ -79,7 +91,7 @@ def randint(
     words = draw("randint", shape_of("randint", size) + (4,), device, generator).unbind(-1)
     span = high - low
     bounds = tuple([constant("randint", n, uint64, device) for n in (span & LOW_WORD, span >> 32, low % 2**64)])
-    return apply(SCALE_TO_RANGE, words + bounds).astype(int64).astype(dtype, copy=False)
+    return apply(SCALE_TO_RANGE, words + bounds, (span > LOW_WORD, dtype))
 
 
 def randint_like(
@@ -102,7 +114,8 @@ def randperm(
     """The integers below `n`, shuffled."""
     shape, dtype = shape_of("randperm", integer("randperm", "n", n)), dtype_of("randperm", dtype, int64)
     _check_holds("randperm", dtype, 0, shape[0])
-    return argsort(draw_wide("randperm", shape, device_of("randperm", device), generator)).astype(dtype, copy=False)
+    keys = draw_wide("randperm", shape, device_of("randperm", device), generator)
+    return apply(RANDOM_ORDER, (keys,)).astype(dtype, copy=False)
 
 
 def bernoulli(input: "Tensor", p: "float | None" = None, *, generator: "Generator | None" = None) -> "Tensor":

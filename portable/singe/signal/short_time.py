@@ -1,10 +1,11 @@
-"""The short-time Fourier transform and its inverse. Both compute on planes, so their real forms are differentiable."""
+"""The short-time Fourier transform and its inverse. Their real forms compute on planes, to be differentiable."""
 
 import math
 
 from ..core.arguments import check_kind, integer, one_of, tensor_of
 from ..core.dtypes import FLOAT, INEXACT, promote, real_of
 from ..fft.planes import backward, backward_half, each, forward, forward_half, joined, planes_of, resized, times
+from ..fft.transforms import irfft, rfft
 from ..ops.assembly import stack
 from ..ops.creation import iota, ones, zeros
 from ..ops.elementwise import conj
@@ -82,11 +83,13 @@ def stft(
         raise ValueError(f"stft: signals of shape {input.shape} are too short for n_fft {framing.size}")
     if any(margins):
         input = pad(input, [(0, 0)] * (input.ndim - 1) + [margins], pad_mode)
-    frames = planes_of(input.unfold(-1, framing.size, framing.hop))
-    frames = framing.tapered(frames, 1 / math.sqrt(framing.size) if normalized else 1)
-    spectra = (forward_half if (real if onesided is None else onesided) else forward)(frames)
+    frames, scale = input.unfold(-1, framing.size, framing.hop), 1 / math.sqrt(framing.size) if normalized else 1
+    onesided, return_complex = real if onesided is None else onesided, return_complex or return_complex is None
+    if onesided and return_complex:  # a real transform is half the work, but has no gradient
+        return rfft(wide(frames) * (framing.window * scale)).mT
+    spectra = (forward_half if onesided else forward)(framing.tapered(planes_of(frames), scale))
     spectra = each(lambda plane: plane.mT, spectra)
-    return joined(spectra) if return_complex or return_complex is None else stack(spectra, -1)
+    return joined(spectra) if return_complex else stack(spectra, -1)
 
 
 def _spectra_of(x: "Tensor") -> "Planes":
@@ -137,5 +140,6 @@ def istft(
         return resized(framing.overlapped(frames)[..., start:stop] / cover / gain, stop - start)
 
     if not return_complex:
-        return signal(backward_half(spectra, size) * framing.window)
+        frames = irfft(input.mT, size, norm="forward") if input.dtype.is_complex else backward_half(spectra, size)
+        return signal(frames * framing.window)
     return joined(each(signal, times(backward(spectra), planes_of(conj(framing.window)))))

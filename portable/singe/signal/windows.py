@@ -3,28 +3,51 @@
 import math
 
 from ..core.arguments import check_kind, dtype_of, integer, real_number
+from ..core.backend import CPU
+from ..core.dispatch import Op, apply
 from ..core.dtypes import FLOAT, float32, widest_float
-from ..fft.planes import cosines
-from ..ops.creation import arange, ones, zeros_like
+from ..ops.creation import arange, ones
+from ..ops.elementwise import sin
+from ..ops.maps import constant
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
+    from ..core.dispatch import Tensors
     from ..core.dtypes import DType
     from ..core.tensor import Tensor
     from ..ops.creation import Where
-
-    Profile = Callable[[Tensor, int], Tensor]  # from the points' indices, and the index at which the window ends
 
 _GREATEST_BETA = 1e4  # the series has about this many terms
 _NEGLIGIBLE = 40  # a term of exp(-40) does not change a float64 sum that starts with 1
 
 
+# Each window is a polynomial in one of these functions of the distance from its middle, which is 1 at the ends.
+_BASES = {
+    "line": lambda distance: 1 - distance,
+    "parabola": lambda distance: 1 - distance * distance,
+    "cosine": lambda distance: sin((distance - 0.5) * math.pi),  # exact at 0 and ±1
+}
+
+
+def _profile(inputs: "Tensors", basis: str, terms: "tuple[float, ...]", dtype: "DType") -> "Tensor":
+    points, end = inputs
+    x = _BASES[basis](abs(2 * points.astype(end.dtype) - end) / end)
+    total = x * 0 + terms[-1]
+    for term in terms[-2::-1]:
+        total = total * x + term
+    return total.astype(dtype, copy=False)  # type: ignore[no-any-return]
+
+
+# Inputs: the points' indices, and the index at which the window ends.
+WINDOW = Op("window", lambda layouts, *attrs: layouts[0].result(dtype=attrs[-1]), decompose=_profile, elementwise=True)
+
+
 def _window(
     name: str,
-    profile: "Profile",
+    basis: str,
+    terms: "tuple[float, ...]",
     length: int,
     periodic: bool,
     dtype: "DType | None" = None,
@@ -35,56 +58,43 @@ def _window(
     check_kind(name, dtype, FLOAT)
     if length < 0:
         raise ValueError(f"{name}: window_length cannot be negative, but is {length}")
-    values = profile(arange(length), length if periodic else length - 1) if length > 1 else ones(length)
-    return values.astype(dtype, copy=False).to(device=device).requires_grad_(requires_grad)
+    end = constant(name, length if periodic else length - 1, widest_float, CPU)
+    values = apply(WINDOW, (arange(length), end), (basis, terms, dtype)) if length > 1 else ones(length, dtype=dtype)
+    return values.to(device=device).requires_grad_(requires_grad)
 
 
-def _cosine_sum(*weights: float) -> "Profile":
-    return lambda points, end: sum(
-        [weight * cosines(points * order, end) for order, weight in enumerate(weights)],
-        zeros_like(points, dtype=widest_float),
-    )
-
-
-def _from_the_middle(points: "Tensor", end: int) -> "Tensor":
-    """-1 at the start, and 1 at the end."""
-    return (2 * points - end).astype(widest_float) / end
-
-
-def _bessel_ratio(squares: "Tensor", beta: float) -> "Tensor":
-    """I0(beta * sqrt(squares)) / I0(beta), by the power series, with its terms scaled so that none overflows."""
+def _bessel_terms(beta: float) -> "tuple[float, ...]":
+    """The power series of I0(beta * sqrt(x)) / I0(beta), with its terms scaled so that none overflows."""
     logs = [0.0]
     while beta and logs[-1] > -_NEGLIGIBLE:
         logs.append(logs[-1] + 2 * (math.log(beta) - math.log(2 * len(logs))))
     peak = max(logs)
-    terms = [math.exp(term - peak) for term in logs]
-    total = zeros_like(squares)
-    for term in reversed(terms):
-        total = total * squares + term
-    return total / sum(terms)
+    total = sum([math.exp(term - peak) for term in logs])
+    return tuple([math.exp(term - peak) / total for term in logs])
 
 
 def hann_window(window_length: int, periodic: bool = True, **options: "Any") -> "Tensor":
     """A raised cosine. The options are `dtype`, `device` and `requires_grad`, as for every window."""
-    return _window("hann_window", _cosine_sum(0.5, -0.5), window_length, periodic, **options)
+    return _window("hann_window", "cosine", (0.5, -0.5), window_length, periodic, **options)
 
 
 def hamming_window(
     window_length: int, periodic: bool = True, alpha: float = 0.54, beta: float = 0.46, **options: "Any"
 ) -> "Tensor":
     """alpha - beta * cos, over one turn."""
-    profile = _cosine_sum(real_number("hamming_window", "alpha", alpha), -real_number("hamming_window", "beta", beta))
-    return _window("hamming_window", profile, window_length, periodic, **options)
+    terms = real_number("hamming_window", "alpha", alpha), -real_number("hamming_window", "beta", beta)
+    return _window("hamming_window", "cosine", terms, window_length, periodic, **options)
 
 
 def blackman_window(window_length: int, periodic: bool = True, **options: "Any") -> "Tensor":
     """A sum of three cosines, with lower side lobes than Hann's."""
-    return _window("blackman_window", _cosine_sum(0.42, -0.5, 0.08), window_length, periodic, **options)
+    terms = (0.42 - 0.08, -0.5, 2 * 0.08)  # as cos(2x) is 2 cos(x)² - 1
+    return _window("blackman_window", "cosine", terms, window_length, periodic, **options)
 
 
 def bartlett_window(window_length: int, periodic: bool = True, **options: "Any") -> "Tensor":
     """A triangle."""
-    return _window("bartlett_window", lambda *at: 1 - abs(_from_the_middle(*at)), window_length, periodic, **options)
+    return _window("bartlett_window", "line", (0.0, 1.0), window_length, periodic, **options)
 
 
 def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0, **options: "Any") -> "Tensor":
@@ -92,8 +102,4 @@ def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0,
     beta = real_number("kaiser_window", "beta", beta)
     if not abs(beta) <= _GREATEST_BETA:
         raise ValueError(f"kaiser_window: beta must be at most {_GREATEST_BETA} in size, not {beta}")
-
-    def profile(points: "Tensor", end: int) -> "Tensor":
-        return _bessel_ratio(1 - _from_the_middle(points, end).square(), abs(beta))
-
-    return _window("kaiser_window", profile, window_length, periodic, **options)
+    return _window("kaiser_window", "parabola", _bessel_terms(abs(beta)), window_length, periodic, **options)

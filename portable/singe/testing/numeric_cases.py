@@ -112,7 +112,7 @@ CASES = [
     _matrices("qr", lambda x: linalg.qr(_regular(x)), _tall),
     _matrices("svd", lambda x: _up_to_phase(linalg.svd(_regular(x), full_matrices=False)), _tall),
     _matrices("svdvals and pinv", lambda x: (linalg.svdvals(_regular(x)), linalg.pinv(_regular(x))), _tall),
-    _matrices("vector_norm", lambda x: linalg.vector_norm(x + 1, axis=-1)),
+    _matrices("vector_norm", lambda x: tuple([linalg.vector_norm(x + 1, axis=-1, ord=p) for p in (2, 3)])),
     Case("fft", lambda x: (sg.fft.fft(x), sg.fft.ifft(x, axis=0)), lambda n: [(3, n)], kinds=COMPLEX, sizes=_LENGTHS),
     Case("rfft", lambda x: sg.fft.irfft(sg.fft.rfft(x), n=9), lambda n: [(3, n)], sizes=_LENGTHS, order=0),
     Case("fftn", _over_axes, lambda n: [(2, 3, n)], kinds=COMPLEX, sizes=_LENGTHS),

@@ -14,13 +14,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ...core.dispatch import Op
+    from ...core.rules import Rule
     from ...core.tensor import Tensor
 
 
-def _activation(name: str, value: "Callable[..., Tensor]", pull_back: "Callable[..., Tensor]") -> "Op":
-    """`value(x, *attrs)` and `pull_back(g, x, *attrs)` as named ops, so that a backend can do each in one pass."""
-    backward = formula(name + "_backward", pull_back)
-    return formula(name, value, partials(("x0 call", lambda g, x, call: apply(backward, (g, x), call.attrs))))
+def with_slopes(name: str, value: "Callable[..., Tensor]", *pull_backs: "Callable[..., Tensor]") -> "Op":
+    """`value(*inputs, *attrs)`, and each input's `pull_back(g, *inputs, *attrs)`, as ops that take one pass each."""
+
+    def rule(position: int) -> "Rule":
+        backward = formula(name + "_backward" + (f"_{position}" if position else ""), pull_backs[position])
+        return "x0: call", lambda g, inputs, call: apply(backward, (g,) + inputs, call.attrs)
+
+    return formula(name, value, partials(*map(rule, range(len(pull_backs)))))
 
 
 def _normal_cdf(x: "Tensor") -> "Tensor":
@@ -67,46 +72,53 @@ def _beyond_band(kept: "Tensor", x: "Tensor", width: float) -> "Tensor":
     return where(abs(x) <= width, 0, kept)
 
 
-GELU = _activation(
+GELU = with_slopes(
     "gelu",
     lambda x: x * _normal_cdf(x),
     lambda g, x: g * (_normal_cdf(x) + x * exp(-0.5 * x * x) / math.sqrt(2 * math.pi)),
 )
-GELU_TANH = _activation("gelu_tanh", lambda x: x * _tanh_cdf(x), _gelu_tanh_backward)
-SILU = _activation("silu", lambda x: x * sigmoid(x), _silu_backward)
-MISH = _activation("mish", lambda x: x * tanh(_softplus(x)), _mish_backward)
-ELU = _activation("elu", lambda x, slope, depth, rate: where(x > 0, x * slope, expm1(x * rate) * depth), _elu_backward)
-LEAKY_RELU = _activation(
+GELU_TANH = with_slopes("gelu_tanh", lambda x: x * _tanh_cdf(x), _gelu_tanh_backward)
+SILU = with_slopes("silu", lambda x: x * sigmoid(x), _silu_backward)
+MISH = with_slopes("mish", lambda x: x * tanh(_softplus(x)), _mish_backward)
+ELU = with_slopes("elu", lambda x, slope, depth, rate: where(x > 0, x * slope, expm1(x * rate) * depth), _elu_backward)
+LEAKY_RELU = with_slopes(
     "leaky_relu", lambda x, slope: where(x > 0, x, x * slope), lambda g, x, slope: where(x > 0, g, g * slope)
 )
-SOFTPLUS = _activation(
+SOFTPLUS = with_slopes(
     "softplus",
     lambda x, beta, limit: where(x * beta > limit, x, _softplus(x * beta) / beta),
     lambda g, x, beta, limit: where(x * beta > limit, g, g * sigmoid(x * beta)),
 )
-LOGSIGMOID = _activation("logsigmoid", lambda x: -_softplus(-x), lambda g, x: g * sigmoid(-x))
-SOFTSIGN = _activation("softsign", lambda x: x / (1 + abs(x)), lambda g, x: g / (1 + abs(x)).square())
-TANHSHRINK = _activation("tanhshrink", lambda x: x - tanh(x), lambda g, x: g * tanh(x).square())
-HARDTANH = _activation(
+LOGSIGMOID = with_slopes("logsigmoid", lambda x: -_softplus(-x), lambda g, x: g * sigmoid(-x))
+SOFTSIGN = with_slopes("softsign", lambda x: x / (1 + abs(x)), lambda g, x: g / (1 + abs(x)).square())
+TANHSHRINK = with_slopes("tanhshrink", lambda x: x - tanh(x), lambda g, x: g * tanh(x).square())
+HARDTANH = with_slopes(
     "hardtanh",
     lambda x, low, high: minimum(maximum(x, low), high),
     lambda g, x, low, high: where((x <= low) | (x >= high), 0, g),
 )
-HARDSIGMOID = _activation("hardsigmoid", _hard_gate, lambda g, x: where(abs(x) < 3, g / 6, 0))
-HARDSWISH = _activation(
+HARDSIGMOID = with_slopes("hardsigmoid", _hard_gate, lambda g, x: where(abs(x) < 3, g / 6, 0))
+HARDSWISH = with_slopes(
     "hardswish", lambda x: x * _hard_gate(x), lambda g, x: where(x <= -3, 0, where(x < 3, g * (x / 3 + 0.5), g))
 )
-HARDSHRINK = _activation("hardshrink", lambda x, width: _beyond_band(x, x, width), _beyond_band)
-SOFTSHRINK = _activation(
+HARDSHRINK = with_slopes("hardshrink", lambda x, width: _beyond_band(x, x, width), _beyond_band)
+SOFTSHRINK = with_slopes(
     "softshrink", lambda x, width: _beyond_band(where(x > 0, x - width, x + width), x, width), _beyond_band
 )
-THRESHOLD = _activation(
+THRESHOLD = with_slopes(
     "threshold", lambda x, limit, value: where(x <= limit, value, x), lambda g, x, limit, value: where(x <= limit, 0, g)
 )
-PRELU = formula(
+PRELU = with_slopes(
     "prelu",
     lambda x, slope: where(x > 0, x, x * slope),
-    partials(("x0 x1", lambda g, x, slope: where(x > 0, g, g * slope)), ("x0", lambda g, x: where(x > 0, 0, g * x))),
+    lambda g, x, slope: where(x > 0, g, g * slope),
+    lambda g, x, slope: where(x > 0, 0, g * x),
+)
+GLU = with_slopes(
+    "glu",
+    lambda x, gate: x * sigmoid(gate),
+    lambda g, x, gate: g * sigmoid(gate),
+    lambda g, x, gate: g * x * sigmoid(gate) * (1 - sigmoid(gate)),
 )
 
 _RELU = OPS["relu"]
@@ -245,4 +257,4 @@ def glu(input: "Tensor", dim: int = -1) -> "Tensor":
     half, odd = divmod(input.shape[axis_of("glu", input, dim)], 2)
     if odd:
         raise ValueError(f"glu: axis {dim} of shape {input.shape} cannot be halved")
-    return input.narrow(dim, 0, half) * sigmoid(input.narrow(dim, half, half))
+    return apply(GLU, tuple(input.split([half, half], dim)))

@@ -72,10 +72,8 @@ def _hidden(inputs: "Tensors", span: "tuple[int, int]", causal: bool) -> "Tensor
     return hidden | (_rows_of(inputs[3], span) == -math.inf) if inputs[3:] else hidden
 
 
-def _block(
-    inputs: "Tensors", span: "tuple[int, int]", scale: float, causal: bool, softcap: float
-) -> "tuple[Tensor, Tensor, Any]":
-    """For one block: its scaled queries, its weights, and the soft cap's slope."""
+def _scores(inputs: "Tensors", span: "tuple[int, int]", scale: float, softcap: float) -> "tuple[Tensor, Tensor, Any]":
+    """For one block: its scaled queries, its scores with any bias, and the soft cap's slope."""
     queries = inputs[0].narrow(-2, *span) * scale
     scores, slope = queries @ inputs[1].mT, None
     if softcap:
@@ -83,6 +81,14 @@ def _block(
         scores, slope = squashed * softcap, 1 - squashed * squashed
     for mask in inputs[3:]:
         scores = scores + _rows_of(mask, span)
+    return queries, scores, slope
+
+
+def _block(
+    inputs: "Tensors", span: "tuple[int, int]", scale: float, causal: bool, softcap: float
+) -> "tuple[Tensor, Tensor, Any]":
+    """The same, with weights for the scores."""
+    queries, scores, slope = _scores(inputs, span, scale, softcap)
     if causal or inputs[3:]:
         scores = where(_hidden(inputs, span, causal), -math.inf, scores)
     return queries, _weights(scores) if inputs[1].shape[-2] else scores, slope
@@ -131,13 +137,19 @@ def _attention(inputs: "Tensors", *attrs: "Any") -> "Tensor":
     return _joined([mix(_block(widened, span, *attrs)[1], span) for span in _spans(inputs)], inputs[0])
 
 
-def _with_dropout(inputs: "Tensors", attrs: "tuple[Any, ...]", p: float) -> "Tensor":
+def _with_dropout(inputs: "Tensors", scale: float, causal: bool, softcap: float, p: float) -> "Tensor":
     """With several blocks, backward draws each one's weights again, so that they are never all in memory."""
-    _infer_attention(tuple([x.layout for x in inputs]), *attrs)
+    _infer_attention(tuple([x.layout for x in inputs]), scale, causal, softcap)
     dropout, spans = load("nn.functional.dropouts").dropout, _spans(inputs)
 
     def attend(span: "tuple[int, int]", *widened: "Tensor") -> "Tensor":
-        return _mixer(widened, attrs[1])(dropout(_block(widened, span, *attrs)[1], p), span)
+        scores = _scores(widened, span, scale, softcap)[1]
+        if not (causal or widened[3:]):
+            return dropout(scores.softmax(-1), p) @ widened[2]  # type: ignore[no-any-return]
+        hidden = _hidden(widened, span, causal)
+        blind = hidden.all(-1, keepdims=True)  # such a query is given any weights, and then zeros
+        weights = where(hidden, where(blind, 0.0, -math.inf), scores).softmax(-1)
+        return where(blind, 0, _mixer(widened, causal)(dropout(weights, p), span))
 
     widened = tuple(map(wide, inputs))
     if len(spans) == 1:
@@ -243,5 +255,7 @@ def scaled_dot_product_attention(
     attrs = (real_number(_NAME, "scale", scale), bool(is_causal), float(softcap or 0))
     if enable_gqa:
         inputs = _grouped(inputs)
-    result = _with_dropout(inputs, attrs, dropout_p) if dropout_p else apply(ATTENTION, inputs, attrs)
+    result = (
+        _with_dropout(inputs, attrs[0], attrs[1], attrs[2], dropout_p) if dropout_p else apply(ATTENTION, inputs, attrs)
+    )
     return result.flatten(-4, -3) if enable_gqa else result

@@ -34,17 +34,30 @@ def _shifted(states: "Tensor", by: int, fill: float) -> "Tensor":
     return concat([edge, states], 1).narrow(1, 0, states.shape[1])
 
 
-def _arrivals(emissions: "Tensor", symbols: "Tensor", start: "Tensor") -> "Tensor":
-    """The log-probability of entering each state at each frame, and at one more, from the state marked in `start`."""
-    may_skip = symbols != _shifted(symbols, 2, -1)  # only a blank between different labels can be left out
-    scores = where(start, 0, full((), _NEVER, dtype=emissions.dtype, device=emissions.device))
+def _recursion(inputs: "Tensors") -> "Tensor":
+    emissions, tolls, scores = inputs
     frames = []
     for frame in range(emissions.shape[0] + 1):
-        skipping = where(may_skip, _shifted(scores, 2, _NEVER), _NEVER)
+        skipping = _shifted(scores, 2, _NEVER) + tolls
         frames.append(logaddexp(logaddexp(scores, _shifted(scores, 1, _NEVER)), skipping))
         if frame < emissions.shape[0]:
             scores = frames[-1] + emissions[frame]
     return stack(frames)
+
+
+# Inputs: the emissions, what is added for skipping the state before each, and the scores before the first frame.
+CTC_ARRIVALS = Op(
+    "ctc_arrivals",
+    lambda layouts: layouts[0].result((layouts[0].shape[0] + 1,) + layouts[0].shape[1:]),
+    decompose=_recursion,
+)
+
+
+def _arrivals(emissions: "Tensor", symbols: "Tensor", start: "Tensor") -> "Tensor":
+    """The log-probability of entering each state at each frame, and at one more, from the state marked in `start`."""
+    may_skip = symbols != _shifted(symbols, 2, -1)  # only a blank between different labels can be left out
+    never = full((), _NEVER, dtype=emissions.dtype, device=emissions.device)
+    return apply(CTC_ARRIVALS, (emissions, where(may_skip, 0, never), where(start, 0, never)))
 
 
 def _forward(emissions: "Tensor", symbols: "Tensor", last: "Tensor") -> "tuple[Tensor, Tensor]":

@@ -3,16 +3,26 @@
 import math
 
 from ...core.arguments import axis_in, check_kind, real_number, tensor_of
+from ...core.dispatch import Op
 from ...core.dtypes import FLOAT, widened
+from ...core.rules import partials
 from ...core.strides import broadcast
 from ...ops.elementwise import abs, clip, sqrt, where
 from ...ops.maps import common_inexact
+from ...ops.reduction import aligned, infer_reduction, reduce
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...core.arguments import Ints
     from ...core.dtypes import DType
     from ...core.tensor import Tensor
+
+SUM_OF_SQUARES = Op(
+    "sum_of_squares",
+    infer_reduction("sum_of_squares", FLOAT),
+    decompose=lambda inputs, axis, keepdims: (inputs[0] * inputs[0]).sum(axis, keepdims=keepdims),
+    gradient=partials(("call x0", lambda g, call, x: x * (2 * aligned(g, call)))),
+)
 
 
 def widened_together(name: str, *tensors: "Tensor") -> "tuple[DType, list[Tensor]]":
@@ -31,8 +41,9 @@ def length(name: str, x: "Tensor", p: float, axis: "Ints | None", keepdims: bool
         return (x != 0).sum(axis, dtype=x.dtype, keepdims=keepdims)
     if p == 1:
         return abs(x).sum(axis, keepdims=keepdims)
-    total = (x * x if p == 2 else _power(abs(x), p)).sum(axis, keepdims=keepdims)
-    return _power(total, 1 / p)
+    if p == 2:
+        return _power(reduce(SUM_OF_SQUARES, x, axis, bool(keepdims)), 0.5)
+    return _power(_power(abs(x), p).sum(axis, keepdims=keepdims), 1 / p)
 
 
 def _power(x: "Tensor", exponent: float) -> "Tensor":

@@ -6,9 +6,8 @@ from ...core.arguments import one_of, real_number, tensor_of
 from ...core.dispatch import Op, apply
 from ...core.rules import partials
 from ...core.strides import broadcasts_to
-from ...ops.elementwise import abs, clip, exp, log, log1p, maximum, minimum, rsqrt, where
-from ...ops.fusable import formula
-from .activations import logsigmoid
+from ...ops.elementwise import abs, clip, exp, log, log1p, maximum, minimum, rsqrt, sigmoid, where
+from .activations import logsigmoid, with_slopes
 from .distances import pairwise_distance, widened_together
 
 TYPE_CHECKING = False
@@ -60,8 +59,8 @@ def _weighted_average(name: str, losses: "Tensor", weight: "Tensor | None", dtyp
     return (losses.sum() / weight.expand(losses.shape).sum(dtype=losses.dtype)).astype(dtype, copy=False)
 
 
-def _huber(error: "Tensor", delta: float) -> "Tensor":
-    return where(abs(error) < delta, 0.5 * error * error, delta * (abs(error) - 0.5 * delta))
+def _huber(error: "Tensor", delta: float, divisor: float) -> "Tensor":
+    return where(abs(error) < delta, 0.5 * error * error, delta * (abs(error) - 0.5 * delta)) / divisor
 
 
 def _floored_logs(x: "Tensor") -> "tuple[Tensor, Tensor]":
@@ -82,9 +81,15 @@ def _bernoulli_target_gradient(g: "Tensor", x: "Tensor") -> "Tensor":
     return g * (no - yes)
 
 
-_SQUARE = formula("squared_error", lambda error: error * error, partials(("x0", lambda g, error: g * 2 * error)))
-_HUBER = formula(
-    "huber", _huber, partials(("x0 call", lambda g, error, call: g * clip(error, -call.attrs[0], call.attrs[0])))
+_SQUARE = with_slopes("squared_error", lambda error: error * error, lambda g, error: g * 2 * error)
+_HUBER = with_slopes("huber", _huber, lambda g, error, delta, divisor: g / divisor * clip(error, -delta, delta))
+# Inputs: the logits, the targets, and the weights of the positive terms.
+_LOGISTIC = with_slopes(
+    "logistic_loss",
+    lambda x, y, positive: (y - 1) * logsigmoid(-x) - positive * logsigmoid(x),
+    lambda g, x, y, positive: g * ((1 - y) * sigmoid(x) - positive * sigmoid(-x)),
+    lambda g, x, y, positive: g * logsigmoid(-x),
+    lambda g, x, y, positive: -g * logsigmoid(x),
 )
 _BERNOULLI = Op(
     "binary_cross_entropy",
@@ -131,7 +136,7 @@ def huber_loss(
     dtype, (x, y) = _compared("huber_loss", input, target)
     if not real_number("huber_loss", "delta", delta) > 0:
         raise ValueError(f"huber_loss: delta must be positive, not {delta}")
-    losses = _weighted("huber_loss", apply(_HUBER, (x - y,), (float(delta),)), weight)
+    losses = _weighted("huber_loss", apply(_HUBER, (x - y,), (float(delta), 1.0)), weight)
     return reduced(losses, dtype, reduction_of("huber_loss", reduction))
 
 
@@ -147,7 +152,7 @@ def smooth_l1_loss(
     dtype, (x, y) = _compared("smooth_l1_loss", input, target)
     if not real_number("smooth_l1_loss", "beta", beta) >= 0:
         raise ValueError(f"smooth_l1_loss: beta cannot be negative, but is {beta}")
-    losses = apply(_HUBER, (x - y,), (float(beta),)) / beta if beta else abs(x - y)
+    losses = apply(_HUBER, (x - y,), (float(beta),) * 2) if beta else abs(x - y)
     return reduced(losses, dtype, reduction_of("smooth_l1_loss", reduction, size_average, reduce))
 
 
@@ -185,7 +190,7 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of sigmoid(input), exact at any size. `pos_weight` scales the positive term."""
     name = "binary_cross_entropy_with_logits"
     dtype, (x, y) = _binary_operands(name, input, target)
-    losses = (y - 1) * logsigmoid(-x) - _weighted(name, y, pos_weight) * logsigmoid(x)
+    losses = apply(_LOGISTIC, (x, y, _weighted(name, y, pos_weight)))
     return reduced(_weighted(name, losses, weight), dtype, reduction_of(name, reduction, size_average, reduce))
 
 

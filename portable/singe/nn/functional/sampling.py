@@ -13,6 +13,7 @@ from ...ops.fusable import formula
 from ...ops.gathering import take_along_axis
 from ...ops.scattering import scatter_add
 from ...ops.statistics import wide
+from .activations import with_slopes
 from .bands import cubic
 from .windows import along, channels_last
 
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
 
     from ...core.dispatch import Layouts, Tensors
     from ...core.layout import Layout
+    from ...core.strides import Shape
     from ...core.tensor import Tensor
 
-    # For each point: where one of its neighbours lies, that neighbour's weight, and whether it is inside the image.
-    Tap = tuple[Tensor, Tensor, Tensor]
+    # As (N, neighbours, P): where each neighbour of a point lies, which is negative outside the image, and its weight.
+    Taps = tuple[Tensor, Tensor]
 
 _MANY_CHANNELS = 8  # from here on a result has its channels last, since whole pixels are then quicker to blend
 _FAR = 2.0**62  # stands in for an infinite coordinate, whose fraction would be NaN
@@ -43,28 +45,75 @@ def _confined(coordinates: "Tensor", extent: int, padding_mode: str, corners: bo
     return where(coordinates <= 0, 0, where(coordinates >= extent - 1, extent - 1, coordinates))
 
 
-def _taps(coordinates: "Tensor", extent: int, mode: str, padding_mode: str, corners: bool) -> "list[Tap]":
-    """The neighbours along one axis."""
+def _taps(coordinates: "Tensor", extent: int, mode: str, padding_mode: str, corners: bool) -> "Taps":
+    """From coordinates (N, 1, P) along one axis, their neighbours."""
     coordinates = clip(coordinates, -_FAR, _FAR)
     if mode != "bicubic":
         coordinates = _confined(coordinates, extent, padding_mode, corners)
     below = floor(coordinates.detach())
     fraction = coordinates - below
     if mode == "nearest":
-        neighbours = [(round(coordinates.detach()), fraction * 0 + 1)]  # a gradient of zero, rather than none
+        positions, weights = round(coordinates.detach()), fraction * 0 + 1  # a gradient of zero, rather than none
     elif mode == "bilinear":
-        neighbours = [(below, 1 - fraction), (below + 1, fraction)]
+        positions, weights = concat([below, below + 1], 1), concat([1 - fraction, fraction], 1)
     else:
-        distances = (fraction + 1, fraction, 1 - fraction, 2 - fraction)
-        neighbours = [
-            (_confined(below + shift, extent, padding_mode, corners), cubic(distance))
-            for shift, distance in enumerate(distances, -1)
-        ]
-    taps = []
-    for position, weight in neighbours:
-        inside = (position >= 0) & (position < extent)
-        taps.append((clip(where(inside, position, 0).astype(int64), None, extent - 1), weight, inside))
-    return taps
+        shifts = arange(-1, 3, dtype=below.dtype, device=below.device).unsqueeze(1)
+        positions = _confined(below + shifts, extent, padding_mode, corners)
+        weights = apply(_CUBIC, (concat([fraction + 1, fraction, 1 - fraction, 2 - fraction], 1),))
+    return clip(where((positions >= 0) & (positions < extent), positions, -1).astype(int64), None, extent - 1), weights
+
+
+def _joined(axes: "Sequence[Taps]", extents: "Shape") -> "Taps":
+    """Every choice of a neighbour on each axis, as positions among the flattened pixels."""
+    places = [where(i < 0, -product(extents), i * stride) for (i, _), stride in zip(axes, dense_strides(extents))]
+    indices, weights = places[0], axes[0][1]
+    for more, (_, factors) in zip(places[1:], axes[1:]):
+        indices = (indices.unsqueeze(2) + more.unsqueeze(1)).flatten(1, 2)
+        weights = (weights.unsqueeze(2) * factors.unsqueeze(1)).flatten(1, 2)
+    return indices, weights
+
+
+def _read(pixels: "Tensor", index: "Tensor") -> "Tensor":
+    return where(index < 0, 0, take_along_axis(pixels, clip(index, 0), 1))
+
+
+def _blend(inputs: "Tensors") -> "Tensor":
+    pixels, indices, weights = inputs
+    total: "Any" = None
+    for index, weight in zip(indices.unsqueeze(3).unbind(1), weights.unsqueeze(3).unbind(1)):
+        term = _read(pixels, index) * weight
+        total = term if total is None else total + term
+    return total  # type: ignore[no-any-return]
+
+
+def _blend_backward(inputs: "Tensors") -> "Tensors":
+    g, pixels, indices, weights = inputs
+    to_pixels, pulls = zeros(pixels.shape, dtype=g.dtype, device=g.device), []
+    for index, weight in zip(indices.unsqueeze(3).unbind(1), weights.unsqueeze(3).unbind(1)):
+        to_pixels = scatter_add(to_pixels, 1, clip(index, 0).expand(g.shape), where(index < 0, 0, g * weight))
+        pulls.append((g * _read(pixels, index)).sum(2))
+    return to_pixels, stack(pulls, 1)
+
+
+def _blend_gradient(g: "Tensor", inputs: "Tensors") -> "Any":
+    to_pixels, to_weights = apply_all(BLEND_BACKWARD, (g,) + inputs, ())
+    return to_pixels, None, to_weights
+
+
+_CUBIC = with_slopes(
+    "cubic", cubic, lambda g, d: g * where(d <= 1, (3.75 * d - 4.5) * d, -0.75 * ((3 * d - 10) * d + 8))
+)
+# From the result's gradient and the inputs, to the gradients of the pixels and the weights.
+BLEND_BACKWARD = Op(
+    "blend_backward", lambda layouts: (layouts[1].result(), layouts[3].result()), decompose=_blend_backward
+)
+# Pixels (N, pixels, C), summed by the indices and weights (N, T, P) to give (N, P, C). A negative index reads zeros.
+BLEND = Op(
+    "blend",
+    lambda layouts: layouts[0].result(layouts[2].shape[::2] + layouts[0].shape[2:]),
+    decompose=_blend,
+    gradient=joint("x0:", _blend_gradient),
+)
 
 
 def _sample(
@@ -75,16 +124,8 @@ def _sample(
     corners: bool = False,
 ) -> "Tensor":
     """An image's values at P points, as (N, C, P). For each spatial axis, coordinates come as (N, 1, P) in pixels."""
-    taps: "list[Any]" = []
-    for axis_coordinates, extent, stride in zip(coordinates, x.shape[2:], dense_strides(x.shape[2:])):
-        own = [(i * stride, w, inside) for i, w, inside in _taps(axis_coordinates, extent, mode, padding_mode, corners)]
-        taps = [(a[0] + b[0], a[1] * b[1], a[2] & b[2]) for a in taps for b in own] or own
-    pixels = x.flatten(2)
-    total: "Any" = None
-    for index, weight, inside in taps:
-        term = where(inside, take_along_axis(pixels, index), 0) * weight
-        total = term if total is None else total + term
-    return total  # type: ignore[no-any-return]
+    axes = [_taps(each, extent, mode, padding_mode, corners) for each, extent in zip(coordinates, x.shape[2:])]
+    return apply(BLEND, (x.flatten(2).mT,) + _joined(axes, x.shape[2:])).mT
 
 
 def _infer_bilinear(layouts: "Layouts") -> "Layout":
@@ -100,23 +141,17 @@ def _bilinear(inputs: "Tensors") -> "Tensor":
 
 def _bilinear_backward(inputs: "Tensors") -> "Tensors":
     g, x, points, scales = inputs
-    g, pixels, scales = g.swapaxes(1, 2).flatten(1, 2), x.flatten(1, 2), scales.flatten(1).unsqueeze(2)
     rows, columns = [
-        _taps(each.flatten(1).unsqueeze(2), extent, "bilinear", "zeros", False)
+        _taps(each.flatten(1).unsqueeze(1), extent, "bilinear", "zeros", False)
         for each, extent in zip(points.unbind(2), x.shape[1:3])
     ]
-    to_pixels = zeros(pixels.shape, dtype=x.dtype, device=x.device)
-    down = right = to_scales = zeros(scales.shape, dtype=x.dtype, device=x.device)
-    for row_sign, (row, row_weight, row_inside) in zip((-1, 1), rows):
-        for column_sign, (column, column_weight, column_inside) in zip((-1, 1), columns):
-            index, inside, weight = row * x.shape[2] + column, row_inside & column_inside, row_weight * column_weight
-            to_pixels = scatter_add(to_pixels, 1, index.expand(g.shape), where(inside, g * (weight * scales), 0))
-            pull = (g * where(inside, take_along_axis(pixels, index, 1), 0)).sum(2, keepdims=True)
-            down, right = down + pull * column_weight * row_sign, right + pull * row_weight * column_sign
-            to_scales = to_scales + pull * weight
-    shape = inputs[3].shape
-    to_points = stack([(each * scales).reshape(shape) for each in (down, right)], 2)
-    return to_pixels.reshape(x.shape), to_points, to_scales.reshape(shape)
+    indices, weights = _joined([rows, columns], x.shape[1:3])
+    operands = g.swapaxes(1, 2).flatten(1, 2), x.flatten(1, 2), indices, weights * scales.flatten(1).unsqueeze(1)
+    to_pixels, pulls = apply_all(BLEND_BACKWARD, operands, ())
+    down = ((pulls[:, 2:] - pulls[:, :2]) * columns[1]).sum(1)
+    right = ((pulls[:, 1::2] - pulls[:, ::2]) * rows[1]).sum(1)
+    to_points = stack([each.reshape(scales.shape) * scales for each in (down, right)], 2)
+    return to_pixels.reshape(x.shape), to_points, (pulls * weights).sum(1).reshape(scales.shape)
 
 
 # From the result's gradient and the inputs, to their gradients.

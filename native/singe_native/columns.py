@@ -1,0 +1,42 @@
+"""Softmax and its gradient along an inner axis, and Euclidean norms along any."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from singe.core.compat import product
+from singe.core.dispatch import Call
+from singe.core.dtypes import FLOAT
+from singe.ops.reduction import reduced_axes
+
+from .rewrites import copying, row_major
+from .steps import Target
+from .tuning import LEAST_COLUMNS, VECTOR_FUNCTION_WORK
+
+if TYPE_CHECKING:
+    from singe.core.dispatch import Kernel, Plan
+
+
+def _lines(call: Call) -> dict[str, Any] | None:
+    """The input as an `sg_lines`, if the op's axes are neighbours and there is one column or plenty."""
+    x = call.inputs[0]
+    if not x.size or not x.ndim or x.dtype.kind != FLOAT:
+        return None
+    axes = (call.attrs[0] % x.ndim,) if "softmax" in call.op.name else reduced_axes(call)
+    if not axes or max(axes) - min(axes) >= len(axes):
+        return None
+    outer, width = product(x.shape[: min(axes)]), product(x.shape[max(axes) + 1 :])
+    return None if 1 < width < LEAST_COLUMNS else {"outer": outer, "length": x.size // (outer * width), "width": width}
+
+
+def rewrite(target: Target, call: Call) -> Plan | None:
+    return copying(call, row_major) if _lines(call) else None
+
+
+def kernel(target: Target, call: Call) -> Kernel | None:
+    x, lines = call.inputs[0], _lines(call)
+    if lines is None:
+        return None
+    address = target.find(x.dtype, call.op.name + "_of_columns")
+    work = x.size * (VECTOR_FUNCTION_WORK if "softmax" in call.op.name else 1)
+    return target.step(address, "sg_lines", work, **lines).kernel(len(call.inputs) + 1) if address else None
