@@ -5,6 +5,7 @@ import sys
 from ..autograd.graph import Edge
 from ..autograd.tape import edge_of
 from ..autograd.walk import in_order
+from ..core.backend import CPU
 from ..core.compat import optional
 from ..core.interception import intercepted
 from .arguments import StandIns, members
@@ -93,6 +94,7 @@ class Capture:
         self.outputs: "list[Tensor]" = []
         self.numbers: "list[int]" = []  # the algebra's values that it needs
         self.lasting: "set[Storage]" = set()  # weights and the like
+        self._borrowed: "list[Any]" = []  # the buffers of those in the host's memory that outsiders share
         self.written: "set[Storage]" = set()
         self.written_inputs: "list[int]" = []
 
@@ -135,7 +137,7 @@ class Capture:
             holder.put(key, settled(value))
         holders = self._holders if self._uses_gradients else self.snapshot.holders
         watched = [holder for holder in holders if holder not in self._logs]
-        self.guards = Guards(self.snapshot, watched, set(self.slots), self.lasting)
+        self.guards = Guards(self.snapshot, watched, set(self.slots), self._borrowed)
 
     # Running the function
 
@@ -267,12 +269,14 @@ class Capture:
         values = [x for node in recorder.nodes for x in node.inputs + node.outputs]
         targets = {x.storage for node in recorder.nodes if node.writes for x in node.outputs}
         self.lasting = {x.storage for x in values if is_constant(x)} - recorder.literals
+        on_host = {x.storage for x in values if x.layout.device is CPU}
+        self._borrowed = [storage.buffer for storage in self.lasting & on_host if storage.shared]
         self.written = self.lasting & targets
         self.written_inputs = [index for index, x in enumerate(recorder.inputs) if x.storage in targets]
         reachable = {storage for _, storage, _, _ in self.snapshot.tensors}
         if any(storage.shared and storage not in reachable for storage in self.written):
             raise Uncapturable("it writes to a tensor over another library's memory")
-        if not all(is_borrowed(array, self.lasting) for array in self.snapshot.large_arrays):
+        if not all(is_borrowed(array, self._borrowed) for array in self.snapshot.large_arrays):
             raise Uncapturable("it may read a large array that could change unseen. Make that a tensor, or read-only")
 
     def _note_gradients(self, outputs: "list[Tensor]", result_tensors: "list[Tensor]") -> None:

@@ -15,6 +15,7 @@ _TUNING_SECONDS = 10.0
 
 class Options:
     hurried = False  # asks that the next run not wait for lowering and packing, if it gives the same bits without
+    varies = False  # says that the first sizes will not be the only ones
 
     def __init__(self, dynamic: "Any", precision: "Any", tune: "Any", tune_rounding: bool, check: bool) -> None:
         self.dynamic = dynamic if type(dynamic) is bool else integers("compile", "a dynamic axis", dynamic)

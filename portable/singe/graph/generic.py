@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from ..core.storage import Storage
     from ..core.tensor import Tensor
+    from .compiling import Options
 
     # From the numbers among a call's arguments, which may be symbolic, to the captured graph.
     Captured = Callable[[list[Any]], Graph | None]
@@ -68,9 +69,9 @@ class _Generic:
 class Generics:
     """A capture's generic graphs. They have weights folded into them, and so last while those keep their `versions`."""
 
-    def __init__(self, sizes: "list[int]", precision: "str | None") -> None:
+    def __init__(self, sizes: "list[int]", options: "Options") -> None:
         """`sizes` are the places among the numbers of those on which shapes depend."""
-        self.sizes, self.precision = sizes, precision
+        self.sizes, self.options = sizes, options
         self.versions: "Any" = None
         self.known: "list[_Generic | None]" = []
 
@@ -78,7 +79,8 @@ class Generics:
         """None for the first sizes, which may well be the only ones."""
         if versions != self.versions or not self.sizes:
             self.versions, self.known = versions, []
-            return None
+            if not (self.sizes and self.options.varies):
+                return None
         sizes = [numbers[position] for position in self.sizes]
         for generic in self.known:
             graph = generic.graph_for(sizes) if generic else None
@@ -96,6 +98,6 @@ class Generics:
             graph = captured(symbols)
             if graph:
                 graph.is_generic = True
-                optimized(graph, self.precision)
+                optimized(graph, self.options.precision)
         algebra.is_open = False
         return _Generic(graph, algebra) if graph else None

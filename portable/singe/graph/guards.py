@@ -7,10 +7,9 @@ from .holders import ABSENT, Attributes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable
     from typing import Any
 
-    from ..core.storage import Storage
     from .holders import Filled, Holder, Slot
     from .state import Snapshot
 
@@ -57,10 +56,9 @@ def _checker(slots: "list[Filled]", holders: "list[Holder]", arrays: "list[Any]"
     return are_unchanged
 
 
-def is_borrowed(array: "Any", storages: "Iterable[Storage]") -> bool:
+def is_borrowed(array: "Any", buffers: "list[Any]") -> bool:
     """A graph reads such an array on every call, so it is free to change."""
     numpy = sys.modules.get("numpy")
-    buffers = [each.buffer for each in storages if each.shared]
     return any(numpy.may_share_memory(array, each) if numpy else memoryview(each).obj is array for each in buffers)
 
 
@@ -68,7 +66,7 @@ class Guards:
     """Modules and tensors announce their changes, so they are looked at only after one. The rest is polled."""
 
     def __init__(
-        self, snapshot: "Snapshot", holders: "list[Holder]", exempt: "set[Slot]", lasting: "Iterable[Storage]"
+        self, snapshot: "Snapshot", holders: "list[Holder]", exempt: "set[Slot]", borrowed: "list[Any]"
     ) -> None:
         self.tensors = snapshot.tensors
         self.slots = [
@@ -77,7 +75,7 @@ class Guards:
             for key, value in holder.before.items()
             if not exempt or (holder, key) not in exempt
         ]
-        arrays = [each for each in snapshot.arrays if not is_borrowed(each[0], lasting)]
+        arrays = [each for each in snapshot.arrays if not is_borrowed(each[0], borrowed)]
         self.is_polled = bool(arrays) or not all(holder.is_quiet for holder in holders)
         self.poll, self._look = [
             _checker(

@@ -8,6 +8,7 @@ from ..core.dispatch import OPS, Op
 from ..core.storage import Derived, Storage
 from ..core.strides import coalesce, memory_order, picked, stretched
 from ..core.tensor import wrap
+from .symbols import settled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,7 +98,11 @@ def needed_for(nodes: "Sequence[Node]", buffers: "Iterable[Storage]") -> "list[N
 
 def alike(a: "Layout", b: "Layout") -> bool:
     """Whether two layouts put the same elements in the same places."""
-    return a is b or (a.shape == b.shape and a.dtype is b.dtype and steps(a, a.ndim) == steps(b, b.ndim))
+    if a is b or a.dtype is not b.dtype or a.ndim != b.ndim:
+        return a is b
+    first, second = a.shape + steps(a, a.ndim), b.shape + steps(b, b.ndim)
+    # A size that varies equals a fixed one only by chance. Asking would add a guard, and so a graph for that size.
+    return [type(settled(n)) for n in first] == [type(settled(n)) for n in second] and first == second
 
 
 def steps(layout: "Layout", rank: int) -> "tuple[int, ...]":

@@ -78,7 +78,7 @@ class Replay:
         algebra = capture.recorder.algebra
         structural = 0 if self.is_eager else capture.structural
         self.sizes = [position for position in range(capture.symbol_count) if structural >> position & 1]
-        self.generics = Generics(self.sizes, options.precision)
+        self.generics = Generics(self.sizes, options)
         scalar_guards = [index for index in algebra.guards if algebra.sources[index] & ~structural]
         self.solve = algebra.solver([] if self.is_eager else capture.numbers, scalar_guards)
         self.solve_all = algebra.solver(range(len(algebra.values)), algebra.guards)
@@ -130,7 +130,7 @@ class Replay:
         for key in outdated:
             del self.executables[key]
         if outdated:
-            self.generics = Generics(self.sizes, self.options.precision)
+            self.generics = Generics(self.sizes, self.options)
         return bool(outdated)
 
     def take_hits(self) -> int:

@@ -39,7 +39,7 @@ class Rewriter(Interceptor):
         super().__init__()
         self.plans = None if graph.is_generic else {}  # a plan's key would hash a symbol, and so fix it
         self.graph, self.rules = graph, [(set(names.split()), rule) for names, rule in rules]
-        self.readers: "dict[Storage, dict[Node, None]]" = {}
+        self.readers: "dict[Storage, dict[Node, set[int]]]" = {}  # each with its places among their operands
         self.mutated = {x.storage for node in graph.nodes if node.writes for x in node.outputs}
         self.escaping = {x.storage for x in graph.outputs}
         self.known: "dict[Any, Node]" = {}  # for rules to remember nodes by
@@ -98,9 +98,9 @@ class Rewriter(Interceptor):
     def replace(self, old: Tensor, new: Tensor) -> bool:
         """Have the readers of a whole buffer read `new` instead, if they all can."""
         redirections = self._redirections(old, new)
-        for reader, inputs in redirections or ():
-            reader.inputs = inputs
-            self._link(reader)
+        for reader, place, view in redirections or ():
+            reader.inputs = reader.inputs[:place] + (view,) + reader.inputs[place + 1 :]
+            self.readers.setdefault(view.storage, {}).setdefault(reader, set()).add(place)
         if redirections is not None:
             self.readers.pop(old.storage, None)
         return redirections is not None
@@ -146,20 +146,17 @@ class Rewriter(Interceptor):
         else:
             emitted.append(Node(CAST, (new,), (old.dtype, old.shape), (old,)))
 
-    def _redirections(self, old: Tensor, new: Tensor) -> "list[tuple[Node, Tensors]] | None":
+    def _redirections(self, old: Tensor, new: Tensor) -> "list[tuple[Node, int, Tensor]] | None":
         if not self.is_private(old) or new.storage in self.mutated:
             return None
         is_alike, found = alike(old.layout, new.layout), []
-        for reader in self.readers.get(old.storage, ()):
-            inputs = []
-            for x in reader.inputs:
-                if x.storage is old.storage:
-                    view = wrap(new.storage, x.layout, x.offset + new.offset) if is_alike else view_through(x, old, new)
-                    if view is None:
-                        return None
-                    x = view
-                inputs.append(x)
-            found.append((reader, tuple(inputs)))
+        for reader, places in self.readers.get(old.storage, {}).items():
+            for place in places:
+                x = reader.inputs[place]
+                view = wrap(new.storage, x.layout, x.offset + new.offset) if is_alike else view_through(x, old, new)
+                if view is None:
+                    return None
+                found.append((reader, place, view))
         return found
 
     def _keep(self, node: Node) -> None:
@@ -172,8 +169,8 @@ class Rewriter(Interceptor):
                 self._producers[x.storage] = node
 
     def _link(self, node: Node) -> None:
-        for x in node.operands:
-            self.readers.setdefault(x.storage, {})[node] = None
+        for place, x in enumerate(node.operands):
+            self.readers.setdefault(x.storage, {}).setdefault(node, set()).add(place)
 
     def _is_dead(self, node: Node) -> bool:
         return not node.writes and not any(
