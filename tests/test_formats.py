@@ -199,7 +199,7 @@ FAULTS = {
     "a key is neither": lambda: bare_pickle(b"})" + b"\x85" * 5000 + b"Ns"),
     "not of a function on a tuple": lambda: bare_pickle(b"ccollections\nOrderedDict\n]R"),
     "opcode BUILD": lambda: bare_pickle(b"ccollections\nOrderedDict\n}b"),
-    "expands to more items": lambda: bare_pickle(pickle.dumps([Call(set, LONG) for _ in range(50)], 2)[2:-1]),
+    "expands to more items": lambda: bare_pickle(pickle.dumps([Call(set, LONG) for _ in range(500)], 2)[2:-1]),
 }
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +12,11 @@ from typing import Any, NamedTuple
 from ..core.compat import load
 from ..core.tensor import Tensor
 from ..formats import choice
+from ..formats.decoding import Malformed, Reader
 from ..formats.saving import save
 
 _MAX_ENTRIES = 1_000_000  # a small pickle can name one container any number of times
+_MAX_NAME_CHARACTERS = 100_000_000  # of all entries together, each of which repeats the names of its containers
 
 
 class Weights(NamedTuple):
@@ -34,8 +35,9 @@ def format_of(path: str) -> str:
             start = file.read(16)
     kind = choice.format_of(start)
     if kind == "zip":
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return "pytorch" if any(name.endswith("/data.pkl") for name in archive.namelist()) else "npz"
+        with contextlib.suppress(Malformed), open(path, "rb") as file:
+            archive = load("formats.archives").Archive(Reader(file, os.path.getsize(path)))
+            return "npz" if archive.checkpoint_folder() is None else "pytorch"
     return kind or ("onnx" if start[:1] == b"\x08" or path.lower().endswith(".onnx") else "unknown")
 
 
@@ -50,14 +52,21 @@ def read_weights(path: str, key: str | None = None) -> Weights:
     """A file's tensors, named by their dotted path within any containers, or within the one that `key` names."""
     kind = format_of(path)
     model = read_model(path) if kind == "onnx" else None
-    content = choice.load(path) if model is None else model.initializers
+    content: Any
+    if kind == "safetensors":
+        content, metadata = choice.load_contents("load", path)
+    else:
+        content, metadata = choice.load(path) if model is None else model.initializers, {}
     if isinstance(content, Tensor):
         kind, content = "npy" if kind == "unknown" else kind, {Path(path).stem: content}
     prefix = "" if key is None else key + "."
-    tensors, others = {}, []
+    tensors, others, characters = {}, [], 0
     for count, (name, value) in enumerate(_entries(content, "")):
         if count == _MAX_ENTRIES:
             raise ValueError(f"{path} has more than {_MAX_ENTRIES:,} entries")
+        characters += len(name)
+        if characters > _MAX_NAME_CHARACTERS:
+            raise ValueError(f"{path} has names of more than {_MAX_NAME_CHARACTERS:,} characters in all")
         if name.startswith(prefix) and not isinstance(value, (dict, list, tuple)):
             name = name.removeprefix(prefix)
             if not isinstance(value, Tensor):
@@ -69,7 +78,6 @@ def read_weights(path: str, key: str | None = None) -> Weights:
     if prefix and not tensors:
         known = dict.fromkeys(name.split(".")[0] for name, _ in _entries(content, ""))
         raise ValueError(f"{path} has no tensors within {key!r}; its entries are {listed(known)}")
-    metadata = choice.load_metadata(path) if kind == "safetensors" else {}
     return Weights(kind, tensors, metadata, others, [] if model is None else model.external_files)
 
 

@@ -5,7 +5,6 @@ from ..core.storage import ReadOnlyStorage
 from .decoding import Malformed
 from .files import name_of, open_source
 from .safetensors import read as read_safetensors
-from .safetensors import read_metadata
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
 
     from ..core.tensor import Tensor
     from .decoding import Reader
+    from .safetensors import Contents
 
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # the second begins an empty archive
 
@@ -34,12 +34,12 @@ def load_safetensors(source: "Any", names: "Iterable[str] | None" = None, *, cop
     """
     if not (copy or isinstance(source, bytes)):
         raise TypeError(f"load_safetensors: only bytes can be used in place, not {type(source).__name__}")
-    wanted = None if names is None else [names] if isinstance(names, str) else list(names)
+    wanted = None if names is None else {names} if isinstance(names, str) else set(names)
 
     def read(reader: "Reader") -> "dict[str, Tensor]":
         if not copy:
             reader.mapping, reader.storage_type = memoryview(source), ReadOnlyStorage
-        return read_safetensors(reader, wanted)
+        return read_safetensors(reader, wanted)[0]
 
     tensors: "dict[str, Tensor]" = _reading("load_safetensors", source, read)
     for name in wanted or ():
@@ -50,8 +50,13 @@ def load_safetensors(source: "Any", names: "Iterable[str] | None" = None, *, cop
 
 def load_metadata(source: "Any") -> "dict[str, str]":
     """The metadata of a safetensors file. Only its header is read."""
-    metadata: "dict[str, str]" = _reading("load_metadata", source, read_metadata)
-    return metadata
+    return load_contents("load_metadata", source, set())[1]
+
+
+def load_contents(name: str, source: "Any", names: "set[str] | None" = None) -> "Contents":
+    """A safetensors file's tensors and metadata, which belong together even if the file is being replaced."""
+    contents: "Contents" = _reading(name, source, lambda reader: read_safetensors(reader, names))
+    return contents
 
 
 def _reading(name: str, source: "Any", read: "Callable[[Reader], Any]") -> "Any":
@@ -82,4 +87,4 @@ def _read_any(reader: "Reader") -> "Any":
         raise Malformed("this is PyTorch's format from before version 1.6; save it again with a newer PyTorch")
     if kind in ("npy", "zip"):
         return load_module("formats.npy" if kind == "npy" else "formats.archives").read(reader)
-    return read_safetensors(reader)
+    return read_safetensors(reader)[0]

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
 
 MAX_HEADER_BYTES = 100_000_000  # as in the safetensors specification
+MAX_TENSORS = 100_000
+MAX_VALUES = 2_000_000  # in a header: a byte of JSON can become a hundred of objects
 MAX_NESTING = 16
 
-_PIECE_BYTES = 1 << 20  # a decompressor makes a temporary of the size that is asked for
+_PIECE_BYTES = 1 << 18  # stays in the cache for a checksum, and bounds a decompressor's temporary
 
 
 class Malformed(ValueError):
@@ -59,25 +61,25 @@ class Reader:
         start, count = self.size - self.left, layout.nbytes
         self.claim(count, what)
         if self.mapping is not None and count and start % layout.dtype.itemsize == 0:
-            self.file.seek(start + count)
-            return _valid(wrap(self.storage_type(self.mapping[start : start + count]), layout))
-        x, done = allocate(layout), 0
-        while done < count:
-            got = self.file.readinto(memoryview(x.storage.buffer)[done : min(count, done + _PIECE_BYTES)])
-            if not got:
-                raise Malformed(f"truncated in {what}")
-            done += got
-        return _valid(x)
-
-
-def _valid(x: "Tensor") -> "Tensor":
-    checked: "Tensor" = load("exchange.raw").with_valid_bools(x) if x.dtype is bool_ else x
-    return checked
+            x = wrap(self.storage_type(self.mapping[start : start + count]), layout)
+        else:
+            if self.mapping is not None:
+                self.file.seek(start)
+            x = allocate(layout)
+            rest = memoryview(x.storage.buffer)[:count]
+            while len(rest):
+                got = self.file.readinto(rest[:_PIECE_BYTES])
+                if not got:
+                    raise Malformed(f"truncated in {what}")
+                rest = rest[got:]
+        if layout.dtype is bool_:
+            x = load("exchange.raw").with_valid_bools(x)
+        return x
 
 
 def brief(value: "Any") -> str:
     """A value from a header, cut to fit in a message."""
-    text = repr(value)
+    text = repr(value[:200] if isinstance(value, str) else value)
     return text if len(text) <= 200 else text[:200] + "..."
 
 
@@ -87,8 +89,9 @@ def counts(values: "Any", what: str) -> "Shape":
         raise Malformed(f"{what} is not a list")
     if len(values) > MAX_RANK:
         raise Malformed(f"{what} has {len(values)} entries, and the limit is {MAX_RANK}")
-    if not all(type(value) is int and 0 <= value <= MAX_BYTES for value in values):
-        raise Malformed(f"{what} must hold integers from 0 to 2**62")
+    for value in values:
+        if type(value) is not int or not 0 <= value <= MAX_BYTES:
+            raise Malformed(f"{what} must hold integers from 0 to 2**62")
     return tuple(values)
 
 
@@ -102,7 +105,7 @@ def checked_layout(shape: "Any", dtype: "DType", what: str) -> "Layout":
 def json_object(text: bytes, what: str) -> "dict[str, Any]":
     import json  # here, since it takes longer to import than a model without JSON takes to read
 
-    _check_nesting(text, what)
+    check_json_limits(text, what)
     try:
         value = json.loads(text.decode()) if MICROPYTHON else json.loads(text.decode(), object_pairs_hook=_unique)
     except ValueError as error:
@@ -115,27 +118,31 @@ def json_object(text: bytes, what: str) -> "dict[str, Any]":
 
 
 def _unique(pairs: "list[tuple[str, Any]]") -> "dict[str, Any]":
-    entries = {}
-    for key, value in pairs:
-        if key in entries:
-            raise ValueError(f"{brief(key)} appears twice")
-        entries[key] = value
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        for key, _ in pairs:
+            if entries.pop(key, pairs) is pairs:
+                raise ValueError(f"{brief(key)} appears twice")
     return entries
 
 
-def _check_nesting(text: bytes, what: str) -> None:
-    """JSON parsers recurse, so the depth is measured before they see the text."""
-    text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    depth = start = 0
-    while True:
-        quote = text.find(b'"', start)
-        for byte in text[start:] if quote < 0 else text[start:quote]:
-            if byte in (0x5B, 0x7B):  # [ {
-                depth += 1
-                if depth > MAX_NESTING:
-                    raise Malformed(f"{what} is nested more than {MAX_NESTING} deep")
-            elif byte in (0x5D, 0x7D):  # ] }
-                depth -= 1
-        start = text.find(b'"', quote + 1) + 1
-        if quote < 0 or not start:
-            return
+def check_json_limits(text: bytes, what: str) -> None:
+    """JSON parsers recurse and allocate freely, so the text's punctuation is measured before they see it."""
+    if b'\\"' in text:
+        text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    if MICROPYTHON:
+        marks = bytes(byte for byte in text if chr(byte) in '"[]{},')
+    else:
+        marks = text.translate(None, bytes(range(256)).translate(None, b'"[]{},'))
+    crowded = marks.count(b'"') > 4 * MAX_VALUES
+    if not crowded:
+        marks = b"".join(marks.replace(b'""', b"").split(b'"')[::2])  # those outside strings
+    if crowded or len(marks) > MAX_VALUES:
+        raise Malformed(f"{what} has more than {MAX_VALUES} commas and brackets")
+    if marks.count(b"{") > MAX_TENSORS + 2:
+        raise Malformed(f"{what} describes more than {MAX_TENSORS} tensors")
+    marks = marks.replace(b",", b"").replace(b"{", b"[").replace(b"}", b"]")
+    for _ in range(MAX_NESTING):
+        marks = marks.replace(b"[]", b"")  # the innermost level
+    if b"[]" in marks or marks.count(b"[") > MAX_NESTING:
+        raise Malformed(f"{what} is nested more than {MAX_NESTING} deep")

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from ..core.compat import MICROPYTHON, RUNTIME
+from ..core.compat import MICROPYTHON, RUNTIME, load
 from .decoding import Reader
 
 TYPE_CHECKING = False
@@ -48,6 +48,8 @@ def open_source(name: str, source: "Any") -> Reader:
         if not MICROPYTHON and not file.seekable():  # a pipe
             with file:
                 return open_source(name, file)
+    elif not MICROPYTHON and isinstance(source, io.BufferedReader) and source.seekable() and not source.tell():
+        file = load("formats.borrowing").Borrowed(source)  # so that its bytes are not held twice
     else:
         data = source.read() if hasattr(source, "read") else source
         if not isinstance(data, _BYTES):

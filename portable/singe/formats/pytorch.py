@@ -11,7 +11,7 @@ from ..core.tensor import Tensor, wrap
 from ..exchange.raw import byte_swapped
 from .archives import Archive
 from .decoding import Malformed, Reader, brief, checked_layout, counts
-from .unpickling import unpickle
+from .unpickling import MAX_PICKLE_BYTES, unpickle
 
 _STORAGE_TYPES = {
     "torch.BoolStorage": dtypes.bool_,
@@ -29,6 +29,9 @@ _STORAGE_TYPES = {
     "torch.storage.UntypedStorage": dtypes.uint8,
 }
 _DTYPES = {f"torch.{dtype}": dtype for dtype in dtypes.DTYPES}
+_MAX_KEY_LENGTH = 255
+# PyTorch never compresses, and a checkpoint that was zipped again has a pickle that shrank some ten times.
+_MAX_PICKLE_EXPANSION, _FREE_PICKLE_BYTES = 50, 100_000
 
 
 def read(archive: Archive, folder: str) -> Any:
@@ -40,14 +43,23 @@ def read(archive: Archive, folder: str) -> Any:
         "torch.device": _device_name,
         "torch._utils._rebuild_tensor_v2": checkpoint.typed_tensor,
         "torch._utils._rebuild_tensor_v3": checkpoint.tensor,
-        "torch._utils._rebuild_parameter": lambda x, requires_grad, hooks: x,
-        "torch._utils._rebuild_parameter_with_state": lambda x, requires_grad, hooks, attributes: x,
+        "torch._utils._rebuild_parameter": lambda x, requires_grad, hooks: _tensor(x),
+        "torch._utils._rebuild_parameter_with_state": lambda x, requires_grad, hooks, attributes: _tensor(x),
+        "torch._utils._rebuild_device_tensor_from_cpu_tensor": lambda x, dtype, device, requires_grad: _tensor(x),
+        "torch._tensor._rebuild_from_type_v2": checkpoint.tensor_with_attributes,
+        "torch.Tensor": _tensor,
     }
     return unpickle(checkpoint.contents("data.pkl"), functions | _STORAGE_TYPES | _DTYPES, checkpoint.storage)
 
 
+def _tensor(x: Any) -> Tensor:
+    if not isinstance(x, Tensor):
+        raise Malformed(f"the pickle has a {type(x).__name__} where a tensor should be")
+    return x
+
+
 def _device_name(kind: Any, index: Any = None) -> str:
-    if not isinstance(kind, str) or len(kind) > 32 or not isinstance(index, (int, type(None))):
+    if not isinstance(kind, str) or len(kind) > 32 or not (index is None or (type(index) is int and 0 <= index < 256)):
         raise Malformed("a torch.device is not a name and a number")
     return kind if index is None else f"{kind}:{index}"
 
@@ -58,17 +70,23 @@ class _Checkpoint:
     def __init__(self, archive: Archive, folder: str) -> None:
         self.archive = archive
         self.folder = folder
-        self.big_endian = f"{folder}/byteorder" in archive.members and self.contents("byteorder") == b"big"
+        order = self.contents("byteorder") if f"{folder}/byteorder" in archive.members else b"little"
+        if order not in (b"little", b"big"):
+            raise Malformed(f"the byte order is {order[:20]!r}, neither little nor big")
+        self.big_endian = order == b"big"
         self.storages: dict[str, Tensor] = {}
         self.keys: dict[int, str] = {}  # by the id of the flat tensor
         self.forms: dict[tuple[str, DType, bool, bool], Tensor] = {}
 
     def contents(self, name: str) -> bytes:
-        return self.archive.read(f"{self.folder}/{name}", lambda reader: reader.read(reader.size, "the data"))
+        path = f"{self.folder}/{name}"
+        limit = _MAX_PICKLE_EXPANSION * self.archive.members[path].compress_size + _FREE_PICKLE_BYTES
+        return self.archive.read(path, lambda reader: reader.read(reader.size, "it", min(limit, MAX_PICKLE_BYTES)))
 
     def storage(self, reference: Any) -> Tensor:
-        tag, dtype, key, _device, count = reference
-        if not (isinstance(tag, str) and tag == "storage" and isinstance(dtype, DType) and isinstance(key, str)):
+        tag, dtype, key, _device, count = reference if isinstance(reference, tuple) else ()
+        named = isinstance(key, str) and len(key) <= _MAX_KEY_LENGTH
+        if not (isinstance(tag, str) and tag == "storage" and isinstance(dtype, DType) and named):
             raise Malformed("the pickle refers to something outside it that is not a storage")
         layout = checked_layout([count], dtype, f"storage {brief(key)}")
 
@@ -78,13 +96,19 @@ class _Checkpoint:
             flat = reader.tensor(layout, "the storage")
             return byte_swapped(flat) if self.big_endian else flat
 
-        if key not in self.storages:
-            self.storages[key] = self.archive.read(f"{self.folder}/data/{key}", read_storage)
-            self.keys[id(self.storages[key])] = key
-        flat = self.storages[key]
+        slot = key if count else f"{key} of {dtype}"  # PyTorch lets an empty storage have several dtypes
+        if slot not in self.storages:
+            self.storages[slot] = self.archive.read(f"{self.folder}/data/{key}", read_storage)
+            self.keys[id(self.storages[slot])] = slot
+        flat = self.storages[slot]
         if (flat.dtype, flat.size) != (dtype, count):
             raise Malformed(f"storage {brief(key)} is both {flat.size} of {flat.dtype} and {count} of {dtype}")
         return flat
+
+    def tensor_with_attributes(self, rebuild: Any, kind: Any, arguments: Any, attributes: Any) -> Tensor:
+        if not callable(rebuild) or rebuild not in (self.tensor, self.typed_tensor) or type(arguments) is not tuple:
+            raise Malformed("a tensor with attributes is not a dense one")
+        return _tensor(rebuild(*arguments))
 
     def typed_tensor(
         self, flat: Any, start: Any, shape: Any, strides: Any, _: Any, __: Any, marks: Any = None
@@ -105,7 +129,7 @@ class _Checkpoint:
         if len(strides) != len(shape):
             raise Malformed(f"{what} has shape {shape} but strides {strides}")
         marks = marks or {}
-        flat = self.form(key, dtype, bool(marks.get("conj")), bool(marks.get("neg")))
+        flat = self.form(key, dtype, marks.get("conj") is True, marks.get("neg") is True)
         if 0 in shape:
             return wrap(flat.storage, dense(shape, dtype, CPU))
         # An axis of one element may have any stride, even one that would overflow in a kernel.

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .decoding import Reader
 
     Entry = tuple[int, int, str, Layout]  # first byte, end, name, layout
+    Contents = tuple[dict[str, Tensor], dict[str, str]]  # tensors and metadata
 
 DTYPES = {
     "BOOL": dtypes.bool_,
@@ -39,41 +40,40 @@ METADATA = "__metadata__"
 QUANTIZED = "singe.quantized."
 
 
-def read(reader: "Reader", names: "list[str] | None" = None) -> "dict[str, Tensor]":
-    entries, metadata = _read_header(reader)
+def read(reader: "Reader", names: "set[str] | None" = None) -> "Contents":
+    """The tensors with these names, by default all, and the metadata."""
+    tensors, entries, metadata = _read_header(reader)
     map_privately(reader)
-    records = {key[len(QUANTIZED) :]: text for key, text in metadata.items() if key.startswith(QUANTIZED)}
-    found = {}
-    for _, _, name, layout in _in_file_order(entries):
-        owner = name.rsplit(".", 1)[0]
-        if names is None or name in names or (owner in records and owner in names):
-            found[name] = reader.tensor(layout, f"tensor {brief(name)}")
+    records = {key[len(QUANTIZED) :]: metadata.pop(key) for key in list(metadata) if key.startswith(QUANTIZED)}
+    if names is not None:
+        records = {name: text for name, text in records.items() if name in names}
+    for _, _, name, layout in entries:
+        if names is None or name in names or name.rsplit(".", 1)[0] in records:
+            tensors[name] = reader.tensor(layout, "a tensor")
         else:
+            del tensors[name]
             reader.skip(layout.nbytes)
-    tensors = {name: found[name] for _, _, name, _ in entries if name in found}
     for name, text in records.items():
-        if names is None or name in names:
-            _join_quantized(tensors, name, text)
-    return tensors
+        _join_quantized(tensors, name, text)
+    return tensors, metadata
 
 
-def read_metadata(reader: "Reader") -> "dict[str, str]":
-    return {key: text for key, text in _read_header(reader)[1].items() if not key.startswith(QUANTIZED)}
-
-
-def _read_header(reader: "Reader") -> "tuple[list[Entry], dict[str, str]]":
+def _read_header(reader: "Reader") -> "tuple[dict[str, Any], list[Entry], dict[str, str]]":
+    """The header itself, whose order the result keeps, its entries in the order of their bytes, and the metadata."""
     start = reader.read(8, "the header's length")
     if start == b"version " and reader.file.read(5) == b"https":
         raise Malformed("this is a Git LFS pointer, not the data; run `git lfs pull`")
     if start[4:] != b"\0\0\0\0":
         raise Malformed(f"the format is not one that can be read here; it begins with {start!r}")
     header = json_object(reader.read(struct.unpack("<Q", start)[0], "the header"), "the header")
-    metadata = header.pop(METADATA, None) or {}
+    metadata = header.pop(METADATA, None)
+    metadata = {} if metadata is None else metadata
     if not isinstance(metadata, dict) or not all(isinstance(text, str) for text in metadata.values()):
         raise Malformed("the metadata does not map strings to strings")
-    entries = [_entry(name, fields) for name, fields in header.items()]
+    layouts: "dict[str, Layout]" = {}
+    entries = sorted([_entry(name, fields, layouts) for name, fields in header.items()])
     position = 0
-    for first, end, name, _ in _in_file_order(entries):
+    for first, end, name, _ in entries:
         if first != position:
             fault = "overlaps another" if first < position else "follows a gap"
             raise Malformed(f"tensor {brief(name)} {fault}: it starts at byte {first} of the data, not {position}")
@@ -82,31 +82,32 @@ def _read_header(reader: "Reader") -> "tuple[list[Entry], dict[str, str]]":
         position = end
     if position < reader.left:
         raise Malformed(f"{reader.left - position} bytes follow the last tensor")
-    return entries, metadata
+    return header, entries, metadata
 
 
-def _in_file_order(entries: "list[Entry]") -> "list[Entry]":
-    return sorted(entries, key=lambda entry: entry[:2])
-
-
-def _entry(name: str, fields: "Any") -> "Entry":
-    what = f"tensor {brief(name)}"
+def _entry(name: str, fields: "Any", layouts: "dict[str, Layout]") -> "Entry":
     if not isinstance(fields, dict):
-        raise Malformed(f"{what} is not described by a dictionary")
-    code = fields.get("dtype")
+        raise Malformed(f"tensor {brief(name)} is not described by a dictionary")
+    code, shape, offsets = fields.get("dtype"), fields.get("shape"), fields.get("data_offsets")
     if not isinstance(code, str) or code not in DTYPES:
-        raise Malformed(f"{what} has the unsupported dtype {brief(code)}")
-    layout = checked_layout(fields.get("shape"), DTYPES[code], what)
-    offsets = counts(fields.get("data_offsets"), f"the byte range of {what}")
-    if len(offsets) != 2 or offsets[1] - offsets[0] != layout.nbytes:
-        raise Malformed(f"{what} is {code} of shape {layout.shape}, {layout.nbytes} bytes, but its range is {offsets}")
-    return offsets[0], offsets[1], name, layout
+        raise Malformed(f"tensor {brief(name)} has the unsupported dtype {brief(code)}")
+    spelling = code + repr(shape)  # a model has few shapes; as a tuple, (1.0,) would pass for (1,)
+    layout = layouts.get(spelling)
+    if layout is None:
+        layout = layouts[spelling] = checked_layout(shape, DTYPES[code], f"tensor {brief(name)}")
+    if isinstance(offsets, list) and len(offsets) == 2:
+        first, end = offsets
+        if type(first) is type(end) is int and end - first == layout.nbytes:
+            return first, end, name, layout
+    what = f"tensor {brief(name)}"
+    offsets = counts(offsets, f"the byte range of {what}")
+    raise Malformed(f"{what} is {code} of shape {layout.shape}, {layout.nbytes} bytes, but its range is {offsets}")
 
 
 def _join_quantized(tensors: "dict[str, Tensor]", name: str, text: str) -> None:
     what = f"quantized tensor {brief(name)}"
-    record = json_object(text.encode(), f"the description of {what}")
     try:
+        record = json_object(text.encode(), "its description")
         parts = {part: tensors.pop(f"{name}.{part}") for part in record["parts"]}
         if name in tensors:
             raise ValueError("a plain tensor has the same name")

@@ -3,10 +3,10 @@
 import json
 import struct
 
-from ..core.compat import load, stable_order
+from ..core.compat import MICROPYTHON, load, stable_order
 from ..core.tensor import Tensor
 from ..exchange.raw import is_quantized, row_major_bytes
-from .decoding import MAX_HEADER_BYTES
+from .decoding import MAX_HEADER_BYTES, MAX_TENSORS, Malformed, check_json_limits
 from .files import name_of
 from .replacing import write_file
 from .safetensors import DTYPES, METADATA, QUANTIZED
@@ -43,8 +43,11 @@ def save(tensors: "Mapping[str, Tensor] | Tensor", path: "Any", metadata: "Mappi
 
 def _entries(what: str, mapping: "Any", kind: type) -> "list[tuple[str, Any]]":
     if not hasattr(mapping, "items"):
-        raise TypeError(f"save: {what} must be a dict of str to {kind.__name__}, not a {type(mapping).__name__}")
+        hint = "; save its state_dict()" if hasattr(mapping, "state_dict") else ""
+        raise TypeError(f"save: {what} must be a dict of str to {kind.__name__}, not a {type(mapping).__name__}{hint}")
     entries = list(mapping.items())
+    if len(entries) > MAX_TENSORS:
+        raise ValueError(f"save: {what} has {len(entries)} entries, and the limit is {MAX_TENSORS}")
     for key, value in entries:
         if not isinstance(key, str) or not isinstance(value, kind):
             raise TypeError(f"save: {what} must map str to {kind.__name__}, not {key!r} to {type(value).__name__}")
@@ -101,8 +104,13 @@ def _header(stored: "list[tuple[str, Tensor]]", order: "list[int]", metadata: "d
     header: "dict[str, Any]" = {METADATA: metadata} if metadata else {}
     for name, _ in stored:
         header[name] = fields[name]
-    text = json.dumps(header, separators=(",", ":")).encode()
+    options: "dict[str, Any]" = {} if MICROPYTHON else {"ensure_ascii": False, "check_circular": False}
+    text = json.dumps(header, separators=(",", ":"), **options).encode()  # refuses half of a surrogate pair
     text += b" " * (-(8 + len(text)) % _DATA_ALIGNMENT)
     if len(text) > MAX_HEADER_BYTES:
         raise ValueError(f"save: the header would take {len(text)} bytes, and the limit is {MAX_HEADER_BYTES}")
+    try:
+        check_json_limits(text, "the header")
+    except Malformed as error:
+        raise ValueError(f"save: {error}") from None
     return text

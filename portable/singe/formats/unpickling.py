@@ -2,154 +2,195 @@
 
 `pickle.Unpickler` with a `find_class` is not enough for files from strangers: a few bytes can make it
 allocate gigabytes for its memo, overflow the C stack while hashing a key, or set attributes on whatever
-`find_class` returned. Here `pickletools` decodes the opcodes, and no opcode does any of that.
+`find_class` returned. No opcode here does any of that.
 """
 
+import pickle
 import pickletools
-from collections.abc import Callable, Iterable, Mapping
+import struct
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from .containers import MAX_NESTING, Containers, check_shape
 from .decoding import Malformed, brief
 
-MAX_NESTING = 100
+MAX_PICKLE_BYTES = 32_000_000
+MAX_MEMO = 2_000_000
 
-_LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "NONE"}
-_LITERALS |= {"BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8"}
-_FRESH: dict[str, Callable[[], Any]] = {
-    "NEWTRUE": lambda: True,
-    "NEWFALSE": bool,
-    "EMPTY_TUPLE": tuple,
-    "EMPTY_LIST": list,
-    "EMPTY_DICT": dict,
-    "EMPTY_SET": set,
-}
-# How many items an opcode takes from the stack. The others that take any, take all since the last mark.
-_COUNTS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2}
-_SCALARS = (str, bytes, int, float, type(None))
-_MAX_KEY_LENGTH = 64
-
-
-def _key(value: Any) -> Any:
-    """A dict key or set member, of a kind that is quick to hash."""
-    flat = isinstance(value, tuple) and len(value) <= _MAX_KEY_LENGTH
-    if not all(isinstance(item, _SCALARS) for item in (value if flat else (value,))):
-        raise Malformed("a key is neither a string, a number nor a short tuple of those")
-    return value
-
-
-def _set(items: Iterable[Any] = ()) -> set[Any]:
-    return set(map(_key, items))
-
-
-def _dict(items: Any = ()) -> dict[Any, Any]:
-    return {_key(key): value for key, value in (items.items() if isinstance(items, dict) else items)}
-
-
-_CONTAINERS: dict[str, Any] = {
-    "collections.OrderedDict": _dict,
-    "collections.Counter": _dict,
-    "_codecs.encode": lambda text, encoding: str.encode(text, "latin1"),  # how protocol 2 spells bytes
-    "builtins.set": _set,
-    "builtins.bytes": lambda: b"",
-    "builtins.complex": complex,
-}
+_OPCODES = {ord(opcode.code): opcode.name for opcode in pickletools.opcodes}
 
 
 class _Machine:
-    def __init__(self, admitted: Mapping[str, Any], persistent: Callable[[Any], Any], budget: int) -> None:
-        self.admitted = _CONTAINERS | dict(admitted)
+    """Each method runs some opcodes. It gets the number that follows the opcode, or a constant of the table's."""
+
+    def __init__(self, data: bytes, admitted: Mapping[str, Any], persistent: Callable[[Any], Any]) -> None:
+        self.data, self.position = data, 0
+        self.containers = Containers(len(data))
+        self.admitted = self.containers.constructors() | dict(admitted)
         self.persistent = persistent
-        self.budget = budget  # of items that calls may copy: the memo could feed them one long list forever
         self.stack: list[Any] = []
         self.below_marks: list[list[Any]] = []
         self.memo: dict[int, Any] = {}
 
+    def run(self) -> Any:
+        data, stop = self.data, pickle.STOP[0]
+        while (code := data[self.position]) != stop:
+            if code not in _STEPS:
+                name = _OPCODES.get(code, code)
+                raise Malformed(f"the pickle uses the opcode {name}, which tensors and plain containers do not need")
+            step, argument, size = _STEPS[code]
+            if size:
+                (argument,) = argument(data, self.position + 1)
+            self.position += 1 + size
+            step(self, argument)
+        (value,) = self.stack
+        return value
+
+    def following(self, count: int) -> bytes:
+        self.position += count
+        return self.data[self.position - count : self.position]  # if this is short, so is the next opcode
+
     def take(self, count: "int | None") -> list[Any]:
+        """Items from the stack: with None, all since the last mark."""
         if count is None:
             items, self.stack = self.stack, self.below_marks.pop()
             return items
-        return [self.stack.pop() for _ in range(count)][::-1]
+        if count > len(self.stack):
+            raise IndexError("the stack is empty")
+        items = self.stack[len(self.stack) - count :]
+        del self.stack[len(self.stack) - count :]
+        return items
 
-    def find(self, name: str) -> Any:
-        if name not in self.admitted:
-            raise Malformed(f"the pickle refers to {brief(name)}, but only tensors and plain containers are loaded")
-        return self.admitted[name]
+    def ignore(self, _: Any) -> None:
+        pass
 
-    def call(self, function: Any, arguments: Any) -> Any:
+    def push(self, value: Any) -> None:
+        self.stack.append(value)
+
+    def push_text(self, count: int) -> None:
+        self.stack.append(self.following(count).decode("utf-8", "surrogatepass"))
+
+    def push_bytes(self, count: int) -> None:
+        self.stack.append(self.following(count))
+
+    def push_bytearray(self, count: int) -> None:
+        self.stack.append(bytearray(self.following(count)))
+
+    def push_integer(self, count: int) -> None:
+        self.stack.append(int.from_bytes(self.following(count), "little", signed=True))
+
+    def push_empty(self, kind: type) -> None:
+        self.containers.count_one()
+        self.stack.append(kind())
+
+    def remember(self, index: "int | None") -> None:
+        size = len(self.memo)
+        if index is not None and index > size:  # picklers count up, and scattered numbers could be made to collide
+            raise ValueError(f"its memo skips to entry {index}")
+        if size >= MAX_MEMO:
+            raise Malformed(f"the pickle's memo has more than {MAX_MEMO} entries")
+        self.memo[size if index is None else index] = self.stack[-1]
+
+    def recall(self, index: int) -> None:
+        self.stack.append(self.memo[index])
+
+    def mark(self, _: None) -> None:
+        if len(self.below_marks) > 2 * MAX_NESTING:
+            raise Malformed(f"the pickle's containers are nested more than {MAX_NESTING} deep")
+        self.below_marks.append(self.stack)
+        self.stack = []
+
+    def make_tuple(self, count: "int | None") -> None:
+        self.containers.count_one()
+        items = tuple(self.take(count))
+        self.stack.append(items)
+
+    def append(self, count: "int | None") -> None:
+        items = self.take(count)
+        list.extend(self.stack[-1], items)
+
+    def set_items(self, count: "int | None") -> None:
+        items = self.take(count)
+        if len(items) % 2:
+            raise ValueError("a key has no value")
+        dict.update(self.stack[-1], zip(map(self.containers.key, items[::2]), items[1::2]))
+
+    def add_items(self, _: None) -> None:
+        items = self.take(None)
+        set.update(self.stack[-1], map(self.containers.key, items))
+
+    def find(self, on_stack: bool) -> None:
+        module, name = self.take(2) if on_stack else (self.line(), self.line())
+        full = ".".join(["builtins" if isinstance(module, str) and module == "__builtin__" else module, name])
+        if full not in self.admitted:
+            raise Malformed(f"the pickle refers to {brief(full)}, but only tensors and plain containers are loaded")
+        self.stack.append(self.admitted[full])
+
+    def line(self) -> str:
+        return self.following(self.data.index(b"\n", self.position) + 1 - self.position)[:-1].decode()
+
+    def call(self, _: None) -> None:
+        function, arguments = self.take(2)
         if not callable(function) or not isinstance(arguments, tuple):
             raise Malformed("the pickle has a call that is not of a function on a tuple")
-        if function in _CONTAINERS.values():
-            self.budget -= sum(
-                len(item) for item in arguments if isinstance(item, (str, bytes, tuple, list, dict, set))
-            )
-            if self.budget < 0:
-                raise Malformed("the pickle expands to more items than it has bytes")
-        return function(*arguments)
+        self.containers.count_one()
+        self.stack.append(function(*arguments))
 
-    def step(self, name: str, argument: Any) -> None:
-        if name in _LITERALS:
-            self.stack.append(argument)
-        elif name in _FRESH:
-            self.stack.append(_FRESH[name]())
-        elif name in ("BINPUT", "LONG_BINPUT", "MEMOIZE"):
-            self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
-        elif name in ("BINGET", "LONG_BINGET"):
-            self.stack.append(self.memo[argument])
-        elif name == "MARK":
-            self.below_marks.append(self.stack)
-            self.stack = []
-        elif name not in ("PROTO", "FRAME", "STOP"):
-            self.combine(name, argument)
+    def fetch(self, _: None) -> None:
+        self.stack.append(self.persistent(self.stack.pop()))
 
-    def combine(self, name: str, argument: Any) -> None:
-        if name.startswith("TUPLE"):
-            result: Any = tuple(self.take(_COUNTS.get(name)))
-        elif name.startswith("APPEND"):
-            items, result = self.take(_COUNTS.get(name)), self.stack.pop()
-            list.extend(result, items)
-        elif name.startswith("SETITEM"):
-            items, result = self.take(_COUNTS.get(name)), self.stack.pop()
-            dict.update(result, _dict(zip(items[::2], items[1::2])))
-        elif name == "ADDITEMS":
-            items, result = self.take(None), self.stack.pop()
-            set.update(result, _set(items))
-        elif name == "GLOBAL":
-            result = self.find(argument.replace("__builtin__ ", "builtins ").replace(" ", "."))
-        elif name == "STACK_GLOBAL":
-            result = self.find(".".join(self.take(2)))
-        elif name == "REDUCE":
-            result = self.call(*self.take(2))
-        elif name == "BINPERSID":
-            result = self.persistent(self.stack.pop())
-        elif name == "BUILD" and isinstance(self.stack[-2], dict):
-            result, _ = self.take(2)  # an OrderedDict's attributes, such as a state dict's `_metadata`
-        else:
-            raise Malformed(f"the pickle uses the opcode {name}, which tensors and plain containers do not need")
-        self.stack.append(result)
+    def build(self, _: None) -> None:
+        self.stack.pop()  # an OrderedDict's attributes, such as a state dict's `_metadata`
+        if not isinstance(self.stack[-1], dict):
+            raise Malformed("the pickle uses the opcode BUILD on something other than a dict")
 
 
-def _check_nesting(value: Any, heights: dict[int, int], room: int) -> int:
-    """The height of a value, so that its users can recurse over it. A cycle has none."""
-    if not isinstance(value, (tuple, list, dict)):
-        return 0
-    if id(value) not in heights and room:
-        items = value.values() if isinstance(value, dict) else value
-        heights[id(value)] = 1 + max((_check_nesting(item, heights, room - 1) for item in items), default=0)
-    if heights.get(id(value), 1) > room:
-        raise Malformed(f"the pickle's containers are nested more than {MAX_NESTING} deep")
-    return heights[id(value)]
+def _steps() -> dict[int, tuple[Any, Any, int]]:
+    """By opcode: the method, its constant or what unpacks its number, and that number's size."""
+    m = _Machine
+    with_numbers = {
+        m.ignore: {"PROTO": "B", "FRAME": "<Q"},
+        m.push: {"BININT1": "B", "BININT2": "<H", "BININT": "<i", "BINFLOAT": ">d"},
+        m.push_integer: {"LONG1": "B", "LONG4": "<I"},
+        m.push_text: {"SHORT_BINUNICODE": "B", "BINUNICODE": "<I", "SHORT_BINSTRING": "B", "BINSTRING": "<I"},
+        m.push_bytes: {"SHORT_BINBYTES": "B", "BINBYTES": "<I"},
+        m.push_bytearray: {"BYTEARRAY8": "<Q"},
+        m.remember: {"BINPUT": "B", "LONG_BINPUT": "<I"},
+        m.recall: {"BINGET": "B", "LONG_BINGET": "<I"},
+    }
+    with_constants: dict[Any, dict[str, Any]] = {
+        m.push: {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()},
+        m.push_empty: {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set},
+        m.remember: {"MEMOIZE": None},
+        m.mark: {"MARK": None},
+        m.make_tuple: {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "TUPLE": None},
+        m.append: {"APPEND": 1, "APPENDS": None},
+        m.set_items: {"SETITEM": 2, "SETITEMS": None},
+        m.add_items: {"ADDITEMS": None},
+        m.find: {"GLOBAL": False, "STACK_GLOBAL": True},
+        m.call: {"REDUCE": None},
+        m.fetch: {"BINPERSID": None},
+        m.build: {"BUILD": None},
+    }
+    steps: dict[str, tuple[Any, Any, int]] = {}
+    for step, codes in with_numbers.items():
+        steps |= {name: (step, struct.Struct(code).unpack_from, struct.calcsize(code)) for name, code in codes.items()}
+    for step, constants in with_constants.items():
+        steps |= {name: (step, constant, 0) for name, constant in constants.items()}
+    return {code: steps[name] for code, name in _OPCODES.items() if name in steps}
+
+
+_STEPS = _steps()
 
 
 def unpickle(data: bytes, admitted: Mapping[str, Any], persistent: Callable[[Any], Any]) -> Any:
     """The value of a pickle of protocol 2 or later. `admitted` stands in for the globals that it may name."""
-    machine = _Machine(admitted, persistent, len(data))
+    machine = _Machine(data, admitted, persistent)
     try:
-        for opcode, argument, _ in pickletools.genops(data):
-            machine.step(opcode.name, argument)
-        (value,) = machine.stack
+        value = machine.run()
     except Malformed:
         raise
-    except (LookupError, OverflowError, TypeError, ValueError) as error:
-        raise Malformed(f"the pickle is damaged: {brief(error)}") from None
-    _check_nesting(value, {}, MAX_NESTING)
+    except (LookupError, OverflowError, TypeError, ValueError, struct.error) as error:
+        raise Malformed(f"the pickle is damaged before byte {machine.position}: {brief(str(error))}") from None
+    check_shape(value, len(data))
     return value

@@ -4,7 +4,7 @@ from ..core.arguments import tensor_of
 from ..core.dispatch import planned
 from ..core.dtypes import widened
 from .contraction import Contraction, Rearrangement
-from .einsum_equation import parse
+from .einsum_equation import occurrences, parse
 from .einsum_order import contraction_order
 from .maps import common
 from .products import MATMUL
@@ -36,7 +36,7 @@ def _among(index: str, terms: "Sequence[Term]") -> bool:
 class _Preparation:
     """What one operand needs first: diagonals for its repeated indices, and a sum over those that it alone has."""
 
-    def __init__(self, shape: "Shape", term: "Term", elsewhere: "Sequence[Term]") -> None:
+    def __init__(self, shape: "Shape", term: "Term", users: "dict[str, int]") -> None:
         self.shape = tuple([size for size in shape if size != 1])
         self.diagonals = []
         term = list(term)
@@ -46,7 +46,7 @@ class _Preparation:
                 second = term.index(index, first + 1)
                 self.diagonals.append((first, second))
                 term = term[:first] + term[first + 1 : second] + term[second + 1 :] + [index]
-        self.term = [index for index in term if _among(index, elsewhere)]
+        self.term = [index for index in term if users[index] > 1]
         self.summed = _axes(term, [index for index in term if index not in self.term])
         self.is_needed = self.shape != shape or bool(self.diagonals or self.summed)
 
@@ -67,14 +67,13 @@ class _Recipe:
         # An axis of size 1 broadcasts, which is the same as not being there.
         terms = [[index for index, size in zip(term, shape) if size != 1] for term, shape in zip(terms, shapes)]
         output = [index for index in output if sizes[index] != 1]
-        preparations = [
-            _Preparation(shape, terms[number], terms[:number] + terms[number + 1 :] + [output])
-            for number, shape in enumerate(shapes)
-        ]
+        users = occurrences([set(term) for term in terms + [output]])
+        preparations = [_Preparation(shape, term, users) for shape, term in zip(shapes, terms)]
         terms = [preparation.term for preparation in preparations]
 
         indices = sorted(sizes)
-        masks = [sum([1 << bit for bit in _axes(indices, term)]) for term in terms + [output]]
+        bits = {index: bit for bit, index in enumerate(indices)}
+        masks = [sum([1 << bits[index] for index in term]) for term in terms + [output]]
         self.steps: "list[tuple[int, int, Contraction]]" = []
         for first, second in contraction_order(masks[:-1], masks[-1], [sizes[index] for index in indices]):
             a, b = terms[first], terms[second]

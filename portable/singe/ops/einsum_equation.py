@@ -1,19 +1,28 @@
 """Reading an einsum's equation, and checking it against the shapes of the operands."""
 
+from ..core.layout import MAX_RANK
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from ..core.strides import Shape
 
     # An index for each axis: a letter, or "...[-1]" for the last axis under an ellipsis, and so on.
     Term = list[str]
 
+MAX_OPERANDS = 256
+MAX_CHARACTERS = 65_536
+
 _ELLIPSIS = "..."
 
 
 def parse(equation: str, shapes: "Sequence[Shape]") -> "tuple[list[Term], Term, dict[str, int]]":
     """The indices of each operand, those of the output, and the size of each index."""
+    if len(equation) > MAX_CHARACTERS:
+        raise ValueError(f"einsum: the equation has {len(equation)} characters, and the limit is {MAX_CHARACTERS}")
+    if len(shapes) > MAX_OPERANDS:
+        raise ValueError(f"einsum: there are {len(shapes)} operands, and the limit is {MAX_OPERANDS}")
     try:
         sides = "".join(equation.split()).split("->")
         if len(sides) > 2:
@@ -66,9 +75,18 @@ def _sizes(terms: "list[Term]", shapes: "Sequence[Shape]") -> "dict[str, int]":
     return sizes
 
 
+def occurrences(terms: "Sequence[Iterable[str]]") -> "dict[str, int]":
+    """How often each index occurs."""
+    counts: "dict[str, int]" = {}
+    for term in terms:
+        for index in term:
+            counts[index] = counts.get(index, 0) + 1
+    return counts
+
+
 def _implicit_output(terms: "list[Term]") -> str:
-    letters = [index for term in terms for index in term if index.isalpha()]
-    return _ELLIPSIS + "".join(sorted([letter for letter in letters if letters.count(letter) == 1]))
+    lone = [index for index, count in occurrences(terms).items() if count == 1 and index.isalpha()]
+    return _ELLIPSIS + "".join(sorted(lone))
 
 
 def _output_term(text: str, sizes: "dict[str, int]") -> "Term":
@@ -77,6 +95,8 @@ def _output_term(text: str, sizes: "dict[str, int]") -> "Term":
     if hidden and len(parts) == 1:
         raise ValueError(f"the output has no ellipsis for the {hidden} axes that the operands' ellipses cover")
     term = _expanded(parts, hidden)
+    if len(term) > MAX_RANK:
+        raise ValueError(f"the output has {len(term)} axes, and the limit is {MAX_RANK}")
     for index in term:
         if index not in sizes:
             raise ValueError(f"output index {index!r} is in no operand")

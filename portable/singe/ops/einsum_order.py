@@ -67,20 +67,30 @@ def _optimal(operands: "Sequence[int]", output: int, volumes: _Volumes) -> "Orde
 
 
 def _greedy(operands: "Sequence[int]", output: int, volumes: _Volumes) -> "Order":
-    """Always contracts the pair that frees the most memory, and takes outer products last."""
-    live = list(enumerate(operands))
+    """Always contracts the pair that frees the most memory, and takes outer products last.
+
+    Contracting one pair changes nothing for the others, so each is weighed once.
+    """
+    live = dict(enumerate(operands))
+    choices: "dict[int, list[tuple[bool, int, int, int, int, int]]]" = {}  # with earlier operands, the best last
     order: "Order" = []
     while len(live) > 1:
         once = twice = thrice = 0
-        for _, indices in live:
+        for indices in live.values():
             once, twice, thrice = once | indices, twice | (once & indices), thrice | (twice & indices)
-        choices = []
-        for position, (first, a) in enumerate(live):
-            for second, b in live[position + 1 :]:
-                if a & b or not twice:
-                    result = (a ^ b) | (a & b & (output | thrice))
-                    choices.append((volumes[result] - volumes[a] - volumes[b], volumes[a | b], first, second, result))
-        first, second, result = min(choices)[2:]
-        live = [entry for entry in live if entry[0] not in (first, second)] + [(len(operands) + len(order), result)]
+        for second, b in live.items():
+            if second not in choices:
+                choices[second] = []
+                for first, a in live.items():
+                    if first < second:
+                        result = (a ^ b) | (a & b & (output | thrice))
+                        growth = volumes[result] - volumes[a] - volumes[b]
+                        choices[second].append((not a & b, growth, volumes[a | b], first, second, result))
+                choices[second].sort(reverse=True)
+            while choices[second] and choices[second][-1][3] not in live:
+                choices[second].pop()
+        first, second, result = min([pairs[-1] for pairs in choices.values() if pairs])[3:]
+        del live[first], live[second], choices[first], choices[second]
+        live[len(operands) + len(order)] = result
         order.append((first, second))
     return order

@@ -35,15 +35,12 @@ def save_checkpoint(
 
 
 def _read(path: "Any") -> "dict[str, Any]":
-    formats = load("formats")
-    source = path.read() if hasattr(path, "read") else path  # it is read twice
-    metadata = formats.load_metadata(source)
+    tensors, metadata = load("formats.choice").load_contents("load_checkpoint", path)
     version = metadata.get(_VERSION_KEY)
     if version is None:
         raise ValueError("load_checkpoint: the file is not a checkpoint; read plain weights with singe.load")
     if version != _VERSION:
         raise ValueError(f"load_checkpoint: the file has format {version!r}, but this singe reads {_VERSION!r}")
-    tensors = formats.load(source)
     parts: "dict[str, Any]" = load("formats.nests").decode(metadata.get(_STATE_KEY, ""), tensors)
     if "model" in parts:
         parts["model"] = {key[len(_MODEL) :]: tensors[key] for key in tensors if key.startswith(_MODEL)}
