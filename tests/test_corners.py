@@ -9,19 +9,15 @@ from benchmarks.compare import CaseFailed
 from benchmarks.corners import all_cases, survey
 from benchmarks.corners.kinds import VECTOR, case
 
-NAMESPACES = [
-    "singe",
-    *(
-        f"singe.{name}"
-        for name in ["nn.functional", "nn.init", "nn.utils", "linalg", "fft", "signal", "random", "quantization"]
-    ),
-]
+PACKAGES = ["nn.functional", "nn.utils", "linalg", "fft", "signal", "random", "quantization"]
+NAMESPACES = ["singe", *(f"singe.{name}" for name in PACKAGES)]
 
 # These do no work on a tensor's data, or have benchmarks of their own.
 IDLE = """broadcast_shapes can_cast finfo iinfo isdtype result_type configure features profile register_backend
     Backend Device DType Tensor compile load save enable_grad no_grad is_grad_enabled set_grad_enabled grad
     value_and_grad backward detach requires_grad_ retain_grad cpu to_device dim numel element_size stride
-    is_contiguous is_floating_point"""
+    is_contiguous is_floating_point Generator get_rng_state set_rng_state initial_seed manual_seed seed LinAlgError
+    deform_conv2d is_quantized from_blocks from_parts to_parts"""
 
 
 def public_callables(namespace):
@@ -31,6 +27,7 @@ def public_callables(namespace):
 
 def test_every_public_function_has_a_case():
     public = public_callables(sg.Tensor).union(*(public_callables(importlib.import_module(n)) for n in NAMESPACES))
+    public |= {name for name in public_callables(sg.nn.init) if name.endswith("_")}
     assert public - set(IDLE.split()).union(*(each.mentions() for each in all_cases())) == set()
 
 

@@ -59,4 +59,4 @@ def functional(label, *arguments, learned=1, tolerance=2e-4, **keywords):
     def function(xp, *given):
         return getattr(xp.nn.functional, name)(*given, **keywords)
 
-    return differentiable(label, function, *arguments, learned=learned, tolerance=tolerance)
+    return differentiable("F." + label, function, *arguments, learned=learned, tolerance=tolerance)

@@ -88,11 +88,11 @@ static int sample_bilinear(const void *params, char *const *operands, int thread
     return sg_run_tasks(p->images * tasks_per_image(p), threads, sample_bilinear_task, p, operands);
 }
 
-/* Adds `weight` times a point's gradient to that of a pixel, and returns the weight's. A pixel much narrower than a
- * vector goes by elements, since a masked store would hold up the load of its neighbour. */
+/* Adds `weight` times a point's gradient to that of a pixel, and returns the weight's. A pixel of a few channels goes
+ * by elements, since a masked store would hold up the load of its neighbour. */
 INLINE element spread_over_pixel(const element *g, const element *pixel, element *to_pixel, element weight,
                                  int64_t channels) {
-    if (4 * channels <= LANES) {
+    if (channels < 4) {
         element total = 0;
         for (int64_t i = 0; i < channels; i++) {
             STAY_SCALAR;

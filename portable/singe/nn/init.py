@@ -224,7 +224,7 @@ def sparse_(tensor: "Tensor", sparsity: float, std: float = 0.01, generator: "So
     blanks = math.ceil(sparsity * rows)
 
     def sample(shape: "Shape", dtype: "Any", **how: "Any") -> "Tensor":
-        shuffled = _random.rand(shape[::-1], **how).argsort().T
+        shuffled = _random.rand(shape[1], shape[0], **how).argsort().T
         return where(shuffled < blanks, 0, _random.normal(0.0, std, shape, dtype=dtype, **how))
 
     return _sampled("sparse_", tensor, generator, sample, 2)

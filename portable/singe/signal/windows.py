@@ -12,6 +12,7 @@ from ..ops.maps import constant
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ..core.dispatch import Tensors
@@ -24,7 +25,7 @@ _NEGLIGIBLE = 40  # a term of exp(-40) does not change a float64 sum that starts
 
 
 # Each window is a polynomial in one of these functions of the distance from its middle, which is 1 at the ends.
-_BASES = {
+_BASES: "dict[str, Callable[[Tensor], Tensor]]" = {
     "line": lambda distance: 1 - distance,
     "parabola": lambda distance: 1 - distance * distance,
     "cosine": lambda distance: sin((distance - 0.5) * math.pi),  # exact at 0 and ±1
@@ -35,9 +36,9 @@ def _profile(inputs: "Tensors", basis: str, terms: "tuple[float, ...]", dtype: "
     points, end = inputs
     x = _BASES[basis](abs(2 * points.astype(end.dtype) - end) / end)
     total = x * 0 + terms[-1]
-    for term in terms[-2::-1]:
+    for term in reversed(terms[:-1]):
         total = total * x + term
-    return total.astype(dtype, copy=False)  # type: ignore[no-any-return]
+    return total.astype(dtype, copy=False)
 
 
 # Inputs: the points' indices, and the index at which the window ends.

@@ -105,7 +105,7 @@ def _infer(layouts: "Layouts", cell: str, reverse: bool) -> "Any":
 
 
 def _unwound(inputs: "Tensors", cell: str, reverse: bool) -> "Tensors":
-    g, from_inputs, from_hidden, earlier = [inputs[i].unbind(0)[:: -1 if reverse else 1] for i in (0, 1, 2, 4)]
+    g, from_inputs, from_hidden, earlier = [list(inputs[i].unbind(0))[:: -1 if reverse else 1] for i in (0, 1, 2, 4)]
     arguments, memory = [], inputs[5:6]
     for from_input, recalled, output in zip(from_inputs, from_hidden, earlier):
         arguments.append((from_input, recalled, (output,) + memory))
@@ -116,7 +116,7 @@ def _unwound(inputs: "Tensors", cell: str, reverse: bool) -> "Tensors":
         to_output = grads[1] @ inputs[3] + grads[2] if cell == "gru" else grads[1] @ inputs[3]
         to_memory = to_memory and grads[2:]
         to_projections.append(grads[: 1 + (cell == "gru")])
-    joined = [stack(parts if reverse else parts[::-1]) for parts in zip(*to_projections)]
+    joined = [stack(parts if reverse else list(parts)[::-1]) for parts in zip(*to_projections)]
     return tuple(joined) + (to_output,) + to_memory
 
 

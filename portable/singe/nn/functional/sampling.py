@@ -110,7 +110,7 @@ BLEND_BACKWARD = Op(
 # Pixels (N, pixels, C), summed by the indices and weights (N, T, P) to give (N, P, C). A negative index reads zeros.
 BLEND = Op(
     "blend",
-    lambda layouts: layouts[0].result(layouts[2].shape[::2] + layouts[0].shape[2:]),
+    lambda layouts: layouts[0].result((layouts[0].shape[0], layouts[2].shape[2], layouts[0].shape[2])),
     decompose=_blend,
     gradient=joint("x0:", _blend_gradient),
 )
