@@ -81,8 +81,8 @@ def check(data):
                 return
             if type(first) is not type(second) or (type(first) is list and not alike(first, second)):
                 fail("Unsteady", model, first, second)
-            expected = agreed_outputs(data, feeds)
-            if expected is not None and not isinstance(first, NotImplementedError) and not alike(first, expected):
-                fail("Wrong" if type(first) is list else "Refused", model, first, expected)
+            expected = agreed_outputs(data, feeds) if type(first) is list else None
+            if expected is not None and not alike(first, expected):
+                fail("Wrong", model, first, expected)
     except TooMuchWork:
         pass

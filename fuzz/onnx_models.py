@@ -33,11 +33,16 @@ def _standard_models():
 
 
 def _own_models():
-    from tests import test_onnx_files, test_onnx_graphs, test_onnx_operators
+    from benchmarks.onnx_shapes import SHAPES
+    from tests import test_onnx_encoding, test_onnx_files, test_onnx_graphs, test_onnx_limits, test_onnx_operators
     from tests.onnx_models import model, one_node
+    from tests.test_onnx_quantized import WINDOWS, decoded_conv
 
     yield from (test_onnx_files.dense(), test_onnx_files.doubling(2), test_onnx_graphs.convnet())
-    yield model(test_onnx_files.nested(2))
+    yield from (model(test_onnx_files.nested(2)), test_onnx_limits.doubling_through_attributes(1))
+    yield from (test_onnx_encoding.sparse([1]), test_onnx_encoding.sparse([[1, 2]]))
+    yield from (decoded_conv(*window)[0] for window in WINDOWS)
+    yield from (onnx.load_from_string(make(5)) for name, make in SHAPES.items() if name != "long names")
     for case in test_onnx_operators.STANDARD + test_onnx_operators.FUSED:
         kind, opset, arrays, attrs = case.values
         yield one_node(kind, opset, *arrays, **attrs)[0]

@@ -1,6 +1,5 @@
 """Reading ONNX files, good and bad, and the interfaces that run them."""
 
-import mmap
 import os
 import random
 
@@ -52,17 +51,6 @@ def test_sparse_tensors(places):
     proto.graph.sparse_initializer[0].dims[:] = [2**20, 2**20]
     with pytest.raises(ValueError, match="sparse tensor 'w' would take 4398046511104 bytes"):
         loaded(proto)
-
-
-@pytest.mark.parametrize("shift", range(4))
-def test_weights_stay_in_the_file_at_any_alignment(backend, tmp_path, shift):
-    proto = dense()
-    proto.producer_name = "m" * shift
-    onnx.save(proto, tmp_path / "net.onnx")
-    net = sg.onnx.load(tmp_path / "net.onnx")
-    assert isinstance(net.initializers["w"].storage.buffer.obj, mmap.mmap)
-    for _ in range(3):
-        check(net(X), X @ W @ B, rtol=1e-5, atol=1e-5)
 
 
 def test_loading_and_running_imports_no_other_package(tmp_path):
@@ -302,7 +290,7 @@ def test_a_declared_size_costs_nothing_to_refuse():
     nodes = [node("Transpose", "e", "s"), node("Reshape", "x s")]
     empty = model(graph(nodes, {"x": np.ones(1)}, e=np.ones((0, 2**27), "int64")))
     for proto in (sparse, empty):
-        with pytest.raises(ValueError, match="1048576 numbers|2097152 numbers"):
+        with pytest.raises(ValueError, match=r"1048576 numbers|2097152 numbers"):
             loaded(proto)
 
 

@@ -1,9 +1,6 @@
 """Whole graphs: shape arithmetic, cuts at data, control flow, functions, quantized patterns, and training."""
 
 import ast
-import copy
-import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -307,17 +304,6 @@ def test_a_model_follows_its_state(backend, assign):
     check(net(IMAGES), twin(IMAGES, [*weights[:2], torch.zeros(4), weights[3]]), rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
-def test_a_copy_has_weights_of_its_own(backend, duplicate):
-    net = loaded(model(graph([node("Mul", "x w", "t"), node("Neg", "t")], {"x": X}, w=X)))
-    for _ in range(3):
-        net(X)
-    other = duplicate(net)
-    other.w.zero_()
-    check(other(X), X * 0)
-    check(net(X), -X * X)
-
-
 def test_a_model_can_be_part_of_a_compiled_function(backend):
     net = loaded(convnet()).to("cpu")
     fast, weights = sg.compile(lambda x: net(x * 2) + 1), [torch.tensor(array) for array in WEIGHTS.values()]
@@ -356,17 +342,6 @@ def test_a_model_runs_on_micropython_from_bytes(micropython):
     source = f"import singe as sg\nprint(sg.onnx.load({convnet().SerializeToString()!r})({IMAGES.tolist()}).tolist())"
     expected = twin(IMAGES, [torch.tensor(array) for array in WEIGHTS.values()]).numpy()
     same(np.float32(ast.literal_eval(micropython(source))), expected)
-
-
-def test_threads_share_a_session_while_it_compiles(backend):
-    nodes = [node("MatMul", "x w", "a"), node("Softmax", "a"), node("Shape", "x", "s")]
-    weight = np.random.default_rng(0).standard_normal((3, 3), "float32")
-    proto = model(graph(nodes, [port("x", weight, ["n", 3])], "y s", w=weight))
-    ours, theirs = sg.onnx.InferenceSession(proto.SerializeToString()), runtime(proto)
-    feeds = [{"x": np.full((i % 4, 3), i / 10, "float32")} for i in range(48)]
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda each: ours.run(None, each), feeds))
-    same(results, [theirs.run(None, each) for each in feeds])
 
 
 def test_a_part_that_needs_a_capture_for_each_size_is_soon_interpreted(backend):

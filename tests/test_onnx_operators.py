@@ -99,6 +99,8 @@ STANDARD = [
     ),
     case("RoiAlign", 10, IMAGE, REGIONS, [0, 1, 1], output_height=2, output_width=3),
     case("MaxRoiPool", 7, IMAGE, np.insert(REGIONS, 0, 1, 1), pooled_shape=[2, 3]),
+    case("Hardmax", 7, normal(2, 3, 0)),
+    case("DepthToSpace", 13, normal(0, 8, 2, 3), blocksize=2),
     case("NonZero", 9, CUBE > 0),
     case("OneHot", 11, [-4, -1, 0, 3], 3, f32(2, 5), axis=0),
     recurrent("RNN", 1, activations=["LeakyRelu"], activation_alpha=[0.3]),

@@ -60,5 +60,5 @@ def _compiled(interpret: "Interpret", weights: "tuple[Tensor, ...]", steered: bo
         return interpret(inputs[1:], [Host(*each) for each in inputs[0]]) if steered else interpret(inputs, ())
 
     options = load("graph.compiling").Options(dynamic, None, False, False, False)
-    options.hurried = not dynamic
+    options.hurried, options.varies = not dynamic, dynamic
     return load("graph.function").Compiled(onnx_model, options)

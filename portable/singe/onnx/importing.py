@@ -81,6 +81,7 @@ class Importer:
         self.operators: "dict[str, int]" = {}
         self.unsupported: "set[str]" = set()
         self._narrow: "dict[str, int]" = {}  # the types of the constants that were widened to bytes
+        self._small: "dict[Any, Message]" = {}
         self._taken = {""}
         self.graph = self._graph(model["graph"], _Scope(None, opsets_of(model), None, 0))
 
@@ -152,13 +153,21 @@ class Importer:
             raise Malformed(f"the Constant node for {brief(outputs)} must have one attribute and one output")
         message, field = attributes[0], _field_of(attributes[0])
         if field in ("tensor", "sparse"):
-            self._store(outputs[0], message.get(field, {}))
+            self._store(outputs[0], self._first_like(message.get(field, {})))
         elif field in ("int", "ints", "float", "floats"):
             if "constant" not in message:
                 message["constant"] = find("Constant").run(**{"value_" + field: self._plain(message, field)})
             self.constants[outputs[0]] = message["constant"]
         else:
             self.unsupported.add(f"Constant of {field or 'an unknown type'}")
+
+    def _first_like(self, tensor: "Message") -> "Message":
+        """Exporters repeat small constants. As one tensor they are read once, and what follows from them is shared."""
+        start, end = tensor.get("raw", (0, 0))
+        if not 0 < end - start <= SMALL or "location" in tensor:
+            return tensor
+        key = [bytes(contents(self.source.data, tensor.get(field))) for field in ("raw", "shape")]
+        return self._small.setdefault((tensor.get("type"), key[0], key[1]), tensor)
 
     def _inlined(
         self, function: "Message", inputs: "list[str]", outputs: "list[str]", attrs: "Attributes", caller: _Scope

@@ -212,7 +212,7 @@ class _Body:
 
 def _steps(graph: "Graph", constants: Constants) -> "list[_Step]":
     nodes = graph.nodes
-    if any(node.kind in ("DequantizeLinear", "MatMulInteger") for node in nodes):
+    if any(node.kind in ("ConvInteger", "DequantizeLinear", "MatMulInteger", "QLinearConv") for node in nodes):
         nodes = load("onnx.rewrites").with_integer_products(graph, constants)
 
     computable: "set[str]" = set()  # on the host

@@ -40,9 +40,11 @@ class Weights:
     def give_to(self, module: "Module", runs: bool) -> None:
         """Make members of the initializers, but for those that a plan reads once and for all."""
         constants = Constants(self.stored, self.initializers, CPU)
+        tied: "dict[Any, Tensor]" = {}  # those that name the same bytes are one tensor, in a copy too
         for name in self.initializers:
-            if constants.is_weight(name):
-                self.stored[name] = Parameter(self.stored[name], requires_grad=False)
+            x = self.stored[name]
+            x = Parameter(x, requires_grad=False) if constants.is_weight(name) else x
+            self.stored[name] = tied.setdefault((id(x.storage), x.shape, x.dtype), x)
         plan = Plan(self.graph, constants) if runs else None
         for name in self.initializers:
             if name not in constants.fixed:

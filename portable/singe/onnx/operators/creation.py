@@ -69,7 +69,7 @@ def eye_like(x: "Tensor", *, dtype: int = 0, k: int = 0) -> "Value":
 def _drawn(name: str, shape: "Sequence[int]", dtype: "DType", device: "Device", seed: "float | None") -> "Value":
     """With a seed, every run draws the same numbers."""
     generator = None if seed is None else sg.Generator().manual_seed(int(seed) % 2**64)
-    return getattr(sg, name)(tuple(sizes(shape)), generator=generator, dtype=dtype, device=device)
+    return getattr(sg, name)(tuple(sizes(list(shape))), generator=generator, dtype=dtype, device=device)
 
 
 def _uniform(

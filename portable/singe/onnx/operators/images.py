@@ -47,6 +47,18 @@ def conv(x: "Tensor", weight: "Tensor", bias: "Maybe" = None, *, group: int = 1,
     return apply(load("nn.functional.convolution").CONV, inputs, _window(x, weight.shape[2:], attrs) + (group,))
 
 
+def patches(x: "Tensor", filters: "Shape", fill: "Any", attrs: "dict[str, Any]") -> "Tensor":
+    """What a filter covers at each of its places, as a last axis in which the channels vary fastest."""
+    kernel, rank = filters[2:], x.ndim - 2
+    steps, sides, gaps = _window(x, kernel, attrs)
+    if x.shape[1] != filters[1]:
+        raise ValueError(f"filters of shape {filters} do not fit an input of shape {x.shape}")
+    x = sg.moveaxis(bordered(sg.moveaxis(x, 1, -1), ((0, 0),) + sides + ((0, 0),), value=fill).contiguous(), -1, 1)
+    windows = sg.moveaxis(Windows("conv", x.shape[2:], kernel, steps, ((0, 0),) * rank, gaps).of(x), 1, -1)
+    rows: "Tensor" = windows.flatten(1 + rank)
+    return rows
+
+
 @operator("ConvTranspose", keywords=WINDOW)
 def conv_transpose(
     x: "Tensor",

@@ -95,7 +95,7 @@ def hardmax(x: "Tensor", *, axis: "int | None" = None, opset: int) -> "Value":
         places = along(sg.arange(x.shape[axis], device=x.device), axis, x.ndim)
         return like(x.argmax(axis, keepdims=True) == places, x)
 
-    return load("onnx.operators.reductions").across(mark, x, axis, opset)
+    return load("onnx.operators.reductions").across(mark, x, axis, opset) if x.size else x
 
 
 @operator("NonZero", eager=True)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ...core.tensor import Tensor
     from . import Maybe, Value
 
+_FEW_CHANNELS = 8
+
 
 @operator(f"QuantizeLinear {MICROSOFT}QuantizeLinear", frozen=(1, 2))
 def quantize(
@@ -82,17 +84,25 @@ def _steps(codes: "Tensor", zero: "Maybe", dtype: "Any") -> "Tensor":
 def integer_conv(
     x: "Tensor", weight: "Tensor", x_zero: "Maybe" = None, zero: "Maybe" = None, **attrs: "Any"
 ) -> "Value":
-    """Floats have the quick kernels. They sum exactly up to 2**24, or in double precision to more than int32 holds."""
+    images = load("onnx.operators.images")
+    if is_wide(weight.shape, attrs):
+        rows = images.patches(x, weight.shape, 0 if x_zero is None else x_zero.reshape(()), attrs)
+        filters = sg.moveaxis(weight, 1, -1).flatten(1)
+        return sg.moveaxis(sg.quantization.integer_matmul(rows, filters.mT, x_zero, zero), -1, 1)
+    # Floats sum exactly up to 2**24, or in double precision to more than int32 holds.
     dtype = sg.float32 if weight[:1].size * 255 * 255 <= 2**24 else sg.float64
-    sums = load("onnx.operators.images").conv(_steps(x, x_zero, dtype), _steps(weight, zero, dtype), **attrs)
-    return sg.round(sums).astype(sg.int32)
+    return sg.round(images.conv(_steps(x, x_zero, dtype), _steps(weight, zero, dtype), **attrs)).astype(sg.int32)
+
+
+def is_wide(filters: "tuple[int, ...]", attrs: "dict[str, Any]") -> bool:
+    """Whether a convolution is best run as one product of bytes. Thin ones have quicker kernels in floats."""
+    return attrs.get("group", 1) == 1 and len(filters) > 2 and filters[1] >= _FEW_CHANNELS
 
 
 @operator(f"QLinearConv {MICROSOFT}QLinearConv", frozen=range(8), keywords=WINDOW + " group")
 def linear_conv(*inputs: "Tensor", channels_last: int = 0, **attrs: "Any") -> "Value":
     x, x_scale, x_zero, weight, weight_scale, weight_zero, scale, zero = inputs[:8]
-    x, weight = _steps(x, x_zero, sg.float32), _steps(weight, weight_zero, sg.float32)
-    sums = load("onnx.operators.images").conv(sg.moveaxis(x, -1, 1) if channels_last else x, weight, **attrs)
-    sums = plus(sg.round(sums), along(inputs[8], 1, x.ndim) if inputs[8:] else None)
-    y = quantize(sums * along(x_scale * weight_scale, 1, x.ndim), scale, zero)
+    sums = integer_conv(sg.moveaxis(x, -1, 1) if channels_last else x, weight, x_zero, weight_zero, **attrs)
+    sums = plus(sums, along(inputs[8], 1, x.ndim) if inputs[8:] else None)
+    y = quantize(sums.float() * along(x_scale * weight_scale, 1, x.ndim), scale, zero)
     return sg.moveaxis(y, 1, -1) if channels_last else y

@@ -2,8 +2,9 @@
 
 import math
 
+from ...core.arguments import axis_in
 from ...core.compat import load
-from ...core.dtypes import INTEGER, integer_range
+from ...core.dtypes import INTEGER, integer_range, widest_float
 from ...ops.creation import widest_on
 from . import F, along, chosen, like, operator, operators, sg, wide
 
@@ -101,7 +102,7 @@ def resize(
         roi, scales, source, rounding = None, roi, "asymmetric", "floor"
     cubic = chosen("mode", mode, {"nearest": None, "linear": None, "bilinear": None, "cubic": cubic_coeff_a})
     locate, crops = chosen("coordinate_transformation_mode", source, _SOURCES), source == "tf_crop_and_resize"
-    axes = [axis % x.ndim for axis in axes or range(x.ndim)]
+    axes = [axis_in("Resize", axis, x.ndim) for axis in axes or range(x.ndim)]
     sizes, scales = _sizes_and_scales([x.shape[axis] for axis in axes], scales, sizes, keep_aspect_ratio_policy)
     regions = zip(roi, roi[len(axes) :]) if crops and roi else [(0.0, 1.0)] * len(axes)
     changes = {axis: each for axis, each in zip(axes, zip(sizes, scales, regions)) if each[1:] != (1, (0, 1))}
@@ -112,7 +113,8 @@ def resize(
     if y is not None:
         return y
 
-    y = x if mode == "nearest" else x.astype(widest_on(x.device)) if x.dtype.kind & INTEGER else wide(x)
+    exact = widest_float if x.dtype.itemsize >= 4 else widest_on(x.device)  # a device that lacks it must refuse
+    y = x if mode == "nearest" else x.astype(exact) if x.dtype.kind & INTEGER else wide(x)
     outside = None
     for axis in sorted(changes, key=lambda axis: changes[axis][1]):
         extent, (size, scale, region) = x.shape[axis], changes[axis]

@@ -145,8 +145,9 @@ def center_crop_pad(x: "Tensor", shape: "list[int]", *, axes: "Ints" = None) -> 
 @operator("DepthToSpace")
 def depth_to_space(x: "Tensor", *, blocksize: int, mode: str = "DCR") -> "Value":
     (n, c, h, w), b = x.shape, blocksize
-    depth, order = chosen("mode", mode, {"DCR": ((b, b, -1), (3, 4, 1, 5, 2)), "CRD": ((-1, b, b), (1, 4, 2, 5, 3))})
-    return x.reshape((n,) + depth + (h, w)).permute((0,) + order).reshape(n, c // (b * b), h * b, w * b)
+    d = c // (b * b)
+    depth, order = chosen("mode", mode, {"DCR": ((b, b, d), (3, 4, 1, 5, 2)), "CRD": ((d, b, b), (1, 4, 2, 5, 3))})
+    return x.reshape((n,) + depth + (h, w)).permute((0,) + order).reshape(n, d, h * b, w * b)
 
 
 @operator("SpaceToDepth")
