@@ -14,8 +14,8 @@ NAMESPACES = ["singe", *(f"singe.{name}" for name in PACKAGES)]
 
 # These do no work on a tensor's data, or have benchmarks of their own.
 IDLE = """broadcast_shapes can_cast finfo iinfo isdtype result_type configure features profile register_backend
-    Backend Device DType Tensor compile load save enable_grad no_grad is_grad_enabled set_grad_enabled grad
-    value_and_grad backward detach requires_grad_ retain_grad cpu to_device dim numel element_size stride
+    Backend Device DType Tensor compile kernel load save enable_grad no_grad is_grad_enabled set_grad_enabled grad
+    value_and_grad backward detach requires_grad_ retain_grad cpu cuda to_device dim numel element_size stride
     is_contiguous is_floating_point Generator get_rng_state set_rng_state initial_seed manual_seed seed LinAlgError
     deform_conv2d is_quantized from_blocks from_parts to_parts"""
 
