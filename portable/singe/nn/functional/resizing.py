@@ -3,8 +3,7 @@
 import math
 
 from ...core.arguments import check_kind, one_of, real_number, tensor_of
-from ...core.dtypes import FLOAT, REAL, float64, integer_range
-from ...ops.creation import widest_on
+from ...core.dtypes import FLOAT, REAL, float64, integer_range, widest_float
 from ...ops.elementwise import clip, round, where
 from ...ops.statistics import wide
 from .bands import filtering, interpolating, nearest, resampled
@@ -83,7 +82,7 @@ def interpolate(
     x = input
     if mode not in _NEAREST:
         check_kind("interpolate", x.dtype, REAL)
-        x = wide(x) if x.dtype.kind == FLOAT or x.dtype.itemsize < 4 else x.astype(widest_on(x.device))
+        x = wide(x) if x.dtype.kind == FLOAT or x.dtype.itemsize < 4 else x.astype(widest_float)
     if mode == "area":
         return _narrowed(adaptive_means(x, sizes), input.dtype)
 
