@@ -19,10 +19,10 @@ FAMILIES = ["elementwise", "array", "network", "numeric", "fused"]
 
 # Ops that finite differences of a real function cannot reach.
 NOT_DIFFERENTIABLE = {
-    *("argmax", "argmin"),  # integer results
+    *("argmax", "argmin", "searchsorted", "true_positions"),  # integer results
     *("eig", "eigvals", "schur", "fft", "fftn", "rfft", "irfft"),  # complex inputs or results
     *("philox", "box_muller", "scale_to_range", "join_words", "random_order"),  # integer inputs
-    *("window", "frequencies", "normal_quantile"),  # made from Python numbers
+    *("window", "frequencies", "progression", "normal_quantile"),  # made from Python numbers
     *("quantize", "dequantize", "bit_field"),  # integer codes
     *("calibrate", "encode", "decode", "quantize_linear", "integer_matmul", "quantized_linear"),
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded

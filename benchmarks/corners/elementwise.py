@@ -53,14 +53,13 @@ _LAYOUTS = {
 
 CASES = [
     *_functions("abs ceil floor trunc round sign negative positive square deg2rad rad2deg nan_to_num", {"": VECTOR}),
-    *_functions(
-        "isnan isinf isfinite signbit logical_not exp expm1 sin cos tan atan sinh cosh tanh asinh", {"": VECTOR}
-    ),
+    *_functions("isnan isinf isfinite signbit logical_not exp expm1 sin cos tan atan sinh cosh asinh", {"": VECTOR}),
     *_functions("log log2 log10 log1p sqrt acosh reciprocal", {"": _POSITIVE}),
     *_functions("asin acos atanh", {"": _FRACTION}),
-    *_functions("erf erfc sigmoid relu", {"": VECTOR}, numpy=None),
+    *_functions("erf erfc sigmoid relu", in_dtypes("float32"), numpy=None),
     *_functions("rsqrt", {"": _POSITIVE}, numpy=None),
     *_functions("exp sin tanh abs", in_dtypes("float64 float16 bfloat16 complex64")),
+    *_functions("tanh", in_dtypes("float32")),
     *_functions("erf", in_dtypes("float64"), numpy=None),
     *_functions("sqrt log conj angle square", {"complex64": _COMPLEX}),
     *_functions("add multiply", in_dtypes(f"{_NUMBERS} bool complex64", count=2)),

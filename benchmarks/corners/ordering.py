@@ -57,7 +57,7 @@ CASES = [
         "kthvalue",
         lambda xp, x, k: xp.kthvalue(x, k).values,
         {"": [VECTOR, Extent(70, 300_007)], "rows": [MATRIX, Extent(7, 307)]},
-        numpy=lambda xp, x, k: xp.partition(x, k - 1)[..., k - 1],
+        numpy=lambda xp, x, k: xp.take_along_axis(x, xp.argpartition(x, k - 1)[..., k - 1 : k], -1)[..., 0],
     ),
     *variants("median", lambda xp, x, axis: xp.median(x, axis), {**_LINES, "uint8": [typed("uint8"), 0]}, torch=None),
     *variants(

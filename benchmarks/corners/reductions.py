@@ -62,6 +62,7 @@ CASES = [
     *_along("argmin", {"": [VECTOR, 0], "rows of 10": [(Extent(21, 100_003), 10), 1]}),
     *_along("any", {**_narrow("bool"), "": [VECTOR, 0]}),
     *_along("all", _narrow("bool")),
+    case("any of all false", lambda xp, x: xp.any(x), Made(lambda xp, x: x > 99, VECTOR)),  # so that none stops early
     *_along("count_nonzero", {"": [VECTOR, 0], **_dtypes("bool"), "columns": [MATRIX, 0]}),
     *_along(
         "var", {**_AXES, **_dtypes("float64")}, torch=lambda xp, x, axis: x.var(axis, correction=0), tolerance=2e-3

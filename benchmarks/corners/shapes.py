@@ -77,7 +77,7 @@ CASES = [
     case("x.tril_, x.triu_", lambda xp, x: x.tril_(3).triu_(-3), MATRIX, numpy=None),
     case("meshgrid, summed", lambda xp, x, y: xp.add(*xp.meshgrid(x, y, indexing="ij")), (ROWS,), (COLUMNS,)),
     case(
-        "one_hot",
+        "one_hot of 10",
         lambda xp, x: xp.one_hot(x, 10),
         integers((Extent(21, 100_003),), 10),
         numpy=None,
@@ -138,7 +138,7 @@ CASES = [
     _view("broadcast_to", lambda xp, x: xp.broadcast_to(x, (2, *x.shape))),
     _view("broadcast_arrays", lambda xp, x, y: xp.broadcast_arrays(x, y), (ROWS, 1), (COLUMNS,), torch=None),
     _view("narrow", lambda xp, x: xp.narrow(x, 1, 1, 3), numpy=None),
-    _view("unfold", lambda xp, x: xp.unfold(x, 1, 3, 2), numpy=None, torch=lambda xp, x: x.unfold(1, 3, 2)),
+    _view("x.unfold", lambda xp, x: xp.unfold(x, 1, 3, 2), numpy=None, torch=lambda xp, x: x.unfold(1, 3, 2)),
     _view("chunk", lambda xp, x: xp.chunk(x, 3, 1), numpy=None),
     _view("split into many", lambda xp, x: xp.split(x, 2), MATRIX, numpy=None),
     _view("unstack", lambda xp, x: xp.unstack(x), MATRIX, torch=lambda xp, x: x.unbind()),

@@ -20,3 +20,15 @@ typedef struct {
 typedef struct {
     int64_t length, step, count;
 } sg_compress;
+
+/* Dense lines in order, each with as many values to be found in it. */
+typedef struct {
+    int64_t lines, length, values;
+    int right; /* a value goes after its equals */
+} sg_search;
+
+/* The inputs are the first number and the step. From `turn` on, a third is where `intervals` steps end. */
+typedef struct {
+    int64_t count, turn, intervals;
+    int inputs;
+} sg_progression;

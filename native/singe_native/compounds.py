@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import Call
+from singe.core.dtypes import FLOAT, INTEGER
 from singe.core.strides import coalesce, memory_order, picked, stretched, without
 
 from . import tuning
@@ -57,7 +58,17 @@ def _variance(target: Target, call: Call) -> Step | None:
     return target.step(address, "sg_variance", 2 * x.size, rows=lines["outer"], length=lines["length"], freedom=freedom)
 
 
-_STEPS = {"cross": _cross, "long_sum": _long_sum, "mean": _mean, "variance": _variance}
+def _progression(target: Target, call: Call) -> Step | None:
+    (result,), intervals = call.outputs, call.attrs[2]
+    address = target.find(result.dtype, "progression")
+    if not address or not result.dtype.kind & (FLOAT if call.inputs[0].dtype.kind == FLOAT else INTEGER):
+        return None
+    turn = intervals // 2 + 1 if call.inputs[2:] else result.size
+    fields = {"count": result.size, "turn": turn, "intervals": intervals, "inputs": len(call.inputs)}
+    return target.step(address, "sg_progression", result.size, **fields)
+
+
+_STEPS = {"cross": _cross, "long_sum": _long_sum, "mean": _mean, "progression": _progression, "variance": _variance}
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:

@@ -29,7 +29,7 @@ _PLANNERS = Planners(
         "codes": "calibrate decode encode",
         "columns": "euclidean_norm sum_of_squares",
         "compiler.cpu": "kernel",
-        "compounds": "cross long_sum mean variance",
+        "compounds": "cross long_sum mean progression variance",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
         "finished": "finished",
@@ -48,7 +48,7 @@ _PLANNERS = Planners(
         "resampling": "resample",
         "rows": "rms_norm softmax softmax_backward log_softmax log_softmax_backward layer_norm layer_norm_backward",
         "sampling": "blend blend_backward grid_sample sample_bilinear sample_bilinear_backward",
-        "selections": "compress gather scatter",
+        "selections": "compress gather scatter searchsorted true_positions",
     },
 )
 

@@ -5,25 +5,27 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
-from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL, FLOAT, complex128, int32, int64, uint32
+from singe.core.dispatch import Call, Op, apply
+from singe.core.dtypes import BOOL, FLOAT, UNSIGNED, complex128, int32, int64, integer_range, real_of, uint32
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, memory_order, picked, without
+from singe.core.tensor import wrap
 from singe.ops.creation import full, iota
 from singe.ops.elementwise import isnan, make_complex, where
-from singe.ops.reduction import reduced_axes
+from singe.ops.reduction import reduce, reduced_axes
+from singe.ops.sorting import ARGSORT, SORT
 from singe.ops.views import bitcast
 
-from .rewrites import copying, private_map, row_major
+from .rewrites import copying, private, private_map, row_major
 from .steps import Target
-from .tuning import KEYED_SORT_FROM, SCAN_WORK, SORT_WORK
+from .tuning import KEYED_SORT_FROM, LONG_LINE, NARROW_LINES, SCAN_WORK, SORT_WORK
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel, Plan, Tensors
+    from singe.core.dispatch import Attrs, Kernel, Plan, Tensors
     from singe.core.strides import Shape
     from singe.core.tensor import Tensor
 
-_NAMES = {"sort": "sorted_values", "argsort": "sorted_positions"}
+_NAMES = {"sort": "sorted_values", "least_values": "sorted_values", "argsort": "sorted_positions"}
 _ON_BOOLEANS = {
     "reduce_sum": "reduce_max",
     "reduce_prod": "reduce_min",
@@ -67,13 +69,19 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         return lambda inputs: _of_complexes(call, inputs[0])
     if (
         op.name == "argsort"
-        and x.dtype.itemsize <= 4
+        and x.dtype.itemsize in (2, 4)
         and KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
     ):
         return lambda inputs: _positions_by_keys(inputs[0], *call.attrs)
     if op.name == "sort" and x.dtype.itemsize < 4:
         return lambda inputs: apply(op, (inputs[0].astype(int32),), call.attrs).astype(x.dtype)
-    if lines_of(call):
+    if op.name == "sort" and x.dtype.kind == UNSIGNED:
+        return lambda inputs: _sorted_as_signed(inputs[0], call.attrs)
+    lines = lines_of(call)
+    if lines and op.name in ("argmax", "argmin") and 1 < lines["width"] < NARROW_LINES and lines["length"] >= LONG_LINE:
+        (axis,) = reduced_axes(call)
+        return lambda inputs: reduce(op, inputs[0].movedim(axis, -1).contiguous(), -1, False).reshape(result.shape)
+    if lines:
         return None
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
 
@@ -81,6 +89,10 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 def _of_complexes(call: Call, x: Tensor) -> Tensor:
     """Sums go part by part. Products go in double precision, so that partial ones seldom overflow."""
     op, (result,) = call.op, call.outputs
+    if op.name == "sum" and x.layout.contiguous and x.shape[-1:] >= (LONG_LINE,):
+        pairs = wrap(x.storage, x.layout.result((*x.shape, 2), real_of(x.dtype)), x.offset)
+        sums = reduce(op, pairs, reduced_axes(call), False)
+        return wrap(sums.storage, result, sums.offset)
     if op.name.endswith("sum"):
         return make_complex(apply(op, (x.real,), call.attrs), apply(op, (x.imag,), call.attrs))
     wide = x.astype(complex128)
@@ -109,6 +121,13 @@ def _products_by_doubling(x: Tensor) -> Tensor:
     return x
 
 
+def _sorted_as_signed(x: Tensor, attrs: Attrs) -> Tensor:
+    """Only signed integers have a vector sort. Flipping the highest bit keeps the order."""
+    signed = int32 if x.dtype is uint32 else int64
+    sign = integer_range(signed)[0]
+    return bitcast(apply(SORT, (bitcast(x, signed) ^ sign,), attrs) ^ sign, x.dtype)
+
+
 def _sort_keys(inputs: Tensors, descending: bool) -> Tensor:
     x, positions = inputs
     if x.dtype.kind == FLOAT:
@@ -120,12 +139,15 @@ def _sort_keys(inputs: Tensors, descending: bool) -> Tensor:
 
 # An int64 that orders as the element does, and then as its position does.
 _SORT_KEYS = private_map("sort_keys", int64, _sort_keys)
+# The first of each line's int64 values in ascending order, with the attributes of `argsort`.
+_LEAST_VALUES = private(Op("least_values", ARGSORT.infer, family="sort"))
 
 
 def _positions_by_keys(x: Tensor, axis: int, descending: bool, count: int) -> Tensor:
     """Keys that are all different make the vector network, which sorts values alone, into a stable argsort."""
     positions = iota(x.shape[axis], x.device).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
-    return apply(_SORT_KEYS, (x, positions), (descending,)).sort(axis).narrow(axis, 0, count) & 2**32 - 1
+    keys = apply(_SORT_KEYS, (x, positions), (descending,))
+    return apply(_LEAST_VALUES, (keys,), (axis, False, count)) & 2**32 - 1
 
 
 def _in_stages(call: Call) -> Plan | None:

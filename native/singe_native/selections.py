@@ -1,4 +1,4 @@
-"""Gather, scatter, and selection by a mask."""
+"""Gather, scatter, selection by a mask, and binary search."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
-from singe.core.dtypes import BOOL, HALVES, DType, float32, float64, real_of
+from singe.core.dtypes import BOOL, FLOAT, HALVES, DType, float32, float64, promote, real_of, widened
 from singe.core.strides import coalesce, stretched
 from singe.ops.gathering import Selection
 
 from .maps import plan_copy
+from .rewrites import copying, row_major
 from .steps import BadIndex, Step, Target, bits_like, find, nest
+from .tuning import SEARCH_WORK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -20,7 +22,25 @@ if TYPE_CHECKING:
 _ON_BOOLEANS = {"add": "maximum", "multiply": "minimum"}
 
 
+def _for_search(call: Call) -> Plan | None:
+    """Dense inputs of one dtype. A line that is far longer than the values are many is not worth converting."""
+    line, values = call.inputs
+    common = promote(line.dtype, values.dtype)
+    dtype = widened(common)
+    is_inexact = dtype.kind == FLOAT and FLOAT not in (line.dtype.kind, values.dtype.kind)  # uint64 and a signed one
+    is_ready = line.dtype is dtype and line.contiguous
+    if is_inexact or not (is_ready or line.size <= SEARCH_WORK * line.shape[-1].bit_length() * values.size):
+        return None
+    if line.dtype is dtype and values.dtype is dtype:
+        return copying(call, row_major)
+    return lambda inputs: apply(
+        call.op, tuple([x.astype(common, copy=False).astype(dtype, copy=False) for x in inputs]), call.attrs
+    )
+
+
 def rewrite(target: Target, call: Call) -> Plan | None:
+    if call.op.name == "searchsorted":
+        return _for_search(call)
     dtype = call.inputs[0].dtype
     if call.op.family != "scatter" or call.attrs[1] == "set" or dtype not in HALVES:
         return None
@@ -65,9 +85,19 @@ def _copy(inputs: Tensors, outputs: Tensors) -> None:
 
 
 def _compress(target: Target, call: Call) -> Kernel | None:
-    (x, mask), address = call.inputs, find(target.isa, bits_like(call.inputs[0].dtype), "compress")
-    fields = {"length": x.size, "step": x.strides[0], "count": call.attrs[0]}
-    return Step(address, "sg_compress", fields, 1).kernel(3) if address and mask.contiguous else None
+    x, mask, (result,) = call.inputs[0], call.inputs[-1], call.outputs
+    address = find(target.isa, bits_like(result.dtype), call.op.name)
+    fields = {"length": x.size, "step": x.strides[0], "count": result.size}
+    return Step(address, "sg_compress", fields, 1).kernel(len(call.inputs) + 1) if address and mask.contiguous else None
+
+
+def _search(target: Target, call: Call) -> Kernel | None:
+    (line, values), address = call.inputs, target.find(call.inputs[0].dtype, "searchsorted")
+    if address is None or line.dtype is not values.dtype or not (line.contiguous and values.contiguous):
+        return None
+    lines, length = product(line.shape[:-1]), line.shape[-1]
+    fields = {"lines": lines, "length": length, "values": values.size // lines, "right": call.attrs[0] == "right"}
+    return target.step(address, "sg_search", values.size * length.bit_length() * SEARCH_WORK, **fields).kernel(3)
 
 
 def _as_bits(target: Target, dtype: DType, name: str) -> tuple[Any, int]:
@@ -130,7 +160,14 @@ def _scatter(target: Target, call: Call) -> Kernel | None:
     return scatter
 
 
+_KERNELS = {
+    "compress": _compress,
+    "true_positions": _compress,
+    "searchsorted": _search,
+    "gather": _gather,
+    "scatter": _scatter,
+}
+
+
 def kernel(target: Target, call: Call) -> Kernel | None:
-    if call.op.name == "compress":
-        return _compress(target, call)
-    return (_gather if call.op.family == "gather" else _scatter)(target, call)
+    return _KERNELS[call.op.family or call.op.name](target, call)

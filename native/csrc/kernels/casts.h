@@ -14,10 +14,27 @@ INLINE element wrapped(element x) { return x; }
 #endif
 
 #define CAST(name, type, expression) BODY(name, type, READ(element, a, first), expression)
+#if IS_FLOAT /* every CPU converts to int32 in vectors, which is all that most numbers need */
+#define NARROW_CAST(name, type)                                                                                        \
+    CAST(name##_wrapping, type, wrapped(a))                                                                            \
+    static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {             \
+        element_bits large = 0;                                                                                        \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                              \
+            READ(element, a, first);                                                                                   \
+            const element small = fabs(a) < (element)0x1p31 ? a : 0;                                                   \
+            large |= small != a;                                                                                       \
+            ((type *)out)[i] = (int32_t)small;                                                                         \
+        }                                                                                                              \
+        if (large) name##_wrapping(count, out, first, second, third);                                                  \
+    }
+#else
+#define NARROW_CAST(name, type) CAST(name, type, a)
+#endif
+
 CAST(to_bool, uint8_t, a != 0)
-CAST(to_int8, uint8_t, wrapped(a))
-CAST(to_int16, uint16_t, wrapped(a))
-CAST(to_int32, uint32_t, wrapped(a))
+NARROW_CAST(to_int8, uint8_t)
+NARROW_CAST(to_int16, uint16_t)
+NARROW_CAST(to_int32, uint32_t)
 CAST(to_int64, uint64_t, wrapped(a))
 CAST(to_float32, float, a)
 CAST(to_float64, double, a)
@@ -35,6 +52,26 @@ INLINE float float_of(uint32_t word) {
 }
 
 #if defined(SG_FLOAT32)
+#ifdef SG_AVX512 /* which has instructions for float16 */
+INLINE __mmask16 first_lanes(int64_t left) { return (1u << least(left, LANES)) - 1; }
+
+static void from_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
+    (void)second, (void)third;
+    FOR_VECTORS(count, {
+        const __m256i halves = _mm256_maskz_loadu_epi16(first_lanes(left), (const uint16_t *)first + i);
+        store_up_to((element *)out + i, left, _mm512_cvtph_ps(halves));
+    });
+}
+
+static void to_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
+    (void)second, (void)third;
+    FOR_VECTORS(count, {
+        const vec x = load_up_to((const element *)first + i, left);
+        const __m256i halves = _mm512_cvtps_ph(choose(x == x, x, splat(NAN)), _MM_FROUND_TO_NEAREST_INT);
+        _mm256_mask_storeu_epi16((uint16_t *)out + i, first_lanes(left), halves);
+    });
+}
+#else
 INLINE float widen_float16(uint32_t half) {
     const uint32_t size = half & 0x7FFF;
     const uint32_t subnormal = bits_of((int32_t)size * 0x1p-24f), normal = (size << 13) + (112u << 23);
@@ -51,8 +88,10 @@ INLINE uint16_t narrow_to_float16(float x) {
 }
 
 BODY(from_float16, float, READ(uint16_t, a, first), widen_float16(a))
-BODY(from_bfloat16, float, READ(uint16_t, a, first), float_of((uint32_t)a << 16))
 CAST(to_float16, uint16_t, narrow_to_float16(a))
+#endif
+
+BODY(from_bfloat16, float, READ(uint16_t, a, first), float_of((uint32_t)a << 16))
 CAST(to_bfloat16, uint16_t, is_nan(a) ? 0x7FC0 : (bits_of(a) + 0x7FFF + (bits_of(a) >> 16 & 1)) >> 16)
 #define HALF_ENTRIES ENTRY(from_float16) ENTRY(from_bfloat16) ENTRY(to_float16) ENTRY(to_bfloat16)
 

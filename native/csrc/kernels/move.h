@@ -1,5 +1,21 @@
 /* Copying a tile from one pair of strides to another. */
 
+#ifdef HAS_MASKS
+/* To every second, third or fourth place, such as one part of complex numbers. `from_step` is 0 or 1. */
+static void spread_line(int64_t count, element *to, int64_t to_step, const element *from, int64_t from_step) {
+    const bits sources = to_step == 2 ? LANE_NUMBERS / 2 : to_step == 3 ? LANE_NUMBERS / 3 : LANE_NUMBERS / 4;
+    const bits places = sources * (lane_bits)to_step == LANE_NUMBERS;
+    const int64_t each = to_step == 2 ? LANES / 2 : to_step == 3 ? (LANES + 2) / 3 : LANES / 4;
+    int64_t i = 0;
+    for (; i + LANES <= count; i += each)
+        store_where(to + i * to_step, places, from_step ? rearranged(load(from + i), sources) : splat(*from));
+    for (; i < count; i++) {
+        STAY_SCALAR;
+        to[i * to_step] = from[i * from_step];
+    }
+}
+#endif
+
 INLINE void move_line(int64_t count, element *to, int64_t to_step, const element *from, int64_t from_step) {
     if (to_step == 1 && from_step <= 1 && from_step >= 0) {
         const element first = *from;
@@ -17,6 +33,10 @@ INLINE void move_line(int64_t count, element *to, int64_t to_step, const element
         INDEPENDENT for (int64_t i = 0; i < count; i++) to[i] = from[2 * i];
     } else if (to_step == 1 && from_step == 3) { /* a colour of an image, or a coordinate of some points */
         INDEPENDENT for (int64_t i = 0; i < count; i++) to[i] = from[3 * i];
+#ifdef HAS_MASKS
+    } else if (to_step >= 2 && to_step <= 4 && from_step <= 1 && from_step >= 0 && count > 4 * LANES) {
+        spread_line(count, to, to_step, from, from_step);
+#endif
     } else {
         _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
             STAY_SCALAR;

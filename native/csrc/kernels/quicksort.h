@@ -8,7 +8,7 @@ enum { MOST_SHARED_PIECES = 64, ALL_EQUAL = -1 };
 typedef struct {
     const element *x;
     element *home, *spare;
-    int64_t count;
+    int64_t count, wanted; /* of which only the least `wanted` need be put in order */
     int patience; /* partings left before the network takes over, which bounds the worst case; or ALL_EQUAL */
 } unsorted;
 
@@ -33,7 +33,7 @@ INLINE element next_above(element x) { return nextafter(x, INFINITE); }
 INLINE element next_above(element x) { return x + 1; }
 #endif
 
-INLINE bool needs_parting(const unsorted *u) { return u->count > PARTING_FROM && u->patience > 0; }
+INLINE bool needs_parting(const unsorted *u) { return u->count > PARTING_FROM && u->wanted > 0 && u->patience > 0; }
 
 /* Leaves the lower part in `u`, and returns the higher. */
 static unsorted part(unsorted *u) {
@@ -48,7 +48,7 @@ static unsorted part(unsorted *u) {
         u->patience = ALL_EQUAL;
     }
     u->x = to, u->count = lows;
-    return (unsorted){to + lows, u->home + lows, u->spare + lows, count - lows, patience};
+    return (unsorted){to + lows, u->home + lows, u->spare + lows, count - lows, u->wanted - lows, patience};
 }
 
 static int part_task(const void *context, int64_t task) {
@@ -64,7 +64,7 @@ static int finish_task(const void *context, int64_t task) {
         if (finish_task(&u, 0)) return SG_NO_MEMORY;
         u = higher_part;
     }
-    if (!u.count) return SG_OK;
+    if (!u.count || u.wanted <= 0) return SG_OK;
     if (u.patience == ALL_EQUAL) return move_line(u.count, u.home, 1, u.x, 0), SG_OK;
     element *values = padded_copy(u.x, 1, u.count);
     if (!values) return SG_NO_MEMORY;
@@ -84,37 +84,78 @@ static int quicksort(unsorted whole, int threads) {
     return sg_parallel_for(count, threads, finish_task, list);
 }
 
+#if IS_FLOAT
 /* With NaN or a negative zero, equal keys differ, and so their order would show. */
 static bool needs_stability(const element *x, int64_t count) {
-#if IS_FLOAT
     bits found = {0};
     FOR_VECTORS(count, {
         const vec some = load_up_to(x + i, left);
         found |= (some != some) | ((bits)some == (bits)splat(-0.0));
     });
     return sum_of_lanes(choose(found, splat(1), splat(0)));
-#else
-    return (void)x, (void)count, false;
-#endif
 }
 
-/* Says whether it could. */
-static bool sort_unstably(element *to, const element *x, const sg_lines *lines, int threads) {
-    const int64_t length = lines->length;
-    const bool is_long = length > PARTING_FROM, in_place = is_long && lines->width == 1 && !lines->descending;
-    element *memory = is_long      ? (element *)sg_allocate((2 - in_place) * length * sizeof *x)
+/* Makes each NaN an infinity, and says how many there were. */
+static int64_t hide_nans(element *to, const element *x, int64_t count) {
+    int64_t nans = 0;
+    INDEPENDENT for (int64_t i = 0; i < count; i++) nans += is_nan(x[i]), to[i] = is_nan(x[i]) ? INFINITE : x[i];
+    return nans;
+}
+
+/* Writes a line's own NaNs, or else its zeros, to the result from position `at` on, in the order that they came. */
+static void restore(element *to, int64_t at, const element *x, const sg_lines *lines, bool nans) {
+    enum { PIECE = 512 };
+    element given[PIECE], chosen[PIECE + LANES];
+    for (int64_t done = 0; done < lines->length; done += PIECE) {
+        const int64_t count = least(PIECE, lines->length - done);
+        int64_t found = 0;
+        move_elements(1, count, given, 0, 1, x + done * lines->stride, 0, lines->stride);
+        FOR_VECTORS(count, {
+            const vec some = keep_first(left, load_up_to(given + i, left), 1);
+            found += store_chosen(chosen + found, nans ? some != some : some == 0, some);
+        });
+        found = least(found, lines->length - at); /* outsiders can change a line meanwhile */
+        if (found) move_elements(1, found, to + at * lines->width, 0, lines->width, chosen, 0, 1);
+        at += found;
+    }
+}
+
+static void restore_stability(element *to, const element *x, const sg_lines *lines, const element *sorted,
+                              int64_t nans) {
+    const element zero = 0;
+    int64_t below; /* the negative elements, and with a descending order the zeros too */
+    search_line(&below, &zero, 1, sorted, lines->length, lines->descending);
+    restore(to, lines->descending ? lines->length - below : below, x, lines, false);
+    if (nans) restore(to, lines->descending ? 0 : lines->length - nans, x, lines, true);
+}
+#endif
+
+/* Says whether it could. Only integers in ascending order may have a `count` less than their length. */
+static bool sort_unstably(element *to, const element *line, const sg_lines *lines, int threads) {
+    const int64_t length = lines->length, count = lines->count;
+    const bool is_long = length > PARTING_FROM;
+    const bool in_place = is_long && lines->width == 1 && !lines->descending && count == length;
+    element *memory = is_long      ? (element *)sg_allocate((2 - in_place) * length * sizeof *line)
                       : length < 8 ? NULL
-                                   : padded_copy(x, lines->stride, length);
+                                   : padded_copy(line, lines->stride, length);
     if (!memory) return false;
-    if (is_long && lines->stride != 1) move_line(length, memory, 1, x, lines->stride);
-    if (!is_long || lines->stride != 1) x = memory;
+    if (is_long && lines->stride != 1) move_line(length, memory, 1, line, lines->stride);
+    const element *x = is_long && lines->stride == 1 ? line : memory;
+#if IS_FLOAT
+    const bool shows_order = needs_stability(x, length);
+    const int64_t nans = shows_order ? hide_nans(memory, x, length) : 0;
+    if (shows_order) x = memory;
+#endif
 
     element *sorted = in_place ? to : is_long ? memory + length : memory;
-    bool done = !needs_stability(x, length);
-    if (done && is_long) done = !quicksort((unsorted){x, sorted, memory, length, 2 * ilogb((double)length)}, threads);
-    else if (done) sort_padded(sorted, length);
+    bool done = true;
+    if (is_long) done = !quicksort((unsorted){x, sorted, memory, length, count, 2 * ilogb((double)length)}, threads);
+    else sort_padded(sorted, length);
     if (done && !in_place)
-        move_line(length, to, lines->width, sorted + lines->descending * (length - 1), lines->descending ? -1 : 1);
+        move_line(count, to, lines->width, sorted + lines->descending * (length - 1), lines->descending ? -1 : 1);
+#if IS_FLOAT
+    if (done && shows_order) restore_stability(to, line, lines, sorted, nans);
+#endif
     if (is_long) sg_release((char *)memory);
     return done;
 }

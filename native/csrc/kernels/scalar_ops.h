@@ -28,6 +28,16 @@ INLINE bool sign_bit(element x) {
     return word >> (ELEMENT_BITS - 1);
 }
 
+/* Neighbours have consecutive bits. Unlike the library's function, this vectorizes. */
+INLINE element next_toward(element a, element b) {
+    element next = a == 0 ? copysign(a, b) : a;
+    element_bits word;
+    memcpy(&word, &next, sizeof word);
+    word += ((a == 0) | ((a < b) == (a > 0))) ? 1 : -1;
+    memcpy(&next, &word, sizeof word);
+    return (is_nan(a) | is_nan(b)) ? a + b : a == b ? b : next;
+}
+
 /* A GUARDED op has a vector form for the lanes that meet a condition, and a scalar form for the rare others. */
 #define KIND_OPS(UNARY, BINARY, TEST, VECTOR, GUARDED)                                                                 \
     UNARY(abs, fabs(a))                                                                                                \
@@ -41,7 +51,7 @@ INLINE bool sign_bit(element x) {
     UNARY(rsqrt, 1 / sqrt(a))                                                                                          \
     BINARY(divide, a / b)                                                                                              \
     BINARY(copysign, copysign(a, b))                                                                                   \
-    BINARY(nextafter, nextafter(a, b))                                                                                 \
+    BINARY(nextafter, next_toward(a, b))                                                                               \
     BINARY(relu_backward, a <= 0 ? 0 : b)                                                                              \
     TEST(isinf, fabs(a) == INFINITE)                                                                                   \
     TEST(isfinite, fabs(a) < INFINITE)                                                                                 \
@@ -81,7 +91,7 @@ INLINE bool sign_bit(element x) {
     VECTOR(gelu, a * normal_cdf(a))                                                                                    \
     VECTOR(gelu_backward, a * fused(b * 0.39894228f, fraction_exp2(b * b * (-LOG2_E / 2)), normal_cdf(b)))
 #else
-#define WIDTH_OPS(UNARY, VECTOR) UNARY(erf, erf(a)) UNARY(erfc, erfc(a))
+#define WIDTH_OPS(UNARY, VECTOR) VECTOR(erf, vector_erf(a)) UNARY(erfc, erfc(a))
 #endif
 
 #else /* integers wrap around, and nothing traps */
@@ -94,16 +104,25 @@ INLINE bool is_negative(element x) { return (void)x, false; }
 
 INLINE bool is_minus_one(element x) { return is_negative(x) && x == (element)-1; }
 
-/* Rounded towards zero. A double holds narrow quotients exactly, and unlike integer division it vectorizes. */
-INLINE element c_quotient(element a, element b) {
+/* Rounded towards zero. A double holds the quotients of `small` numbers exactly, and its division vectorizes. */
+INLINE element c_quotient(element a, element b, bool small) {
     const bool awkward = (b == 0) | is_minus_one(b);
-    const element divisor = awkward ? 1 : b,
-                  quotient = ELEMENT_BYTES < 8 ? (element)((double)a / divisor) : a / divisor;
+    const element divisor = awkward ? 1 : b, quotient = small ? (element)((double)a / divisor) : a / divisor;
     return awkward ? a * b : quotient;
 }
 
-INLINE element c_remainder(element a, element b) { return b == 0 ? 0 : a - c_quotient(a, b) * b; }
-INLINE bool rounds_up(element a, element b) { return (c_remainder(a, b) != 0) & (is_negative(a) != is_negative(b)); }
+INLINE bool all_small(const element *x, const element *y, int64_t count) {
+    uint64_t seen = 0;
+    for (int64_t i = 0; i < count && ELEMENT_BYTES == 8; i++)
+        seen |= (is_negative(x[i]) ? ~x[i] : x[i]) | (is_negative(y[i]) ? ~y[i] : y[i]);
+    return !(seen >> 51);
+}
+
+INLINE element c_remainder(element a, element b, bool small) { return b == 0 ? 0 : a - c_quotient(a, b, small) * b; }
+INLINE bool rounds_up(element a, element b, bool small) {
+    return (c_remainder(a, b, small) != 0) & (is_negative(a) != is_negative(b));
+}
+
 INLINE bool shifts_all_out(element count) { return (element_bits)count >= ELEMENT_BITS; }
 
 INLINE element integer_power(element base, element exponent) {
@@ -119,9 +138,6 @@ INLINE element integer_power(element base, element exponent) {
     UNARY(sign, (a > 0) - is_negative(a))                                                                              \
     UNARY(relu, is_negative(a) ? 0 : a)                                                                                \
     UNARY(bitwise_invert, ~a)                                                                                          \
-    BINARY(floor_divide, c_quotient(a, b) - rounds_up(a, b))                                                           \
-    BINARY(remainder, c_remainder(a, b) + (rounds_up(a, b) ? b : 0))                                                   \
-    BINARY(fmod, c_remainder(a, b))                                                                                    \
     BINARY(bitwise_and, a & b)                                                                                         \
     BINARY(bitwise_or, a | b)                                                                                          \
     BINARY(bitwise_xor, a ^ b)                                                                                         \
@@ -212,10 +228,27 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
         });                                                                                                            \
     }
 PAIRS(DEFINE_PAIR)
-#define FLOAT_ENTRIES PAIRS(LIST_OP)
+#define KIND_ENTRIES PAIRS(LIST_OP)
 #else
-DEFINE_BINARY(pow, integer_power(a, b))
-#define FLOAT_ENTRIES
+#define DEFINE_DIVISION(name, expression)                                                                              \
+    BODY(small_##name, element, READ_TWO; const bool small = true, expression)                                         \
+    BODY(large_##name, element, READ_TWO; const bool small = false, expression)                                        \
+    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
+        (all_small(first, second, count) ? small_##name : large_##name)(count, out, first, second, third);             \
+    }
+DEFINE_DIVISION(floor_divide, c_quotient(a, b, small) - rounds_up(a, b, small))
+DEFINE_DIVISION(remainder, c_remainder(a, b, small) + (rounds_up(a, b, small) ? b : 0))
+DEFINE_DIVISION(fmod, c_remainder(a, b, small))
+
+DEFINE_BINARY(any_power, integer_power(a, b))
+DEFINE_BINARY(low_power, (uint64_t)a * a * (b == 3 ? a : 1))
+
+static void map_pow(int64_t count, void *out, const void *first, const void *second, const void *third) {
+    element others = 0; /* than 2 and 3 */
+    for (int64_t i = 0; i < count; i++) others |= (((const element *)second)[i] | 1) ^ 3;
+    (others ? map_any_power : map_low_power)(count, out, first, second, third);
+}
+#define KIND_ENTRIES LIST_OP(floor_divide) LIST_OP(remainder) LIST_OP(fmod)
 #endif
 
 #ifdef SG_UINT16
@@ -242,4 +275,4 @@ static int iota(const void *params, char *const *operands, int threads) {
 #define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
 #define SCALAR_OP_ENTRIES                                                                                              \
     ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP)                                                      \
-    FLOAT_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+    KIND_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)

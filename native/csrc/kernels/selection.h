@@ -1,7 +1,7 @@
 /* Gather and scatter. The operands are the indexed array, the array on the other side, and the indices. */
 #include "../api_compounds.h"
 
-enum { SELECTION_CHUNK = 512, SELECTION_TASK = 8192, PREFETCHED_BYTES = 2048 };
+enum { SELECTION_CHUNK = 512, SELECTION_TASK = 8192, PREFETCHED_BYTES = 2048, SHORT_RUN = 12 };
 
 /* What happens between a place in the array and its partner on the other side. */
 typedef void (*meeting)(element *place, element *partner);
@@ -19,11 +19,14 @@ typedef struct {
 
 INLINE bool is_within(int64_t index, int64_t extent) { return (uint64_t)index < (uint64_t)extent; }
 
+INLINE bool lands(int64_t *index, int64_t wrap, int64_t extent) {
+    return __builtin_expect(is_within(*index, extent), 1) || is_within(*index += wrap, extent);
+}
+
 INLINE bool meet_indexed(stretch r, meeting meet) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < r.count; i++) {
         int64_t index = r.indices[i * r.axis.step];
-        if (__builtin_expect(!is_within(index, r.axis.extent), 0) && !is_within(index += r.wrap, r.axis.extent))
-            return false;
+        if (!lands(&index, r.wrap, r.axis.extent)) return false;
         meet(r.array + i * r.array_step + index * r.axis.stride, r.partner + i * r.partner_step);
     }
     return true;
@@ -38,7 +41,28 @@ INLINE bool meet_stretch(stretch r, meeting meet) {
     if (meet == read_place) move_line(r.count, r.partner, r.partner_step, r.array, r.array_step);
     else if (r.array_step == 1 && r.partner_step == 1)
         INDEPENDENT for (int64_t i = 0; i < r.count; i++) meet(r.array + i, r.partner + i);
+    else if (r.array_step == 1 && r.partner_step == 0)
+        INDEPENDENT for (int64_t i = 0; i < r.count; i++) meet(r.array + i, r.partner);
     else for (int64_t i = 0; i < r.count; i++) meet(r.array + i * r.array_step, r.partner + i * r.partner_step);
+    return true;
+}
+
+/* Whole runs of one index that are too short to be worth a stretch each, along the innermost axis of the nest. */
+INLINE bool meet_short_runs(const sg_selection *given, char *const *operands, const int64_t *offsets, int64_t count,
+                            meeting meet) {
+    const sg_selection s = *given;
+    const sg_index axis = *s.indices;
+    const int64_t *strides = s.runs.strides + s.runs.rank - 1, wrap = s.wraps ? axis.extent : 0;
+    const int64_t next_array = strides[0], next_partner = strides[s.runs.rank], next_index = strides[2 * s.runs.rank];
+    element *array = (element *)operands[0] + offsets[0], *partner = (element *)operands[1] + offsets[1];
+    const int64_t *indices = (const int64_t *)operands[2] + offsets[2];
+    for (; count; count--, array += next_array, partner += next_partner, indices += next_index)
+        for (int64_t i = 0; i < s.length; i++) {
+            STAY_SCALAR;
+            int64_t index = indices[i * axis.step];
+            if (!lands(&index, wrap, axis.extent)) return false;
+            meet(array + i * s.array_step + index * axis.stride, partner + i * s.partner_step);
+        }
     return true;
 }
 
@@ -102,6 +126,13 @@ INLINE int select_range(const sg_job *job, int64_t task, meeting meet) {
     const int64_t end = least(first + selection_task_size(s), s->runs.size * s->length);
     for (int64_t run = first / s->length, done = first % s->length; first < end;) {
         locate(&s->runs, run, 2 + s->index_count, offsets);
+        if (s->length <= SHORT_RUN && s->index_count == 1 && !done && end - first >= s->length) {
+            const int64_t extent = s->runs.extents[s->runs.rank - 1];
+            const int64_t count = least(extent - run % extent, (end - first) / s->length);
+            if (!meet_short_runs(s, operands, offsets, count, meet)) return SG_BAD_INDEX;
+            run += count, first += count * s->length;
+            continue;
+        }
         stretch r = {.array = (element *)operands[0] + offsets[0] + done * s->array_step,
                      .partner = (element *)operands[1] + offsets[1] + done * s->partner_step,
                      .array_step = s->array_step,
@@ -168,19 +199,38 @@ static int gather_elements(const void *params, char *const *operands, int thread
     return read_selection(params, arranged, threads);
 }
 
-/* Every element is written, and the next one replaces it unless it was chosen. So there is no branch to mispredict.
- * Outsiders can change a mask after it was counted, and zeros then stand for what is missing. */
-static int compress(const void *params, char *const *operands, int threads) {
-    const sg_compress p = *(const sg_compress *)params;
-    const element *x = (const element *)operands[0];
-    const uint8_t *mask = (const uint8_t *)operands[1];
-    element *out = (element *)operands[2];
-    int64_t found = 0;
-    for (int64_t i = 0; i < p.length && found < p.count; i++) out[found] = x[i * p.step], found += mask[i] != 0;
+/* The chosen elements of `x`, or without it their positions. Each is written, and the next one replaces it unless it
+ * was chosen, so there is no branch to mispredict. Outsiders can change a mask after it was counted, and zeros then
+ * stand for what is missing. */
+INLINE void keep_chosen(sg_compress p, element *out, const element *x, const uint8_t *mask, bool positions) {
+    int64_t found = 0, i = 0;
+#ifdef HAS_MASKS
+    for (; p.step == 1 && i + LANES <= p.length && found + LANES <= p.count; i += LANES) {
+        const vec some = positions ? (vec)LANE_NUMBERS + (element)i : load(x + i);
+        found += store_chosen(out + found, lanes_of(mask + i), some);
+    }
+#endif
+    for (uint64_t eight = 1; i < p.length && found < p.count; eight = 1) {
+        const int64_t end = least(i + 8, p.length);
+        if (end == i + 8) memcpy(&eight, mask + i, 8);
+        for (; eight && i < end && found < p.count; i++)
+            out[found] = positions ? (element)i : x[i * p.step], found += mask[i] != 0;
+        i = end;
+    }
     memset(out + found, 0, (p.count - found) * sizeof *out);
+}
+
+static int compress(const void *params, char *const *operands, int threads) {
+    const sg_compress *p = params;
+    keep_chosen(*p, (element *)operands[2], (const element *)operands[0], (const uint8_t *)operands[1], false);
     return (void)threads, SG_OK;
 }
-#define KIND_SELECTION_ENTRIES ENTRY(scatter_set) ENTRY(gather_elements) ENTRY(compress)
+
+static int true_positions(const void *params, char *const *operands, int threads) {
+    keep_chosen(*(const sg_compress *)params, (element *)operands[1], NULL, (const uint8_t *)operands[0], true);
+    return (void)threads, SG_OK;
+}
+#define KIND_SELECTION_ENTRIES ENTRY(scatter_set) ENTRY(gather_elements) ENTRY(compress) ENTRY(true_positions)
 
 #else
 #define KIND_SELECTION_ENTRIES

@@ -1,5 +1,5 @@
-/* Stable sorting. Values alone go through a vector quicksort if they can. Otherwise it is by insertion for short
- * lines or a few top elements, and otherwise a byte at a time. */
+/* Stable sorting. Values, and keys of eight bytes, go through a vector quicksort if they can. Otherwise it is by
+ * insertion for short lines or a few top elements, and otherwise a byte at a time. */
 
 enum { INSERTION_LIMIT = 48, GROUP = 16 };
 
@@ -74,12 +74,69 @@ INLINE bool sort_unstably(element *to, const element *x, const sg_lines *lines, 
 }
 #endif
 
+/* `order_quickly` writes the positions of a line that is too long for insertion, and says whether it could. */
+#if HAS_PRODUCTS && ELEMENT_BYTES == 8
+INLINE int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
+
+/* Each word has the leading bits of a key and then its position, which leaves only near ties to be sorted again.
+ * With bit 61 as its highest, a word orders alike as an integer and as a float. */
+static bool order_quickly(int64_t *out, const element *x, const sg_lines *given, int threads) {
+    const sg_lines lines = *given, whole = {.length = lines.length, .stride = 1, .width = 1, .count = lines.length};
+    uint64_t *const words = (uint64_t *)sg_allocate(2 * lines.length * sizeof *words), low = -1, high = 0;
+    if (!words) return false;
+    element *const values = (element *)words + lines.length;
+    uint64_t *const keys = (uint64_t *)values;
+    move_elements(1, lines.length, values, 0, 1, x, 0, lines.stride);
+    for (int64_t i = 0; i < lines.length; i++) {
+        const uint64_t key = keys[i] = sort_key(values[i], lines.descending);
+        low = key < low ? key : low, high = key > high ? key : high;
+    }
+    const int places = bit_length(lines.length), dropped = greatest(0, bit_length(high - low) + places - 61);
+    const uint64_t position = ((uint64_t)1 << places) - 1;
+    for (int64_t i = 0; i < lines.length; i++) keys[i] = (uint64_t)1 << 61 | (keys[i] - low) >> dropped << places | i;
+
+    bool done = sort_unstably((element *)words, values, &whole, threads);
+    for (int64_t first = 0, ties; done && first < lines.count; first += ties) {
+        for (ties = 1; dropped && first + ties < lines.length && (words[first] ^ words[first + ties]) <= position;)
+            ties++;
+        out[first * lines.width] = words[first] & position;
+        if (ties == 1) continue;
+        for (int64_t i = 0; i < ties; i++) values[i] = x[(int64_t)(words[first + i] & position) * lines.stride];
+        const sg_lines run = {.length = ties, .stride = 1, .count = ties, .descending = lines.descending};
+        const ranked *items = rank_line(values, &run);
+        done = items;
+        for (int64_t i = 0; done && i < least(ties, lines.count - first); i++)
+            out[(first + i) * lines.width] = words[first + items[i].position] & position;
+    }
+    return sg_release((char *)words), done;
+}
+#elif ELEMENT_BYTES == 1
+static bool order_quickly(int64_t *out, const element *x, const sg_lines *given, int threads) {
+    const sg_lines lines = *given;
+    int64_t starts[257] = {0};
+    for (int64_t i = 0; i < lines.length; i++) starts[1 + sort_key(x[i * lines.stride], lines.descending)]++;
+    for (int key = 1; key < 256; key++) starts[key] += starts[key - 1];
+    for (int64_t i = 0; i < lines.length; i++) {
+        const int64_t rank = starts[sort_key(x[i * lines.stride], lines.descending)]++;
+        if (rank < lines.count) out[rank * lines.width] = i;
+    }
+    return (void)threads, true;
+}
+#else
+INLINE bool order_quickly(int64_t *out, const element *x, const sg_lines *lines, int threads) {
+    return (void)out, (void)x, (void)lines, (void)threads, false;
+}
+#endif
+
 static int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values,
                       int threads) {
     const sg_lines *lines = job->params;
     for (int64_t line = 0; line < width; line++) {
         const int64_t start = outer * lines->count * lines->width + first + line;
         if (values && sort_unstably((element *)job->operands[1] + start, x + line, lines, threads)) continue;
+        if (!values && lines->count > INSERTION_LIMIT &&
+            order_quickly((int64_t *)job->operands[1] + start, x + line, lines, threads))
+            continue;
         const ranked *items = rank_line(x + line, lines);
         if (!items) return SG_NO_MEMORY;
         for (int64_t i = 0, at = start; i < lines->count; i++, at += lines->width)
@@ -89,20 +146,28 @@ static int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_
     return SG_OK;
 }
 
-STRIP_KERNEL(sorted_lines, sort_strip, true, 1)
-STRIP_KERNEL(sorted_positions, sort_strip, false, 1)
+STRIP_KERNEL(values_by_line, sort_strip, true, 1)
+STRIP_KERNEL(positions_by_line, sort_strip, false, 1)
 
 /* The threads share the lines if there are enough, and otherwise each line. */
-static int sorted_values(const void *params, char *const *operands, int threads) {
-    const sg_lines *lines = params;
-    if (2 * strip_count(lines) > threads || lines->length < LINE_TASK) return sorted_lines(params, operands, threads);
-    const sg_job job = {params, operands};
+static int sort_lines(const sg_lines *lines, char *const *operands, int threads, bool values) {
+    if (2 * strip_count(lines) > threads || lines->length < LINE_TASK)
+        return (values ? values_by_line : positions_by_line)(lines, operands, threads);
+    const sg_job job = {lines, operands};
     int status = SG_OK;
     for (int64_t outer = 0; outer < lines->outer && !status; outer++) {
         const element *x = (const element *)operands[0] + outer * lines->outer_stride;
-        status = sort_strip(&job, x, outer, 0, lines->width, true, threads);
+        status = sort_strip(&job, x, outer, 0, lines->width, values, threads);
     }
     return sg_trim_scratch(), status;
+}
+
+static int sorted_values(const void *lines, char *const *operands, int threads) {
+    return sort_lines(lines, operands, threads, true);
+}
+
+static int sorted_positions(const void *lines, char *const *operands, int threads) {
+    return sort_lines(lines, operands, threads, false);
 }
 
 #define SORT_ENTRIES ENTRY(sorted_values) ENTRY(sorted_positions)

@@ -21,8 +21,10 @@
 #include "casts.h"
 #include "move.h"
 
+#include "progression.h"
 #include "reduce.h"
 #include "scalar_ops.h"
+#include "search.h"
 #include "selection.h"
 
 #include "scan.h"
@@ -91,5 +93,5 @@ const sg_entry SG_TABLE[] = {
 #ifdef SG_FLOAT32
     CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES SHUFFLE_ENTRIES
 #endif
-    COMPOUND_ENTRIES
+    COMPOUND_ENTRIES PROGRESSION_ENTRIES SEARCH_ENTRIES
     {NULL, NULL}};

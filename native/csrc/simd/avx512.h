@@ -17,6 +17,25 @@ typedef __m512d native;
 INLINE vec load_some(const element *from, int count) { return (vec)INTRINSIC(maskz_loadu)((1u << count) - 1, from); }
 INLINE void store_some(element *to, int count, vec x) { INTRINSIC(mask_storeu)(to, (1u << count) - 1, (native)x); }
 
+#define HAS_MASKS
+INLINE unsigned mask_of(bits where) {
+    return LANES == 16 ? _mm512_movepi32_mask((__m512i)where) : _mm512_movepi64_mask((__m512i)where);
+}
+
+/* The lanes whose bytes are not zero. */
+INLINE bits lanes_of(const uint8_t *flags) {
+    const __m128i bytes = LANES == 16 ? _mm_loadu_si128((const void *)flags) : _mm_loadl_epi64((const void *)flags);
+    return (bits)(LANES == 16 ? _mm512_cvtepu8_epi32(bytes) : _mm512_cvtepu8_epi64(bytes)) != 0;
+}
+
+INLINE void store_where(element *to, bits where, vec x) { INTRINSIC(mask_storeu)(to, mask_of(where), (native)x); }
+INLINE vec rearranged(vec x, bits lanes) { return (vec)INTRINSIC(permutexvar)((__m512i)lanes, (native)x); }
+
+INLINE int store_chosen(element *to, bits where, vec x) {
+    INTRINSIC(storeu)(to, INTRINSIC(mask_compress)((native)x, mask_of(where), (native)x));
+    return __builtin_popcount(mask_of(where));
+}
+
 #if IS_FLOAT
 INLINE vec fused(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
 INLINE vec max_or_second(vec a, vec b) { return INTRINSIC(max)(a, b); }

@@ -5,8 +5,7 @@ enum { PARTING_FROM = 2048 }; /* elements of a line, up to which a sorting netwo
 
 #define REVERSED(lane) (LANES - 1 - (lane))
 INLINE vec parted(vec x, element pivot, int *lows) {
-    const __m512i below = (__m512i)(x < pivot);
-    const unsigned mask = LANES == 16 ? _mm512_movepi32_mask(below) : _mm512_movepi64_mask(below);
+    const unsigned mask = mask_of(x < pivot);
     const vec highs = (vec)INTRINSIC(maskz_compress)(~mask, (native)x);
     *lows = __builtin_popcount(mask);
     return (vec)INTRINSIC(mask_compress)((native)SHUFFLE(highs, highs, REVERSED), mask, (native)x);

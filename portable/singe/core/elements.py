@@ -115,6 +115,8 @@ def chunks(source: Elements, start: int, shape: "Sequence[int]", strides: "Seque
 def flat_values(x: "Tensor") -> "list[Any]":
     """All of a host tensor's values, in row-major order."""
     source, start = locate(x)
+    if x.layout.contiguous and (x.layout.size <= CHUNK or not MICROPYTHON):
+        return source.read(start, x.layout.size)
     shape, (strides,) = coalesce(x.layout.shape, [x.layout.strides])
     values: "list[Any]" = []
     for chunk in chunks(source, start, shape, strides):

@@ -65,7 +65,7 @@ class Tensor:
 
     __array_priority__ = 1000  # so that NumPy leaves `ndarray + tensor` to us
 
-    def __init__(self) -> None:
+    def __init__(self, *data: object) -> None:
         raise TypeError("Tensor: make tensors with singe.asarray")
 
     @property
@@ -307,6 +307,10 @@ class Tensor:
     def cpu(self) -> "Tensor":
         """`to("cpu")`."""
         return self.to_device("cpu")
+
+    def cuda(self) -> "Tensor":
+        """`to("cuda")`."""
+        return self.to_device("cuda")
 
     def bfloat16(self) -> "Tensor":
         """`to(bfloat16)`."""

@@ -7,7 +7,8 @@ from ..core.rules import joint
 from ..core.strides import replaced
 from ..core.tensor import Tensor
 from .maps import common
-from .views import broadcast_to, expand_dims, narrow, reshape, split
+from .reshaping import RESHAPE
+from .views import broadcast_to, narrow, reshape, split
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from ..core.dispatch import Layouts, Tensors
     from ..core.layout import Layout
     from ..core.strides import Shape
+
+_MANY = 16
 
 
 def _infer_concat(layouts: "Layouts", axis: int) -> "Layout":
@@ -62,11 +65,17 @@ def concat(arrays: "Sequence[Tensor]", axis: "int | None" = 0, *, dim: "int | No
 def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None) -> Tensor:
     """Join tensors of one shape along a new axis. `dim` is another name for `axis`."""
     tensors = _tensors("stack", arrays)
+    shape = tensor_of("stack", tensors[0]).shape
     for x in tensors:
-        if tensor_of("stack", x).shape != tensors[0].shape:
-            raise ValueError(f"stack: shapes {tensors[0].shape} and {x.shape} differ")
-    axis = axis_in("stack", axis if dim is None else dim, tensors[0].ndim + 1)
-    return concat([expand_dims(x, axis) for x in tensors], axis)
+        if not isinstance(x, Tensor) or x.layout.shape != shape:
+            raise ValueError(f"stack: shapes {shape} and {tensor_of('stack', x).shape} differ")
+    axis = axis_in("stack", axis if dim is None else dim, len(shape) + 1)
+    if len(tensors) > _MANY and shape and axis == len(shape):  # one transposition, in place of many strided copies
+        return stack(tensors).movedim(0, -1).contiguous()
+    if len(tensors) > _MANY and shape:  # which spares a view of each
+        return concat(tensors, axis).reshape(shape[:axis] + (len(tensors),) + shape[axis:])
+    widened = (shape[:axis] + (1,) + shape[axis:],)
+    return concat([apply(RESHAPE, (x,), widened) for x in tensors], axis)
 
 
 def roll(x: Tensor, shift: "Ints", axis: "Ints | None" = None) -> Tensor:

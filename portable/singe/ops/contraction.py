@@ -2,9 +2,10 @@
 
 from ..core.arguments import axes_of, axis_in, integer, tensor_of
 from ..core.compat import product
-from ..core.dispatch import OPS, apply, planned
+from ..core.dispatch import apply, planned
+from ..core.dtypes import HALVES, INEXACT
 from ..core.strides import broadcast, picked, without
-from .elementwise import conj
+from .elementwise import conj, multiply
 from .products import MATMUL
 from .views import moveaxis, permute_dims, reshape
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
 
     AxisPairs = tuple[Shape, Shape]  # axes of the first tensor, and their partners in the second
+
+_SHORT, _MANY = 32, 2048  # terms: in one dot product, and in all
 
 
 class Rearrangement:
@@ -39,18 +42,26 @@ def _grouping(shape: "Shape", stacked: "Shape", rows: "Shape", columns: "Shape")
     return Rearrangement(shape, stacked + rows + columns, tuple([product(picked(shape, group)) for group in groups]))
 
 
+def _multiplied(a: "Tensor", b: "Tensor") -> "Tensor":
+    """a @ b. A product's kernel would spend longer on finding each of many short dot products than on the sum."""
+    are_dots = a.shape[-2] == 1 and a.ndim > 2 and b.shape == a.shape[:-2] + (a.shape[-1], 1)
+    if are_dots and a.dtype.kind & INEXACT and a.dtype not in HALVES and a.shape[-1] <= _SHORT and a.size > _MANY:
+        return (a * b.mT).sum(-1, keepdims=True)
+    return apply(MATMUL, (a, b))
+
+
 class Contraction:
     """Multiplies, and sums over some pairs of axes. The result has the shared axes, then the rest of each factor."""
 
     def __init__(self, a: "Shape", b: "Shape", summed: "AxisPairs", shared: "AxisPairs" = ((), ())) -> None:
         rows, columns = without(range(len(a)), shared[0] + summed[0]), without(range(len(b)), shared[1] + summed[1])
         self.left, self.right = _grouping(a, shared[0], rows, summed[0]), _grouping(b, shared[1], summed[1], columns)
-        self.op = MATMUL if summed[0] else OPS["multiply"]
+        self.multiply = _multiplied if summed[0] else multiply
         self.shape = picked(a, shared[0] + rows) + picked(b, columns)
         self.regroups = len(shared[0]) > 1 or len(rows) != 1 or len(columns) != 1
 
     def __call__(self, a: "Tensor", b: "Tensor") -> "Tensor":
-        result = apply(self.op, (self.left(a), self.right(b)))
+        result = self.multiply(self.left(a), self.right(b))
         return reshape(result, self.shape) if self.regroups else result
 
 
@@ -89,4 +100,4 @@ def vecdot(x1: "Tensor", x2: "Tensor", *, axis: int = -1) -> "Tensor":
     """The dot products of the vectors along an axis, with those of `x1` conjugated. The other axes broadcast."""
     first, second, _ = paired_axes("vecdot", tensor_of("vecdot", x1), tensor_of("vecdot", x2), axis)
     a, b = moveaxis(x1, first, -1), moveaxis(x2, second, -1)
-    return ((conj(a) if a.dtype.is_complex else a).unsqueeze(-2) @ b.unsqueeze(-1)).squeeze((-2, -1))
+    return _multiplied((conj(a) if a.dtype.is_complex else a).unsqueeze(-2), b.unsqueeze(-1)).squeeze((-2, -1))

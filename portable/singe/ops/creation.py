@@ -4,20 +4,9 @@ import math
 
 from ..core.arguments import check_kind, dtype_of, scalar_of, shape_of, spread, tensor_of
 from ..core.backend import CPU, device_of
-from ..core.compat import CHUNK, load
+from ..core.compat import CHUNK, MICROPYTHON, load
 from ..core.dispatch import Op, allocate, apply
-from ..core.dtypes import (
-    DEFAULTS,
-    FLOAT,
-    INTEGER,
-    REAL,
-    float32,
-    int64,
-    integer_range,
-    promote,
-    promote_scalar,
-    widest_float,
-)
+from ..core.dtypes import DEFAULTS, INTEGER, REAL, float32, int64, widest_float
 from ..core.elements import elements
 from ..core.layout import MAX_RANK, dense
 from ..core.tensor import Tensor
@@ -35,6 +24,7 @@ if TYPE_CHECKING:
     Where = Optional[Union[Device, str]]
 
 _SEQUENCES = (list, tuple, range)
+_FEW = 32
 
 # 0, 1, 2, ... as int64.
 IOTA = Op("iota", lambda layouts, count, device: dense((count,), int64, device), family="iota")
@@ -49,7 +39,8 @@ def asarray(obj: "Any", *, dtype: "DType | None" = None, device: "Where" = None,
     if obj.__class__ in DEFAULTS or isinstance(obj, _SEQUENCES):
         if copy is False:
             raise ValueError(f"asarray: a {type(obj).__name__} cannot become a tensor without a copy")
-        return _from_python(obj, dtype).to_device(device_of("asarray", device))
+        made = _from_python(obj, dtype)
+        return made if device is None else made.to_device(device_of("asarray", device))
     x: Tensor = obj if isinstance(obj, Tensor) else load("exchange").borrow(obj, copy)
     dtype, device = dtype or x.dtype, device_of("asarray", device, x.device)
     if copy is False and (dtype is not x.dtype or device is not x.device):
@@ -65,26 +56,31 @@ def tensor(data: "Any", dtype: "DType | None" = None, device: "Where" = None, re
 
 def _from_python(data: "Any", dtype: "DType | None") -> Tensor:
     shape: "list[int]" = []
-    level = [data]
+    level: "Any" = [data]
     kinds = {type(data)}
     while any(kind not in DEFAULTS for kind in kinds):
         if any(kind not in _SEQUENCES for kind in kinds):
-            if all(isinstance(item, _SEQUENCES) for item in level):
-                level = [list(item) for item in level]
-            else:
-                return _from_mixed(level, tuple(shape), dtype)
+            if not all(isinstance(item, _SEQUENCES) for item in level):
+                return load("ops.mixtures").from_mixed(level, tuple(shape), dtype)  # type: ignore[no-any-return]
+            level = [list(item) for item in level]
         if len(shape) == MAX_RANK:
             raise ValueError(f"asarray: the sequences are nested more than {MAX_RANK} deep")
-        rows, level = level, []
-        for row in rows:
-            if len(row) != len(rows[0]):
-                raise _ragged(len(shape), f"lengths {len(rows[0])} and {len(row)}")
-            level.extend(row)
-        shape.append(len(rows[0]))
-        kinds = set(map(type, level))
+        rows, extent = level, len(level[0])
+        for length in set(map(len, rows)):
+            if length != extent:
+                raise ragged(len(shape), f"lengths {extent} and {length}")
+        level = rows[0] if len(rows) == 1 else []
+        for row in rows if len(rows) > 1 else ():
+            level += row
+        shape.append(extent)
+        kinds = {int} if type(level) is range and extent else set(map(type, level))
 
     natural = max([DEFAULTS[kind] for kind in kinds], key=lambda dtype: dtype.level, default=float32)
     dtype = dtype or natural
+    if len(level) > _FEW and not MICROPYTHON:
+        x: "Tensor | None" = load("ops.mixtures").from_many(level, tuple(shape), natural, dtype)
+        if x is not None:
+            return x
     if len(kinds) > 1 or natural.level != dtype.level:
         level = [fitted("asarray", value, dtype) for value in level]
     elif dtype.kind & INTEGER:
@@ -97,26 +93,7 @@ def _from_python(data: "Any", dtype: "DType | None") -> Tensor:
     return x
 
 
-def _from_mixed(items: "list[Any]", outer: "tuple[int, ...]", dtype: "DType | None") -> Tensor:
-    """Stack items of which some are arrays. Python numbers beside them count for their kind alone."""
-    parts: "list[Any]" = [item if item.__class__ in DEFAULTS else asarray(item, dtype=dtype) for item in items]
-    shapes = [getattr(part, "shape", ()) for part in parts]
-    for shape in shapes:
-        if shape != shapes[0]:
-            raise _ragged(len(outer), f"shapes {shapes[0]} and {shape}")
-    if dtype is None:
-        dtype = DEFAULTS[bool]
-        for part in sorted(parts, key=lambda part: not isinstance(part, Tensor)):
-            dtype = promote(dtype, part.dtype) if isinstance(part, Tensor) else promote_scalar(dtype, part)
-    tensors = [
-        asarray(part, dtype=dtype, device=CPU) if isinstance(part, Tensor) else constant("asarray", part, dtype, CPU)
-        for part in parts
-    ]
-    stacked: Tensor = load("ops.assembly").stack(tensors)
-    return stacked.reshape(outer + shapes[0])
-
-
-def _ragged(axis: int, what: str) -> ValueError:
+def ragged(axis: int, what: str) -> ValueError:
     return ValueError(f"asarray: the sequences are ragged: items at depth {axis} have {what}")
 
 
@@ -216,10 +193,4 @@ def arange(
     if count and dtype.kind & INTEGER:
         fitted("arange", first, dtype)
         fitted("arange", first + (count - 1) * stride, dtype)
-    if (first, stride) == (0, 1):
-        return astype(iota(count, device), dtype, copy=False)
-    if dtype.kind == FLOAT or not exact:
-        return astype(astype(iota(count, precise(device)), widest_float) * stride + first, dtype, copy=False).to(device)
-    low = integer_range(int64)[0]  # arithmetic modulo 2**64 is exact for every integer dtype
-    steps = iota(count, device)
-    return astype(steps * ((stride - low) % 2**64 + low) + ((first - low) % 2**64 + low), dtype, copy=False)
+    return load("ops.progressions").stepped(first, stride, count, dtype, device)  # type: ignore[no-any-return]

@@ -17,6 +17,8 @@ from ..core.dtypes import (
     bool_,
     complex_of,
     integer_range,
+    promote,
+    promote_scalar,
     real_of,
     uint64,
 )
@@ -34,7 +36,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..core.dispatch import Op
+    from ..core.dispatch import Op, Tensors
     from ..core.rules import Rule
     from .arithmetic import Binary, Unary
     from .maps import Operand
@@ -263,21 +265,48 @@ def masked_fill(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:
     return where(mask, fill_value("masked_fill", value, x), x)
 
 
+def _clip(inputs: "Tensors") -> Tensor:
+    x, low, high = inputs
+    return minimum(high, maximum(low, x))
+
+
+# Unlike `maximum`, this gives `x` the whole gradient on the bound itself.
+CLIP = map_op(
+    "clip",
+    REAL,
+    partials(
+        ("x0 x1 x2", lambda g, x, low, high: where((x < low) | (x > high), 0, g)),
+        ("x0 x1 x2", lambda g, x, low, high: where((x < low) & (low <= high), g, 0)),
+        ("x0 x1 x2", lambda g, x, low, high: where(maximum(low, x) > high, g, 0)),
+    ),
+    decompose=_clip,
+)
+
+
+def clip_operands(x: Tensor, low: "Any", high: "Any") -> "Tensors":
+    """A bound that is missing, or beyond what integers hold, becomes the end of the range."""
+    dtype, device = tensor_of("clip", x).layout.dtype, x.layout.device
+    check_kind("clip", dtype, REAL)
+    bounds: "list[Any]" = [None if bound is None else checked_operand("clip", bound) for bound in (low, high)]
+    for bound in bounds:
+        if bound is not None:
+            dtype = promote(dtype, bound.dtype) if isinstance(bound, Tensor) else promote_scalar(dtype, bound)
+    ends = integer_range(dtype) if dtype.kind & INTEGER else (-math.inf, math.inf)
+    operands = [x]
+    for bound, end in zip(bounds, ends):
+        if bound.__class__ is int and dtype.kind & INTEGER:
+            bound = sorted([ends[0], bound, ends[1]])[1]
+        if not isinstance(bound, Tensor):
+            bound = constant("clip", end if bound is None else bound, dtype, device)
+        operands.append(bound)
+    return tuple(operands)
+
+
 def clip(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
     """`x` held between `min` and `max`. Where they cross, `max` wins."""
-    check_kind("clip", tensor_of("clip", x).dtype, REAL)
-    clipped = x.clone() if min is None and max is None else x
-    for bound, beyond in ((min, less), (max, greater)):
-        if bound is not None:
-            # Unlike `maximum`, this gives `x` the whole gradient on the bound itself.
-            outside = beyond(clipped, bound)
-            if isinstance(bound, Tensor) or bound != bound:
-                outside = outside | not_equal(bound, bound)
-            elif x.dtype.kind & INTEGER and bound.__class__ is int:
-                low, high = integer_range(x.dtype)
-                bound = sorted([low, bound, high])[1]
-            clipped = where(outside, bound, clipped)
-    return clipped.astype(x.dtype, copy=False) if clipped.dtype.level == x.dtype.level else clipped
+    clipped = apply(CLIP, clip_operands(x, min, max))
+    dtype, own = clipped.layout.dtype, x.layout.dtype
+    return clipped.astype(own) if dtype is not own and dtype.level == own.level else clipped
 
 
 def fill_value(name: str, value: "Any", x: Tensor) -> Tensor:

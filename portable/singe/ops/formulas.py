@@ -2,17 +2,20 @@
 
 import math
 
-from ..core.arguments import real_number, tensor_of
-from ..core.dispatch import OPS
-from ..core.dtypes import BOOL, INEXACT, widened
+from ..core.arguments import check_kind, real_number, tensor_of
+from ..core.dispatch import OPS, Op, apply
+from ..core.dtypes import ANY, BOOL, FLOAT, INEXACT, NUMERIC, REAL, promote, promote_scalar, widened
+from ..core.strides import broadcast
+from ..core.tensor import Tensor
 from .creation import widest_on
-from .elementwise import abs, atan2, equal, isfinite, isnan, make_complex, subtract, where
+from .elementwise import abs, atan2, clip, equal, fill_value, isfinite, isnan, make_complex, where
 from .inspection import finfo
-from .maps import pair
+from .maps import checked_operand, common, constant, following, map_op, pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.tensor import Tensor
+    from ..core.dispatch import Layouts, Tensors
+    from ..core.layout import Layout
     from .maps import Operand
 
 
@@ -36,10 +39,43 @@ def polar(abs: "Tensor", angle: "Tensor") -> "Tensor":
     return make_complex(abs * tensor_of("polar", angle).cos(), abs * angle.sin())
 
 
+def _infer_lerp(layouts: "Layouts", anchor: "int | None") -> "Layout":
+    check_kind("lerp", promote(layouts[0].dtype, layouts[1].dtype), NUMERIC)
+    check_kind("lerp", layouts[2].dtype, BOOL | REAL if anchor is None else ANY)
+    return following(layouts, broadcast("lerp", *[x.shape for x in layouts]), common([x.dtype for x in layouts])[0])
+
+
+def _lerp(inputs: "Tensors", anchor: "int | None") -> "Tensor":
+    start, end, weight = inputs
+    span = end - start
+    if anchor is not None:
+        return inputs[anchor] + span * weight
+    return where(weight < 0.5, start + span * weight, end - span * (1 - weight))
+
+
+# If the weight is known to be nearer to the first input or the second, it is measured from that `anchor`.
+LERP = Op("lerp", _infer_lerp, decompose=_lerp, elementwise=True)
+
+
 def lerp(start: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
     """start + weight * (end - start), which is exact at both ends."""
-    span = subtract(end, tensor_of("lerp", start))
-    return where(weight < 0.5, start + span * weight, end - span * (1 - weight))  # type: ignore[operator]
+    (start, end), weight = pair(OPS["subtract"], tensor_of("lerp", start), end), checked_operand("lerp", weight)
+    anchor = None
+    if not isinstance(weight, Tensor):
+        dtype = promote_scalar(promote(start.dtype, end.dtype), weight)
+        anchor = 0 if weight < 0.5 else 1  # type: ignore[operator]
+        weight = constant("lerp", weight - anchor, dtype, start.device)
+    return apply(LERP, (start, end, weight), (anchor,))
+
+
+def _finite(inputs: "Tensors") -> "Tensor":
+    x, nan = inputs[:2]
+    if not inputs[2:]:
+        return where(isnan(x), nan, clip(x, finfo(x).min, finfo(x).max))
+    return where(isnan(x), nan, where(x == math.inf, inputs[2], where(x == -math.inf, inputs[3], x)))
+
+
+NAN_TO_NUM = map_op("nan_to_num", FLOAT, decompose=_finite)
 
 
 def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neginf: "float | None" = None) -> "Tensor":
@@ -48,9 +84,25 @@ def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neg
         return x.clone()
     if x.dtype.is_complex:
         return make_complex(nan_to_num(x.real, nan, posinf, neginf), nan_to_num(x.imag, nan, posinf, neginf))
-    limits = finfo(x)
-    finite = where(x == math.inf, limits.max if posinf is None else posinf, x)
-    return where(isnan(x), nan, where(x == -math.inf, limits.min if neginf is None else neginf, finite))
+    values = [nan]
+    if posinf is not None or neginf is not None:
+        values += [finfo(x).max if posinf is None else posinf, finfo(x).min if neginf is None else neginf]
+    return apply(NAN_TO_NUM, (x,) + tuple([fill_value("nan_to_num", value, x) for value in values]))
+
+
+def _to_places(inputs: "Tensors", places: int) -> "Tensor":
+    (x,) = inputs
+    wide = x.astype(widened(x.dtype), copy=False)
+    scale = 10.0 ** max(places, -places) if -308 <= places <= 308 else math.inf
+    count = (wide * scale if places > 0 else wide / scale).round()
+    rounded = count / scale if places > 0 else count * scale
+    if places < -38:  # where the scale may be infinite
+        rounded = where(count == 0, count, rounded)
+    # A number whose count overflows has no digits that far down.
+    return where(isfinite(count), rounded, wide).astype(x.dtype, copy=False)
+
+
+ROUND_TO_PLACES = map_op("round_to_places", FLOAT, decompose=_to_places)
 
 
 def to_places(x: "Tensor", places: int) -> "Tensor":
@@ -59,12 +111,7 @@ def to_places(x: "Tensor", places: int) -> "Tensor":
         return make_complex(to_places(x.real, places), to_places(x.imag, places))
     if not x.dtype.kind & INEXACT:
         return x.clone() if places > 0 or x.dtype.kind == BOOL else _to_multiple(x, 10**-places)
-    wide = x.astype(widened(x.dtype), copy=False)
-    scale = 10.0 ** max(places, -places) if -308 <= places <= 308 else math.inf
-    count = (wide * scale if places > 0 else wide / scale).round()
-    rounded = where(count == 0, count, count / scale if places > 0 else count * scale)
-    # A number whose count overflows has no digits that far down.
-    return where(isfinite(count), rounded, wide).astype(x.dtype, copy=False)
+    return apply(ROUND_TO_PLACES, (x,), (places,))
 
 
 def _to_multiple(x: "Tensor", step: int) -> "Tensor":

@@ -8,6 +8,7 @@ from ..core.strides import broadcast, broadcasts_to, stretched
 from ..core.tensor import Tensor
 from .creation import iota, zeros, zeros_like
 from .elementwise import minimum, where
+from .maps import constant
 from .reshaping import sliced
 
 TYPE_CHECKING = False
@@ -76,7 +77,7 @@ def _infer_scatter(layouts: "Layouts", pattern: "Pattern", combine: str) -> "Lay
 
 def _gather_gradient(g: Tensor, call: "Call", indices: "Tensors") -> Tensor:
     x = call.inputs[0]
-    return scatter_at(zeros(x.shape, dtype=x.dtype, device=x.device), g, indices, call.attrs[0], "add")
+    return scatter_at(constant("gather", 0, x.dtype, x.device).expand(x.shape), g, indices, call.attrs[0], "add")
 
 
 def _set_gradients(g: Tensor, indices: "Tensors", pattern: "Pattern") -> "Tensors":

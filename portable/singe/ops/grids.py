@@ -2,17 +2,17 @@
 
 from ..core.arguments import check_kind, dtype_of, integer, one_of, scalar_of, shape_of, tensor_of
 from ..core.backend import device_of
-from ..core.dtypes import COMPLEX, INTEGER, complex64, float32, int64, widest_float
+from ..core.dtypes import COMPLEX, FLOAT, INTEGER, complex64, float32, int64, widest_float
 from .casting import dense_copy
-from .creation import iota, ones, precise, zeros
+from .creation import iota, zeros
 from .elementwise import floor, make_complex, where
 from .gathering import along_pattern, block_pattern, index_of, scatter_at
 from .maps import constant, fitted
+from .progressions import spaced
 from .views import broadcast_to, diagonal, matrices_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.backend import Device
     from ..core.dtypes import DType
     from ..core.tensor import Tensor
     from .creation import Where
@@ -28,11 +28,15 @@ def eye(
     return matrix
 
 
-def _triangle(name: str, x: "Tensor", k: int, upper: bool) -> "Tensor":
+def triangle_mask(name: str, x: "Tensor", k: int, upper: bool) -> "Tensor":
+    """Each row is the one above it moved along, so they are all windows on one vector."""
     rows, columns = matrices_of(name, x).shape[-2:]
-    edge = iota(rows, x.device).reshape(rows, 1) + max(-rows, min(integer(name, "k", k), columns))
-    column = iota(columns, x.device)
-    return where(column >= edge if upper else column <= edge, x, constant(name, 0, x.dtype, x.device))
+    diagonals, edge = iota(rows + columns, x.device), rows + max(-rows, min(integer(name, "k", k), columns))
+    return (diagonals >= edge if upper else diagonals <= edge).unfold(0, columns)[:0:-1]
+
+
+def _triangle(name: str, x: "Tensor", k: int, upper: bool) -> "Tensor":
+    return where(triangle_mask(name, x, k, upper), x, constant(name, 0, x.dtype, x.device))
 
 
 def tril(x: "Tensor", k: int = 0, *, diagonal: "int | None" = None) -> "Tensor":
@@ -54,15 +58,8 @@ def diag(x: "Tensor", k: int = 0) -> "Tensor":
         return diagonal(x, offset=k).clone()
     side = x.size + abs(k)
     places = iota(x.size, x.device) * (side + 1) + (k if k > 0 else -k * side)
-    flat = zeros(side * side, dtype=x.dtype, device=x.device)
+    flat = broadcast_to(constant("diag", 0, x.dtype, x.device), side * side)
     return scatter_at(flat, x, (places,), block_pattern("diag", 1, 0, 1), "set").reshape(side, side)
-
-
-def _spaced(start: float, stop: float, count: int, intervals: int, device: "Device") -> "Tensor":
-    """Each point is measured from the nearer end, so both ends are exact and no distance overflows."""
-    steps = iota(count, device).astype(widest_float)
-    step = (stop / 2 - start / 2) / (intervals / 2) if intervals > 1 else 0.0
-    return where(steps * 2 <= intervals, start + steps * step, stop - (intervals - steps) * step)
 
 
 def linspace(
@@ -84,10 +81,10 @@ def linspace(
     if ends_are_complex:
         check_kind("linspace", dtype, COMPLEX)
     first, last, device = complex(first), complex(last), device_of("linspace", device)
-    spacing = (count, count - 1 if endpoint else count, precise(device))
-    points = _spaced(first.real, last.real, *spacing)
+    spacing = (count, count - 1 if endpoint else count, dtype if dtype.kind == FLOAT else widest_float, device)
+    points = spaced(first.real, last.real, *spacing)
     if ends_are_complex:
-        points = make_complex(points, _spaced(first.imag, last.imag, *spacing))
+        points = make_complex(points, spaced(first.imag, last.imag, *spacing))
     if count and dtype.kind & INTEGER:
         points = floor(points)
         fitted("linspace", points[0].item(), dtype)
@@ -113,6 +110,6 @@ def one_hot(indices: "Tensor", num_classes: int = -1, *, dtype: "DType | None" =
             raise ValueError("one_hot: num_classes must be given when there are no indices")
         count = max(int(indices.max()), 0) + 1
     dtype, device = dtype_of("one_hot", dtype, int64), indices.device
-    rows, places = zeros(indices.shape + shape_of("one_hot", count), dtype=dtype, device=device), indices.unsqueeze(-1)
-    pattern = along_pattern("one_hot", rows, places, -1, wraps=False)
-    return scatter_at(rows, ones((), dtype=dtype, device=device), (places,), pattern, "set")
+    zero, one = [constant("one_hot", value, dtype, device) for value in (0, 1)]
+    rows, places = broadcast_to(zero, indices.shape + shape_of("one_hot", count)), indices.unsqueeze(-1)
+    return scatter_at(rows, one, (places,), along_pattern("one_hot", rows, places, -1, wraps=False), "set")

@@ -3,7 +3,7 @@
 from ..core.arguments import scalar_of
 from ..core.cache import remember
 from ..core.compat import load
-from ..core.dtypes import BOOL, INTEGER, int64
+from ..core.dtypes import BOOL, DEFAULTS, INTEGER, int64
 from ..core.mutation import write
 from ..core.storage import interceptors
 from ..core.tensor import Tensor, view_of
@@ -70,8 +70,12 @@ def setitem(x: Tensor, key: "Any", value: "Any") -> None:
 
 
 def _assign(x: Tensor, key: "Any", value: "Any") -> None:
-    if not isinstance(value, Tensor):
+    if value.__class__ in DEFAULTS:
+        value = load("ops.maps").constant("asarray", value, x.layout.dtype, x.layout.device)
+    elif not isinstance(value, Tensor):
         value = load("ops.creation").asarray(value, dtype=x.dtype, device=x.device)
+    elif value.layout.device is not x.layout.device:
+        value = value.to(x)
     while value.layout.shape[:1] == (1,):
         value = sliced(value, (0,))
     if not value.ndim and _is_mask_of(x, key):
@@ -121,6 +125,8 @@ def _cut(term: slice, extent: int) -> "tuple[int, int, int]":
 def _locate(x: Tensor, key: "Any") -> "tuple[Tensor, Tensors, Pattern | None]":
     """The view that a key's basic terms select, and how its tensors then index that view."""
     shape = x.layout.shape
+    if isinstance(key, Tensor) and key.layout.dtype is int64 and shape and key.layout.device is x.layout.device:
+        return x, (key,), load("ops.gathering").block_pattern("index", len(shape), 0, len(key.layout.shape))
     terms = [_term(x, term) for term in key] if isinstance(key, tuple) else [_term(x, key)]
     spare = len(shape) - sum(map(_axes_taken, terms))
     if spare < 0:

@@ -9,6 +9,7 @@ from ..core.tensor import Tensor
 from . import elementwise, statistics, views
 from .casting import check_fits
 from .creation import full, tensor
+from .inspection import result_type
 from .maps import checked_operand
 
 TYPE_CHECKING = False
@@ -43,10 +44,9 @@ def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> T
     """x / other, rounded down if `rounding_mode` is "floor" and towards zero if it is "trunc"."""
     if one_of("div", "rounding_mode", rounding_mode, (None, "floor", "trunc")) is None:
         return elementwise.divide(x, other)
-    floored = elementwise.floor_divide(x, other)
     if rounding_mode == "floor":
-        return floored
-    if floored.dtype.kind & INEXACT:
+        return elementwise.floor_divide(x, other)
+    if result_type(x, checked_operand("div", other)).kind & INEXACT:
         return elementwise.trunc(elementwise.divide(x, other))
     return elementwise.floor_divide(x - elementwise.fmod(x, other), other)
 
@@ -108,12 +108,31 @@ def _recorded(x: Tensor, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> b
     return any(isinstance(each, Tensor) and each.requires_grad for each in (x,) + args + tuple(kwargs.values()))
 
 
-clamp_: "Method" = _overwriting("clamp")
 lerp_: "Method" = _overwriting("lerp")
-tril_: "Method" = _overwriting("tril")
-triu_: "Method" = _overwriting("triu")
 masked_scatter_: "Method" = _overwriting("masked_scatter")
 scatter_reduce_: "Method" = _overwriting("scatter_reduce")
+
+
+def clamp_(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
+    """`clamp`, in place."""
+    operands = elementwise.clip_operands(x, min, max)
+    for bound in operands[1:]:
+        check_fits("clamp_", bound, x)
+    write(x, elementwise.CLIP, operands)
+    return x
+
+
+def _triangular(name: str, upper: bool) -> "Method":
+    def method(x: Tensor, k: int = 0, *, diagonal: "int | None" = None) -> Tensor:
+        kept = load("ops.grids").triangle_mask(name + "_", x, k if diagonal is None else diagonal, upper)
+        write(x, elementwise.WHERE, (kept, x, elementwise.fill_value(name + "_", 0, x)))
+        return x
+
+    return named(method, name + "_", f"`{name}`, in place.")
+
+
+tril_: "Method" = _triangular("tril", upper=False)
+triu_: "Method" = _triangular("triu", upper=True)
 
 
 def masked_fill_(x: Tensor, mask: Tensor, value: "Operand") -> Tensor:

@@ -1,6 +1,7 @@
 """Borders around a tensor."""
 
 from ..core.arguments import one_of, shape_of, tensor_of
+from ..core.backend import CPU
 from ..core.dispatch import Op, allocate, apply
 from ..core.rules import partials
 from .creation import iota
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.arguments import Ints
-    from ..core.dispatch import Layouts, Tensors
+    from ..core.dispatch import Call, Layouts, Tensors
     from ..core.dtypes import Scalar
     from ..core.layout import Layout
     from ..core.strides import Shape
@@ -61,6 +62,50 @@ _SOURCES: "dict[str, Callable[[Tensor, int], Tensor]]" = {
 }
 _SOURCES["replicate"], _SOURCES["circular"] = _SOURCES["edge"], _SOURCES["wrap"]
 _MODES = ["constant"] + sorted(_SOURCES)
+_LARGE = 32768  # elements, from which it pays to look up only the borders, at the price of more calls
+
+
+def _sources(x: "Tensor", axis: int, first: int, count: int, mode: str) -> "Tensor":
+    """Where `count` slices from position `first` on come from, with the axis continued both ways."""
+    return _SOURCES[mode](iota(count, x.device) + first, x.shape[axis])
+
+
+def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Tensor, list[Tensors]]":
+    """The middle of an axis; and each border, with the positions in the middle that it shows."""
+    before, after = pair
+    middle = narrow(padded, axis, before, padded.shape[axis] - before - after)
+    return middle, [
+        (narrow(padded, axis, before + first, count), _sources(middle, axis, first, count, mode))
+        for first, count in ((-before, before), (middle.shape[axis], after))
+        if count
+    ]
+
+
+def _extend(inputs: "Tensors", widths: "Widths", mode: str) -> "Tensor":
+    padded = pad(inputs[0], widths)
+    for axis, pair in enumerate(widths):
+        middle, borders = _borders(padded, axis, pair, mode)
+        for border, sources in borders:
+            border.copy_(take(middle, sources, axis))
+    return padded
+
+
+def _folded(g: "Tensor", call: "Call") -> "Tensor":
+    (widths, mode), total = call.attrs, g.clone()
+    for axis, pair in enumerate(widths):
+        total, borders = _borders(total, axis, pair, mode)
+        for border, sources in borders:
+            total.index_add_(axis, sources, border.clone())
+    return total
+
+
+# Padding in any mode but "constant", which looks up the borders alone.
+EXTEND = Op(
+    "extend",
+    lambda layouts, widths, mode: _infer_pad(layouts, widths),
+    decompose=_extend,
+    gradient=partials(("call", _folded)),
+)
 
 
 def _widths(given: "Any", rank: int) -> "Widths":
@@ -85,11 +130,13 @@ def pad(
         if value.ndim or value.requires_grad:
             raise ValueError(f"pad: constant_values must be one constant number, not {constant_values!r}")
         return apply(PAD, (x, value), (widths,))
+    for axis, pair in enumerate(widths):
+        if any(pair) and not x.shape[axis]:
+            raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}, which is empty")
+    if x.device is CPU and x.size >= _LARGE:
+        return apply(EXTEND, (x,), (widths, mode))
     padded = x
     for axis, (before, after) in enumerate(widths):
-        extent = x.shape[axis]
         if before or after:
-            if not extent:
-                raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}, which is empty")
-            padded = take(padded, _SOURCES[mode](iota(before + extent + after, x.device) - before, extent), axis)
+            padded = take(padded, _sources(x, axis, -before, before + x.shape[axis] + after, mode), axis)
     return x.clone() if padded is x else padded

@@ -44,9 +44,10 @@ def formatted(x: "Tensor", spec: str) -> str:
 
 def _shown(x: "Tensor", edges_only: bool, seen: "list[Any]") -> "Any":
     """The values to print as nested lists, with None for what is left out. They are also added to `seen`."""
-    if not x.ndim:
-        seen.append(host_values(x)[0])
-        return seen[-1]
+    if not x.ndim or (x.ndim == 1 and (len(x) <= 2 * _EDGE or not edges_only)):
+        values = host_values(x)
+        seen += values
+        return values if x.ndim else values[0]
     rows: "list[Any]" = list(range(_EDGE)) + [None] + list(range(-_EDGE, 0))
     if len(x) <= 2 * _EDGE or not edges_only:
         rows = list(range(len(x)))

@@ -38,7 +38,7 @@ def _quantiles(name: str, x: Tensor, fractions: Tensor, axis: "Ints | None", kee
     shape = fractions.shape + (tuple([1 if a in axes else n for a, n in enumerate(x.shape)]) if keepdims else outer)
     if not count:
         return full(shape, float("nan"), dtype=inexact_of(x.dtype), device=x.device)
-    ordered = sort(moveaxis(wide(x), axes, range(len(axes))).reshape(count, product(outer)), 0)
+    ordered = sort(moveaxis(wide(x), axes, range(-len(axes), 0)).reshape(product(outer), count)).mT
     ranks = fractions.reshape(-1) * (count - 1)
     low, high = [take(ordered, rounded(ranks).to(x.device, int64), 0) for rounded in (floor, ceil)]
     weight = (ranks - floor(ranks)).to(ordered).unsqueeze(1)

@@ -9,7 +9,7 @@ from ..core.strides import replaced
 from ..core.tensor import Tensor
 from .casting import check_fits
 from .creation import iota, ones_like, zeros_like
-from .elementwise import fill_value, masked_fill, maximum
+from .elementwise import fill_value, maximum
 from .gathering import (
     COMBINERS,
     INDEXED,
@@ -24,7 +24,7 @@ from .gathering import (
     vector_index,
 )
 from .maps import constant
-from .scan import cumulative_sum
+from .searching import nonzero
 from .views import broadcast_to, sliced
 
 TYPE_CHECKING = False
@@ -177,13 +177,12 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """`x` with the elements of `source`, in row-major order, wherever `mask` holds."""
     check_kind("masked_scatter", tensor_of("masked_scatter", mask).dtype, BOOL)
     mask = broadcast_to(mask, tensor_of("masked_scatter", x).shape)
-    count = int(mask.sum())
+    (places,) = nonzero(mask.reshape(-1))
+    count = places.size
     if count > tensor_of("masked_scatter", source).size:
         raise ValueError(f"masked_scatter: the mask has {count} places, but there are only {source.size} values")
-    if not count:
-        return x.clone()
-    turns = cumulative_sum(mask.reshape(-1)).reshape(x.shape) - 1
-    return masked_fill(x, mask, source.reshape(-1)[turns])
+    pattern = block_pattern("masked_scatter", 1, 0, 1)
+    return scatter_at(x.reshape(-1), source.reshape(-1)[:count], (places,), pattern, "set").reshape(x.shape)
 
 
 def scatter_(x: Tensor, axis: int, index: Tensor, src: "Operand") -> Tensor:

@@ -1,14 +1,15 @@
 """Finding and counting elements. The shapes of most of these results depend on the data."""
 
 from ..core.arguments import axes_of, check_kind, integer, one_of, tensor_of
-from ..core.dispatch import Op, apply
+from ..core.dispatch import OPS, Op, apply
 from ..core.dtypes import BOOL, FLOAT, REAL, bool_, int64
+from ..core.rules import partials
 from ..core.tensor import Tensor
 from .assembly import stack
 from .creation import iota, ones, zeros
 from .elementwise import isnan, less, less_equal, where
 from .gathering import block_pattern, index_of, scatter_at, take, take_along_axis
-from .maps import checked_operand
+from .maps import checked_operand, pair
 from .reduction import accumulated
 from .scan import cumulative_sum
 from .views import broadcast_arrays
@@ -31,19 +32,27 @@ def _compress(inputs: "Tensors", count: int) -> Tensor:
 
 # The elements of a vector where a mask holds. The attribute says how many there are.
 COMPRESS = Op("compress", lambda layouts, count: layouts[0].result((count,)), decompose=_compress)
+# The positions at which a vector of booleans holds, and how many there are.
+TRUE_POSITIONS = Op(
+    "true_positions",
+    lambda layouts, count: layouts[0].result((count,), int64),
+    decompose=lambda inputs, count: apply(COMPRESS, (iota(inputs[0].size, inputs[0].device),) + inputs, (count,)),
+)
 
 
 def compress(x: Tensor, mask: Tensor) -> Tensor:
-    """The elements of `x` where a mask of as many holds, in row-major order."""
-    mask = mask.reshape(-1)
-    return apply(COMPRESS, (x.reshape(-1), mask), (int(mask.sum()),))
+    """The elements of `x` where a mask of its shape holds, in row-major order."""
+    if len(x.layout.shape) != 1:
+        x, mask = x.reshape(-1), mask.reshape(-1)
+    return apply(COMPRESS, (x, mask), (mask.sum().item(),))
 
 
 def nonzero(x: Tensor) -> "tuple[Tensor, ...]":
     """The coordinates of the nonzero elements in row-major order, as one tensor for each axis."""
     if not tensor_of("nonzero", x).ndim:
         raise ValueError("nonzero: the tensor has no axes")
-    flat = compress(iota(x.size, x.device), x.astype(bool_, copy=False))
+    mask = x.astype(bool_, copy=False).reshape(-1)
+    flat = apply(TRUE_POSITIONS, (mask,), (int(mask.sum()),))
     coordinates = []
     for extent in reversed(x.shape[1:]):
         coordinates.append(flat % extent)
@@ -103,13 +112,27 @@ def bincount(x: Tensor, weights: "Tensor | None" = None, minlength: int = 0) -> 
     return scatter_at(bins, amounts, (x,), block_pattern("bincount", 1, 0, 1), "add")
 
 
-def _precedes(element: Tensor, value: "Operand", side: str) -> Tensor:
+def _precedes(element: Tensor, value: Tensor, side: str) -> Tensor:
     """Whether `value` goes after `element` in sorted order, where NaN comes last."""
     before = (less if side == "left" else less_equal)(element, value)
-    if value.dtype.kind != FLOAT if isinstance(value, Tensor) else value == value:
+    if value.dtype.kind != FLOAT:
         return before
-    last = value != value
-    return before | (last & ~isnan(element) if side == "left" else last)
+    return before | (isnan(value) & ~isnan(element) if side == "left" else isnan(value))
+
+
+def _search(inputs: "Tensors", side: str) -> Tensor:
+    """One binary search for all the values at once. Each answer lies within `left` places after `first`."""
+    lines, values = inputs
+    look_up = take if lines.ndim == 1 else take_along_axis
+    first, left = zeros(values.shape, dtype=int64, device=lines.device), lines.shape[-1]
+    while left:
+        step = (left + 1) // 2
+        left -= step
+        first = first + _precedes(look_up(lines, first + left), values, side) * step
+    return first
+
+
+SEARCHSORTED = Op("searchsorted", lambda xs, side: xs[1].result(dtype=int64), decompose=_search, gradient=partials())
 
 
 def searchsorted(x1: Tensor, x2: "Operand", side: str = "left", *, sorter: "Tensor | None" = None) -> Tensor:
@@ -119,19 +142,13 @@ def searchsorted(x1: Tensor, x2: "Operand", side: str = "left", *, sorter: "Tens
     """
     one_of("searchsorted", "side", side, ("left", "right"))
     check_kind("searchsorted", tensor_of("searchsorted", x1).dtype, BOOL | REAL)
-    values = checked_operand("searchsorted", x2)
-    shape = values.shape if isinstance(values, Tensor) else ()
+    values = pair(OPS["less"], x1, checked_operand("searchsorted", x2))[1]
+    check_kind("searchsorted", values.dtype, BOOL | REAL)
+    shape = values.shape
     if not x1.ndim or (x1.ndim > 1 and x1.shape[:-1] != shape[:-1]):
         raise ValueError(f"searchsorted: cannot search shape {x1.shape} for values of shape {shape}")
     if sorter is not None:
         if tensor_of("searchsorted", sorter).shape != x1.shape:
             raise ValueError(f"searchsorted: a sorter of shape {sorter.shape} cannot order shape {x1.shape}")
         x1 = take_along_axis(x1, sorter)
-    look_up = take if x1.ndim == 1 else take_along_axis
-    # One binary search for all the values at once. Each answer lies within `left` places after `first`.
-    first, left = zeros(shape, dtype=int64, device=x1.device), x1.shape[-1]
-    while left:
-        step = (left + 1) // 2
-        left -= step
-        first = first + _precedes(look_up(x1, first + left), values, side) * step
-    return first
+    return apply(SEARCHSORTED, (x1, values), (side,))

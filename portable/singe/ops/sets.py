@@ -1,10 +1,10 @@
 """Distinct elements and membership. Equality decides: the two zeros are one value, and each NaN is its own."""
 
 from ..core.arguments import tensor_of
-from ..core.dtypes import bool_, int64
+from ..core.dtypes import bool_
 from ..core.tensor import Tensor
 from .assembly import concat
-from .creation import full, ones, zeros_like
+from .creation import ones, zeros_like
 from .elementwise import equal, minimum
 from .gathering import take
 from .maps import checked_operand
@@ -16,6 +16,8 @@ from .sorting import argsort, sort
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .maps import Operand
+
+_FEW = 8  # candidates, up to which comparing with each is quicker than a search
 
 
 class UniqueAll(Record):
@@ -33,16 +35,21 @@ class UniqueInverse(Record):
 class _Groups:
     """A tensor's elements in sorted order, cut wherever the value changes."""
 
-    def __init__(self, name: str, x: Tensor) -> None:
+    def __init__(self, name: str, x: Tensor, traced: bool = False) -> None:
+        """If `traced`, `order` says where each element came from. That takes a far slower sort."""
         self.shape = tensor_of(name, x).shape
         flat = x.reshape(-1)
-        self.order = argsort(flat.imag if x.dtype.is_complex else flat)
         if x.dtype.is_complex:
+            self.order = argsort(flat.imag)
             self.order = take(self.order, argsort(take(flat.real, self.order)))
-        ordered = take(flat, self.order)
+        elif traced:
+            self.order = argsort(flat)
+        ordered = take(flat, self.order) if traced or x.dtype.is_complex else sort(flat)
         self.begins = concat([ones(min(x.size, 1), dtype=bool_, device=x.device), ordered[1:] != ordered[:-1]])
-        (self.starts,) = nonzero(self.begins)
-        self.values = take(ordered, self.starts)
+        self.values = ordered[self.begins]
+
+    def starts(self) -> Tensor:
+        return nonzero(self.begins)[0]
 
     def inverse(self) -> Tensor:
         labels = zeros_like(self.order)
@@ -50,7 +57,7 @@ class _Groups:
         return labels.reshape(self.shape)
 
     def counts(self) -> Tensor:
-        return diff(self.starts, append=full(1, self.order.size, dtype=int64, device=self.order.device))
+        return diff(self.starts(), append=self.begins.size)
 
 
 def unique_values(x: Tensor) -> Tensor:
@@ -66,14 +73,14 @@ def unique_counts(x: Tensor) -> UniqueCounts:
 
 def unique_inverse(x: Tensor) -> UniqueInverse:
     """The distinct elements, and the indices into them that give `x` back."""
-    groups = _Groups("unique_inverse", x)
+    groups = _Groups("unique_inverse", x, traced=True)
     return UniqueInverse((groups.values, groups.inverse()))
 
 
 def unique_all(x: Tensor) -> UniqueAll:
     """The distinct elements, where each first occurs in the flattened tensor, the inverse indices and the counts."""
-    groups = _Groups("unique_all", x)
-    return UniqueAll((groups.values, take(groups.order, groups.starts), groups.inverse(), groups.counts()))
+    groups = _Groups("unique_all", x, traced=True)
+    return UniqueAll((groups.values, take(groups.order, groups.starts()), groups.inverse(), groups.counts()))
 
 
 def _membership(elements: "Operand", pool: "Operand") -> Tensor:
@@ -81,10 +88,13 @@ def _membership(elements: "Operand", pool: "Operand") -> Tensor:
         return equal(elements, pool)
     if not isinstance(elements, Tensor):
         return equal(elements, pool).any()
-    if not pool.size:
-        return zeros_like(elements, dtype=bool_)
+    if pool.size <= _FEW:
+        found = zeros_like(elements, dtype=bool_)
+        for candidate in pool.reshape(-1):
+            found = found | equal(elements, candidate)
+        return found
     if elements.dtype.is_complex or pool.dtype.is_complex:  # they have no order, but their labels do
-        labels = _Groups("isin", concat([elements, pool], None)).inverse()
+        labels = _Groups("isin", concat([elements, pool], None), traced=True).inverse()
         return _membership(labels[: elements.size].reshape(elements.shape), labels[elements.size :])
     ordered = sort(pool.reshape(-1))
     return equal(take(ordered, minimum(searchsorted(ordered, elements), pool.size - 1)), elements)

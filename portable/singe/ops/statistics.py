@@ -105,5 +105,6 @@ def cov(x: "Tensor", *, correction: float = 1.0) -> "Tensor":
         raise ValueError("cov: the tensor has no axes")
     deviations = wide(x) - mean(wide(x), -1, keepdims=True)
     freedom = max(x.shape[-1] - real_number("cov", "correction", correction), 0)
-    products = deviations @ conj(deviations if x.ndim == 1 else deviations.mT)
+    others = deviations if x.ndim == 1 else deviations.mT
+    products = deviations @ (conj(others) if x.dtype.is_complex else others)
     return (products / freedom).astype(inexact_of(x.dtype), copy=False)

@@ -1,11 +1,11 @@
 """Tensors as Python values: lists, numbers, truth and iteration."""
 
 from ..core.backend import CPU
-from ..core.compat import product, thread_id
-from ..core.dtypes import INTEGER
+from ..core.compat import MICROPYTHON, product, thread_id
+from ..core.dtypes import INTEGER, widened
 from ..core.elements import flat_values
 from ..core.storage import interceptors
-from ..core.tensor import plain
+from ..core.tensor import plain, view_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
     from ..core.tensor import Tensor
 
+_FEW = 256
+
 
 def host_values(x: "Tensor") -> "list[Any]":
     """The elements of a tensor in any mode and on any device, in row-major order."""
     x = plain(x)
     if thread_id() in interceptors:
         x = interceptors[thread_id()].readable(x)
+    elif x.layout.size > _FEW and not MICROPYTHON:  # ops are quicker than Python at stepping and at widening
+        x = x.to(CPU, widened(x.dtype)).contiguous()
     return flat_values(x if x.layout.device is CPU else x.to_device(CPU)) if x.layout.size else []
 
 
@@ -28,7 +32,8 @@ def tolist(x: "Tensor") -> "Any":
     nested, shape = host_values(x), x.shape
     for axis in reversed(range(1, len(shape))):
         extent = shape[axis]
-        nested = [nested[row * extent : (row + 1) * extent] for row in range(product(shape[:axis]))]
+        firsts = range(0, len(nested), extent) if extent else [0] * product(shape[:axis])
+        nested = [nested[first : first + extent] for first in firsts]
     return nested if shape else nested[0]
 
 
@@ -74,7 +79,11 @@ def length(x: "Tensor") -> int:
 
 
 def rows(x: "Tensor") -> "Iterator[Tensor]":
-    return (x[row] for row in range(length(x)))
+    count, layout = length(x), x.layout
+    if layout.mode or not layout.size:
+        return (x[row] for row in range(count))
+    row_layout, shift = x[0].layout, layout.strides[0] * layout.dtype.itemsize
+    return (view_of(x, row_layout, row * shift) if x.layout is layout else x[row] for row in range(count))
 
 
 def contains(x: "Tensor", value: "Any") -> bool:

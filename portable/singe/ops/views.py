@@ -6,8 +6,9 @@ from ..core.dispatch import View, apply
 from ..core.dtypes import real_of
 from ..core.layout import layout_of
 from ..core.rules import partials
+from ..core.storage import interceptors
 from ..core.strides import broadcast, broadcasts_to, stretched, without
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, view_of
 from .reshaping import RESHAPE, scatter_back, sliced_along
 from .reshaping import bitcast as bitcast
 from .reshaping import expand_dims as expand_dims
@@ -109,15 +110,21 @@ def flip_method(x: Tensor, *axes: "Any", axis: "Ints | None" = None) -> Tensor:
 
 def split(x: Tensor, sizes: "int | Sequence[int]", axis: int = 0) -> "tuple[Tensor, ...]":
     """Consecutive pieces along an axis: of the sizes listed, or of one size, with the last perhaps shorter."""
-    extent = x.shape[axis_of("split", x, axis)]
+    axis = axis_of("split", x, axis)
+    extent = x.shape[axis]
     counts = shape_of("split", sizes)
     if not isinstance(sizes, (list, tuple)) and counts[0]:
         counts = tuple([min(counts[0], extent - first) for first in range(0, extent or 1, counts[0])])
     if sum(counts) != extent:
         raise ValueError(f"split: sizes {sizes} do not add up to {extent}")
-    pieces, first = [], 0
+    pieces, first, shift = [], 0, x.layout.strides[axis] * x.dtype.itemsize
+    is_plain, layout = x.size and not x.layout.mode and not interceptors, x.layout
     for count in counts:
-        pieces.append(narrow(x, axis, first, count))
+        if is_plain and count and count == layout.shape[axis]:  # laid out as the piece before
+            pieces.append(view_of(x, layout, first * shift))
+        else:
+            pieces.append(narrow(x, axis, first, count))
+            layout = pieces[-1].layout
         first += count
     return tuple(pieces)
 
@@ -132,7 +139,11 @@ def chunk(x: Tensor, chunks: int, axis: int = 0) -> "tuple[Tensor, ...]":
 def unstack(x: Tensor, axis: int = 0) -> "tuple[Tensor, ...]":
     """The slices along an axis, each without that axis."""
     axis = axis_of("unstack", x, axis)
-    return tuple([sliced_along(x, axis, position) for position in range(x.shape[axis])])
+    extent = x.shape[axis]
+    if x.layout.mode or not x.size:
+        return tuple([sliced_along(x, axis, position) for position in range(extent)])
+    layout, shift = sliced_along(x, axis, 0).layout, x.layout.strides[axis] * x.dtype.itemsize
+    return tuple([view_of(x, layout, position * shift) for position in range(extent)])
 
 
 def diagonal(x: Tensor, *, offset: int = 0) -> Tensor:

@@ -1,6 +1,8 @@
 """Cases for views, reductions, scans, sorts, selections and products."""
 
+from ..core.dispatch import apply
 from ..core.dtypes import ANY, BOOL, COMPLEX, FLOAT, NUMERIC, REAL, int64
+from ..ops.padding import EXTEND
 from .case import EDGES, EXACT, ROUNDED, SUMMED, Case, indices, mask, sg
 from .inputs import Input
 
@@ -54,6 +56,20 @@ def _assign(x: "Any", index: "Any", values: "Any") -> "Any":
     return x
 
 
+def _extended(x: "Any") -> "Any":
+    """`pad` takes this way only with large tensors."""
+    return apply(EXTEND, (x,), (((0, 0), (4, 0), (2, 3)), "reflect"))
+
+
+def _progressions(x: "Any") -> "Any":
+    like = {"dtype": x.dtype, "device": x.device}
+    return sg.arange(3, 3 + x.size, 2, device=x.device), sg.linspace(1, 2, x.size, **like)
+
+
+def _searches(lines: "Any", values: "Any") -> "Any":
+    return sg.searchsorted(lines.sort(), values), sg.searchsorted(lines[0].sort(), values, "right")
+
+
 def _product(name: str, inputs: "Any", **options: "Any") -> Case:
     # The second call finds whatever the first has packed.
     return Case(name, lambda a, b: (a @ b, a @ b), inputs, kinds=NUMERIC, **options)
@@ -77,6 +93,14 @@ CASES = [
     _moving("pad", lambda x: sg.pad(x, ((0, 0), (1, 0), (2, 3)), constant_values=1), edges=EDGES),
     _moving("roll and tile", lambda x: (sg.roll(x, 2, 2), sg.tile(x, (2, 1, 2)), sg.tril(x))),
     _moving("arange", lambda x: sg.arange(x.size, device=x.device), edges=("empty",), large=_LARGE, order=0),
+    Case("extend", _extended, _block, kinds=ANY, accuracy=EXACT),
+    Case("progressions", _progressions, _block, accuracy=ROUNDED, edges=("empty",), order=0),
+    Case("clip", lambda x, low: (sg.clip(x, low, 2), sg.clip(x, max=1)), arity=2, kinds=REAL, accuracy=ROUNDED),
+    Case("lerp", lambda a, b, c: (sg.lerp(a, b, c), sg.lerp(a, b, 0.25), sg.lerp(a, b, 0.75)), lambda n: [(3, n)] * 3),
+    Case("nan_to_num", lambda x: (sg.nan_to_num(x), sg.nan_to_num(x, 1.0, 2.0)), accuracy=ROUNDED),
+    Case("round to places", lambda x: sg.round(x, 1), accuracy=ROUNDED),
+    Case("searchsorted", _searches, lambda n: [(3, n), (3, 7)], kinds=_ORDERED, accuracy=EXACT, edges=EDGES, order=0),
+    _moving("nonzero", sg.nonzero, edges=EDGES, order=0),
     Case("cross", sg.linalg.cross, lambda n: [(n, 3), (2, 1, 3)], kinds=NUMERIC, accuracy=SUMMED, edges=("empty",)),
     _along("sum", _REDUCED, ANY, SUMMED, edges=EDGES, large=_LARGE),
     _along("mean", _REDUCED, FLOAT, SUMMED, edges=EDGES),
