@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import singe as sg
-from singe.fft import planes
+from singe.core import tables
 
 from .oracles import COMPLEXES, FLOATS, array, check, normal, pairs, shapes, tensor
 
@@ -63,11 +63,11 @@ def test_small_cases():
 
 
 def test_tables_stay_within_their_budget(monkeypatch):
-    monkeypatch.setattr(planes, "_tables", {})
-    monkeypatch.setattr(planes, "_TABLE_BUDGET", 20_000)
+    monkeypatch.setattr(tables, "_tables", {})
+    monkeypatch.setattr(tables, "_BUDGET", 20_000)
     for n in range(20, 45):
         check(sg.fft.fft(sg.ones(n))[0], np.complex64(n))
-        assert 0 < sum(x.layout.nbytes for table in planes._tables.values() for x in table) <= 20_000
+        assert 0 < sum(x.layout.nbytes for table in tables._tables.values() for x in table) <= 20_000
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 8])

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, apply
 from singe.core.dtypes import DType, int32, int64
-from singe.core.interception import intercepted
 from singe.core.layout import Layout
+from singe.core.tables import kept_tables
 from singe.nn.functional.bands import RESAMPLE, band_of, resampled_layout
 
 from .rewrites import copying
@@ -20,23 +19,14 @@ if TYPE_CHECKING:
     from singe.nn.functional.bands import Resizing
 
 _LANE_LIMIT = 2**31  # kernels hold positions in lanes as wide as their elements
-_SHORT_AXIS, _LONG_AXIS = 1 << 15, 1 << 19  # elements, up to which many bands are kept, and a few
-
-
-def _band(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
-    lane = int32 if dtype.itemsize == 4 else int64
-    with intercepted(None):  # a band outlives any capture
-        first, count, weights = band_of(resizing, adjoint)
-        return first.astype(lane), count.astype(lane), weights.astype(dtype).contiguous()
-
-
-_short_band, _long_band = lru_cache(64)(_band), lru_cache(4)(_band)
 
 
 def _tables(resizing: Resizing, adjoint: bool, dtype: DType) -> Tensors:
-    extent = max(resizing[1:3])
-    band = _short_band if extent <= _SHORT_AXIS else _long_band if extent <= _LONG_AXIS else _band
-    return band(resizing, adjoint, dtype)
+    def band() -> Tensors:
+        (first, count, weights), lane = band_of(resizing, adjoint), int32 if dtype.itemsize == 4 else int64
+        return first.astype(lane), count.astype(lane), weights.astype(dtype).contiguous()
+
+    return kept_tables((band_of, resizing, adjoint, dtype), band)
 
 
 def _changed_axes(call: Call) -> list[int]:

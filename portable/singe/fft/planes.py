@@ -10,8 +10,8 @@ import math
 from ..core.backend import CPU
 from ..core.dispatch import Op, allocate, apply_all
 from ..core.dtypes import complex_of, widest_float
-from ..core.interception import intercepted
 from ..core.rules import joint
+from ..core.tables import kept_tables
 from ..ops.assembly import concat
 from ..ops.creation import iota, zeros
 from ..ops.elementwise import make_complex, minimum, sin
@@ -22,7 +22,6 @@ from ..ops.statistics import wide
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
     from ..core.dispatch import Tensors
     from ..core.tensor import Tensor
@@ -32,11 +31,6 @@ if TYPE_CHECKING:
 # Up to these lengths a matrix is quicker than splitting a composite, and than convolving for a prime.
 _LONGEST_COMPOSITE = 32
 _LONGEST_PRIME = 127
-
-_TABLE_BUDGET = 32 << 20  # in bytes
-_TABLE_OVERHEAD = 1024
-
-_tables: "dict[tuple[Any, ...], Tensors]" = {}
 
 
 def planes_of(x: "Tensor") -> "Planes":
@@ -74,19 +68,7 @@ def times(z: "Planes", factor: "Planes") -> "Planes":
 def table(make: "Callable[..., Tensors]", like: "Tensor", *sizes: int) -> "Tensors":
     """Constants that are computed in float64, rounded once, and kept while they fit in the budget."""
     key = (make, like.dtype, id(like.device)) + sizes
-    found = _tables.get(key)
-    if found is None:
-        with intercepted(None):  # a table outlives any capture
-            found = tuple([x.to(like).contiguous() for x in make(*sizes)])
-        if _footprint([found]) <= _TABLE_BUDGET:
-            if _footprint([found] + list(_tables.values())) > _TABLE_BUDGET:
-                _tables.clear()
-            _tables[key] = found
-    return found
-
-
-def _footprint(tables: "list[Tensors]") -> int:
-    return sum([x.layout.nbytes + _TABLE_OVERHEAD for tensors in tables for x in tensors])
+    return kept_tables(key, lambda: tuple([x.to(like).contiguous() for x in make(*sizes)]))
 
 
 def cosines(turns: "Tensor", period: int) -> "Tensor":

@@ -1,11 +1,10 @@
 """Deformable convolution, in which each tap of each window is moved by an offset of its own."""
 
 from ...core.arguments import check_kind, tensor_of
-from ...core.cache import remember
 from ...core.compat import product
 from ...core.dispatch import apply
 from ...core.dtypes import FLOAT, widened
-from ...core.interception import intercepted
+from ...core.tables import kept_tables
 from ...ops.assembly import concat
 from ...ops.creation import asarray, ones
 from ...ops.maps import common
@@ -37,9 +36,6 @@ def _check_offsets(x: "Shape", offset: "Shape", mask: "Tensor | None", sliding: 
         raise ValueError(f"{_NAME}: a mask of shape {mask.shape} does not fit offsets of shape {offset}")
 
 
-_grids: "dict[tuple[object, ...], Tensors]" = {}
-
-
 def _unmoved(sliding: Windows, block: "Block", like: "Tensor") -> "Tensor":
     """Where the taps of a block's windows lie before they are moved, in the shape of one group of offsets."""
 
@@ -54,12 +50,7 @@ def _unmoved(sliding: Windows, block: "Block", like: "Tensor") -> "Tensor":
         return tuple(parts)
 
     geometry = sliding.kernel, sliding.stride, sliding.padding, sliding.dilation, block[1:]
-    key = (like.dtype, like.device, geometry)
-    known = _grids.get(key)
-    if known is None:
-        with intercepted(None):  # the grids outlive any capture
-            known = remember(_grids, key, by_axis())
-    rows, columns = known
+    rows, columns = kept_tables((_unmoved, like.dtype, like.device, geometry), by_axis)
     return rows + columns
 
 
