@@ -57,6 +57,43 @@ def test_npy_in_both_directions(pair, order, byte_order, version):
     np.testing.assert_array_equal(np.load(io.BytesIO(written(lambda f: sg.save(x, f), "x.npy"))), values, strict=True)
 
 
+def npy_by_hand(header, data):
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + data
+
+
+@pytest.mark.filterwarnings("ignore:.*Python 2")
+@pytest.mark.parametrize(
+    "header",
+    [
+        "{'descr': '<i2', 'fortran_order': False, 'shape': (2L, 3L), }",
+        "{u'descr': u'>i2', u'fortran_order': True, u'shape': (2,3,)}",
+        '{"shape":(6,\t),\r\n"fortran_order":False,"descr":"u2"}',
+        "{'descr': 'float32', 'fortran_order': False, 'shape': (3,)}",
+        "{'descr': '>e', 'fortran_order': False, 'shape': (6,)}",
+        "{'descr': '=b', 'fortran_order': False, 'shape': (12,)}",
+    ],
+)
+def test_npy_headers_of_other_writers(header):
+    data = npy_by_hand(header + "\n", bytes(range(12)))
+    values = np.load(io.BytesIO(data))
+    check(sg.load(data), values.astype(values.dtype.newbyteorder("=")), rtol=0)
+
+
+def test_npy_is_written_as_numpy_writes_it():
+    values = np.arange(6.0).reshape(2, 3)
+    x = sg.asarray(values)
+    for ours, theirs in ((x, values), (x.T, values.T), (x[:, ::2], values[:, ::2])):
+        assert written(lambda file, x=ours: sg.save(x, file), "x.npy") == npy(theirs)
+
+
+def test_zip64_records_and_listed_folders(monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    data = written(lambda file: sg.save({"a": sg.arange(3), "b": sg.ones(1)}, file), "x.npz")
+    assert b"PK\6\6" in data
+    assert sg.load(data)["a"].tolist() == np.load(io.BytesIO(data))["a"].tolist() == [0, 1, 2]
+    assert list(sg.load(zipped({"folder/": b"", "folder/a.npy": npy(np.ones(1))}))) == ["folder/a"]
+
+
 @pytest.mark.parametrize("savez", [np.savez, np.savez_compressed])
 def test_npz_in_both_directions(tmp_path, savez):
     arrays = {f"layer/{name}": np.arange(6).reshape(2, 3).T.astype(name) for name in DTYPES}
@@ -84,6 +121,10 @@ def test_content_decides_the_format_and_npy_is_not_mapped(tmp_path):
         ({"w": sg.ones(1)}, "x.npy", None, "holds one tensor"),
         (sg.ones(1, dtype=sg.bfloat16), "x.npy", None, "NumPy has no bfloat16"),
         ({}, "x.npz", {"a": "b"}, "cannot hold metadata"),
+        ({"a" * 70_000: sg.ones(1)}, "x.npz", None, "cannot be the name"),
+        ({"\ud800": sg.ones(1)}, "x.safetensors", None, "surrogates"),
+        (sg.nn.Linear(1, 1), "x.safetensors", None, "save its state_dict"),
+        ({"model": {}}, "x.safetensors", None, "save_checkpoint"),
         ({"a\0b": sg.ones(1)}, "x.npz", None, "cannot be the name"),
     ],
 )
@@ -124,6 +165,14 @@ def test_parameters_and_deferred_conjugates():
     z = torch.tensor([1 + 2j])
     loaded = sg.load(pt([torch.nn.Parameter(torch.ones(1)), z, z.conj(), z.clone().conj().imag]))
     assert [x.tolist() for x in loaded] == [[1], [1 + 2j], [1 - 2j], [-2]]
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_the_rarer_things_that_pytorch_saves(protocol):
+    empty = torch.zeros(0)
+    saved = [torch.nn.Buffer(torch.ones(1)), empty, empty.view(torch.int32), bytearray(b"a"), -(2**3000)]
+    buffer, floats, integers, *rest = sg.load(pt(saved, pickle_protocol=protocol))
+    assert (buffer.tolist(), floats.dtype, integers.dtype, rest) == ([1], sg.float32, sg.int32, saved[3:])
 
 
 def test_big_endian_checkpoints_and_odd_bools():
@@ -175,6 +224,15 @@ FAULTS = {
     "unsupported dtype '<U1'": lambda: npy(np.array(["a"])),
     r"unsupported dtype \[": lambda: npy(np.zeros(1, dtype=[("a", "f4")])),
     "truncated: an array of shape": lambda: npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }"),
+    "cannot be parsed": lambda: npy(np.zeros(12)).replace(b"(12,)", b"(1 2)"),
+    "has the keys": lambda: npy_by_hand("{'descr': '<f4', 'shape': ()}", bytes(4)),
+    "of version 1, 2 or 3": lambda: npy(np.zeros(1)).replace(b"\1\0", b"\1\1", 1),
+    "the same name but for": lambda: zipped({"a": npy(np.zeros(1)), "a.npy": npy(np.ones(1))}),
+    "disagrees with the directory": lambda: zipped({"a.npy": npy(np.zeros(1))}).replace(b"a.npy", b"b.npy", 1),
+    "neither little nor big": lambda: zipped({**members_of(pt(1)), "archive/byteorder": b"BIG"}),
+    "a class or a function": lambda: pt([collections.OrderedDict]),
+    "where a tensor should be": lambda: pt(Call(torch._utils._rebuild_parameter, 1, False, {})),
+    "a key has no value": lambda: bare_pickle(b"}(Nu"),
     "1 bytes follow": lambda: npy(np.zeros(1)) + b"\0",
     "the limit is 10000": lambda: b"\x93NUMPY\2\0" + struct.pack("<I", 2**31),
     "member 'o.npy': .*pickled": lambda: zipped({"o.npy": npy(np.array([None]))}),

@@ -67,7 +67,7 @@ def test_half_floats_keep_every_bit(path, dtype):
 
 
 def test_metadata_and_order(path):
-    metadata = {"format": "pt", "odd": 'a "quoted\\" ' + "[{" * 50 + "é"}
+    metadata = {"format": "pt", "odd": 'a "quoted\\" ' + "[{" * 200_000 + "é"}
     sg.save({"z": sg.ones(1, dtype=sg.uint8), "a": sg.ones(1, requires_grad=True)}, path, metadata)
     assert load_metadata(path) == safetensors.safe_open(path, "np").metadata() == metadata
     assert list(sg.load(path)) == ["z", "a"]
@@ -213,6 +213,8 @@ def test_what_cannot_be_saved(path, tensors, metadata, error, message):
         (by_hand([]), "not a dictionary"),
         (by_hand({"w": 3}), "tensor 'w' is not described"),
         (by_hand({"__metadata__": {"a": 1}}), "metadata"),
+        (by_hand({"__metadata__": []}), "metadata"),
+        (by_hand({"v": entry(), "w": entry(shape=[2.0], offsets=[8, 16])}, bytes(16)), "shape of tensor 'w'"),
         (by_hand({"w": entry("F8_E4M3")}), "tensor 'w' has the unsupported dtype 'F8_E4M3'"),
         (by_hand({"w": entry(shape=[3])}, bytes(8)), r"tensor 'w' is F32 of shape \(3,\), 12 bytes"),
         (by_hand({"w": entry(shape=[-1, -2])}, bytes(8)), "shape of tensor 'w'"),

@@ -43,7 +43,7 @@ class Containers:
         def charged(*arguments: Any) -> Any:
             for argument in arguments:
                 if not isinstance(argument, _SIZED):
-                    raise Malformed(f"the pickle makes a container from a {type(argument).__name__}")
+                    raise Malformed(f"the pickle makes a container from one {type(argument).__name__}")
                 self._spend(len(argument))
             return make(*arguments)
 
@@ -57,8 +57,8 @@ class Containers:
         if self.budget < -MAX_REPEATS:
             raise Malformed("the pickle expands to more items than it has bytes")
 
-    def count_one(self) -> None:
-        self.made += 1
+    def count(self, objects: int = 1) -> None:
+        self.made += objects
         if self.made > MAX_OBJECTS:
             raise Malformed(f"the pickle makes more than {MAX_OBJECTS} containers and tensors")
 

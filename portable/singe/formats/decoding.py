@@ -126,19 +126,23 @@ def _unique(pairs: "list[tuple[str, Any]]") -> "dict[str, Any]":
     return entries
 
 
+def _punctuation(text: bytes) -> bytes:
+    if MICROPYTHON:
+        return bytes(byte for byte in text if chr(byte) in '"[]{},')
+    return text.translate(None, bytes(range(256)).translate(None, b'"[]{},'))
+
+
 def check_json_limits(text: bytes, what: str) -> None:
     """JSON parsers recurse and allocate freely, so the text's punctuation is measured before they see it."""
     if b'\\"' in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    if MICROPYTHON:
-        marks = bytes(byte for byte in text if chr(byte) in '"[]{},')
-    else:
-        marks = text.translate(None, bytes(range(256)).translate(None, b'"[]{},'))
-    crowded = marks.count(b'"') > 4 * MAX_VALUES
-    if not crowded:
-        marks = b"".join(marks.replace(b'""', b"").split(b'"')[::2])  # those outside strings
-    if crowded or len(marks) > MAX_VALUES:
-        raise Malformed(f"{what} has more than {MAX_VALUES} commas and brackets")
+    marks, quotes = b"", 0  # the marks outside strings
+    for start in range(0, len(text), _PIECE_BYTES):
+        piece = _punctuation(text[start : start + _PIECE_BYTES])
+        marks += b"".join(piece.replace(b'""', b"").split(b'"')[quotes % 2 :: 2])
+        quotes += piece.count(b'"')
+        if max(len(marks), quotes // 4) > MAX_VALUES:  # a comma may have a key and a value to itself
+            raise Malformed(f"{what} has more than {MAX_VALUES} commas and brackets")
     if marks.count(b"{") > MAX_TENSORS + 2:
         raise Malformed(f"{what} describes more than {MAX_TENSORS} tensors")
     marks = marks.replace(b",", b"").replace(b"{", b"[").replace(b"}", b"]")

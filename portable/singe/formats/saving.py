@@ -50,7 +50,10 @@ def _entries(what: str, mapping: "Any", kind: type) -> "list[tuple[str, Any]]":
         raise ValueError(f"save: {what} has {len(entries)} entries, and the limit is {MAX_TENSORS}")
     for key, value in entries:
         if not isinstance(key, str) or not isinstance(value, kind):
-            raise TypeError(f"save: {what} must map str to {kind.__name__}, not {key!r} to {type(value).__name__}")
+            hint = "; optim.save_checkpoint saves a whole run" if kind is Tensor and isinstance(value, dict) else ""
+            raise TypeError(
+                f"save: {what} must map str to {kind.__name__}, not {key!r} to {type(value).__name__}{hint}"
+            )
     return entries
 
 

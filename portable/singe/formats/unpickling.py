@@ -15,7 +15,7 @@ from .containers import MAX_NESTING, Containers, check_shape
 from .decoding import Malformed, brief
 
 MAX_PICKLE_BYTES = 32_000_000
-MAX_MEMO = 2_000_000
+MAX_MEMO = 1_500_000
 
 _OPCODES = {ord(opcode.code): opcode.name for opcode in pickletools.opcodes}
 
@@ -80,7 +80,7 @@ class _Machine:
         self.stack.append(int.from_bytes(self.following(count), "little", signed=True))
 
     def push_empty(self, kind: type) -> None:
-        self.containers.count_one()
+        self.containers.count(4 if kind is set else 1)  # an empty set is as large as four lists
         self.stack.append(kind())
 
     def remember(self, index: "int | None") -> None:
@@ -101,7 +101,7 @@ class _Machine:
         self.stack = []
 
     def make_tuple(self, count: "int | None") -> None:
-        self.containers.count_one()
+        self.containers.count()
         items = tuple(self.take(count))
         self.stack.append(items)
 
@@ -133,7 +133,7 @@ class _Machine:
         function, arguments = self.take(2)
         if not callable(function) or not isinstance(arguments, tuple):
             raise Malformed("the pickle has a call that is not of a function on a tuple")
-        self.containers.count_one()
+        self.containers.count()
         self.stack.append(function(*arguments))
 
     def fetch(self, _: None) -> None:
