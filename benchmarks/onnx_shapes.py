@@ -37,6 +37,12 @@ def chain(count, kind="MatMul", stem="v", overridable=False):
     return _model(nodes, after[-1:], _weights(weights, (4, 4) if kind == "MatMul" else (4,)), weights * overridable)
 
 
+def adding(arrays):
+    before, _, after = _links(len(arrays))
+    nodes = [_node("Add", [x, w], [y]) for x, w, y in zip(before, arrays, after, strict=True)]
+    return _model(nodes, after[-1:], [numpy_helper.from_array(values, name) for name, values in arrays.items()])
+
+
 def backwards(count):
     before, _, after = _links(count)
     return _model([_node("Tanh", [x], [y]) for x, y in zip(before, after, strict=True)][::-1], after[-1:])

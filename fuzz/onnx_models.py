@@ -8,6 +8,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
+from .onnx_oversized import doubling_through_attributes
+
 MAX_SEED_BYTES = 4000
 INTEGERS = (*range(-3, 6), *range(3), 7, 64, 65, -100, 2**15, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63))
 FLOATS = (0.0, 0.25, 0.5, 1.0, -1.0, 1.5, 2.0, 3.0, 1e-30, 1e9, 3e38, np.inf, -np.inf, np.nan)
@@ -34,12 +36,12 @@ def _standard_models():
 
 def _own_models():
     from benchmarks.onnx_shapes import SHAPES
-    from tests import test_onnx_encoding, test_onnx_files, test_onnx_graphs, test_onnx_limits, test_onnx_operators
+    from tests import test_onnx_encoding, test_onnx_files, test_onnx_graphs, test_onnx_operators
     from tests.onnx_models import model, one_node
     from tests.test_onnx_quantized import WINDOWS, decoded_conv
 
     yield from (test_onnx_files.dense(), test_onnx_files.doubling(2), test_onnx_graphs.convnet())
-    yield from (model(test_onnx_files.nested(2)), test_onnx_limits.doubling_through_attributes(1))
+    yield from (model(test_onnx_files.nested(2)), onnx.load_from_string(doubling_through_attributes(1)))
     yield from (test_onnx_encoding.sparse([1]), test_onnx_encoding.sparse([[1, 2]]))
     yield from (decoded_conv(*window)[0] for window in WINDOWS)
     yield from (onnx.load_from_string(make(5)) for name, make in SHAPES.items() if name != "long names")

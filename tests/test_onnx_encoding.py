@@ -8,23 +8,12 @@ import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 import singe as sg
+from fuzz.onnx_oversized import field, varint
 
 from .onnx_models import agree, graph, loaded, model, node, port
 from .oracles import check
 from .test_onnx_files import X, holding
 from .test_onnx_graphs import function
-
-
-def varint(number):
-    number %= 2**64
-    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
-
-
-def field(number, value, wire=None):
-    """A varint or some bytes, or bytes of the given wire type."""
-    if wire is not None:
-        return varint(number << 3 | wire) + value
-    return field(number, varint(value), 0) if isinstance(value, int) else field(number, varint(len(value)) + value, 2)
 
 
 def with_initializer(*fields):

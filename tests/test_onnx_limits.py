@@ -5,95 +5,18 @@ import pstats
 import sys
 import tracemalloc
 
-import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
 import singe as sg
 from benchmarks.onnx_shapes import FEEDS, SHAPES
+from fuzz.onnx_oversized import FILES, NEIGHBOUR, NEIGHBOUR_BYTES, TOLERATED
 from singe.onnx.operators import find
 
 from .conftest import configured
 from .onnx_models import graph, loaded, model, node, port
 from .processes import bare_python
-from .test_onnx_encoding import field, referring, sparse, with_initializer
-from .test_onnx_files import X, doubling, holding
-from .test_onnx_graphs import function
+from .test_onnx_files import X
 
-ONE = numpy_helper.from_array(np.ones(1, "int64"))
-
-
-def with_leaf(proto, nodes):
-    proto.functions[-1].CopyFrom(function(proto.functions[-1].name, nodes))
-    return proto
-
-
-def doubling_through_attributes(count):
-    """Each function passes on a graph that holds two copies of the one that it was given."""
-    twice = graph([referring("If", "x", then_branch="g", else_branch="g")])
-    functions = [function(f"F{i}", [node(f"own.F{i + 1}", "x", g=twice)]) for i in range(count)]
-    functions.append(function(f"F{count}", twice.node))
-    return model(graph([node("own.F0", "x", g=graph([node("Neg", "x")]))], {"x": X}), functions=functions)
-
-
-def sparse_constants(count, size, kind="Reshape"):
-    value = helper.make_sparse_tensor(ONE, ONE, [size])
-    nodes = [node("Constant", "", f"c{i}", sparse_value=value) for i in range(count)]
-    nodes += [node(kind, f"x c{i}", f"y{i}") for i in range(count)]
-    return model(graph(nodes, {"x": X}, " ".join(f"y{i}" for i in range(count))))
-
-
-def stored_outside(location, count=1, size=1):
-    proto = model(graph([node("Identity", "w0")]))
-    for i in range(count):
-        tensor = proto.graph.initializer.add(name=f"w{i}", data_type=TensorProto.BOOL, dims=[size], data_location=1)
-        tensor.external_data.add(key="location", value=location)
-        tensor.external_data.add(key="offset", value=str(i))
-    return proto
-
-
-def nested_type(depth):
-    declared = b""
-    for _ in range(depth):
-        declared = field(4, field(1, declared))
-    return field(7, field(11, field(2, declared)))
-
-
-def wide_calls():
-    return with_leaf(doubling(14), [node("Sum", "x " * 5000)])
-
-
-def repeated_constant():
-    """Two thousand calls of a function that holds a megabyte."""
-    value = helper.make_tensor("c", TensorProto.INT32, [2**18], np.arange(2**18) % 99)
-    return with_leaf(doubling(11), [node("Constant", "", "c", value=value), node("Add", "x c")])
-
-
-FILES = {
-    "more than 1000000 nodes": [
-        lambda: field(7, field(1, field(4, b"Neg")) * 1_000_001),
-        lambda: doubling(30),
-        lambda: doubling_through_attributes(25),
-        wide_calls,
-    ],
-    "nested more than 100 deep": [lambda: nested_type(60)],
-    "nested more than 32 deep": [lambda: doubling(40)],
-    "the limit is 64": [
-        lambda: with_initializer(field(2, 1), field(1, b"\1" * 80_000_000)),
-        lambda: model(graph([node("Neg", "x")], [port("x", X, [1] * 65)])),
-    ],
-    "has 4 bytes, but": [lambda: holding(TensorProto(name="w", data_type=1, dims=[2**30], float_data=[1]))],
-    "the limit for all is 2147483648": [lambda: sparse([0], shape=[2**40]), lambda: sparse_constants(3, 2**27, "Add")],
-    "more than 2097152 numbers": [lambda: sparse_constants(200, 2**20)],
-    "a large tensor as value": [
-        lambda: model(
-            graph([node("ConstantOfShape", "x", value=helper.make_sparse_tensor(ONE, ONE, [2**27]))], {"x": X})
-        )
-    ],
-    "a path of 1 to 1024 characters": [lambda: stored_outside("a/" * 500_000), lambda: stored_outside("")],
-    "is truncated": [lambda: stored_outside("zeros", size=2**40)],
-    "loaded": [repeated_constant, lambda: stored_outside("zeros", 100, 2**25), lambda: sparse([0], shape=[2**29])],
-}
 LOADER = """
 import resource, singe as sg
 resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
@@ -101,22 +24,22 @@ for path in {paths}:
     try:
         sg.onnx.load(path)
         print("loaded")
-    except (ValueError, NotImplementedError) as error:
+    except ValueError as error:
         print(error)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
 def test_no_small_file_takes_much_memory_to_load_or_refuse(tmp_path):
-    with open(tmp_path / "zeros", "wb") as file:
-        file.truncate(2**26)
-    cases = [(message, make()) for message, makers in FILES.items() for make in makers]
+    with open(tmp_path / NEIGHBOUR, "wb") as file:
+        file.truncate(NEIGHBOUR_BYTES)
+    cases = [*FILES.values(), *[(make, "loaded") for make in TOLERATED.values()]]
     paths = [tmp_path / f"{i}.onnx" for i in range(len(cases))]
-    for path, (_, made) in zip(paths, cases, strict=True):
-        path.write_bytes(made if isinstance(made, bytes) else made.SerializeToString())
+    for path, (make, _) in zip(paths, cases, strict=True):
+        path.write_bytes(make())
     done = bare_python(LOADER.format(paths=list(map(str, paths))))
     assert done.returncode == 0, done.stdout + done.stderr
-    for (message, _), line in zip(cases, done.stdout.splitlines(), strict=True):
+    for (_, message), line in zip(cases, done.stdout.splitlines(), strict=True):
         assert message in line
 
 

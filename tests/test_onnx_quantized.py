@@ -1,10 +1,12 @@
 """Quantized convolutions in integers, and constants that are shared."""
 
+import ast
+
 import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from .onnx_models import agree, graph, loaded, model, node, one_node, port
+from .onnx_models import agree, graph, loaded, model, node, one_node, port, runtime, same
 from .oracles import normal
 from .test_onnx_graphs import kinds_on_tensors
 from .test_onnx_operators import codes
@@ -65,6 +67,13 @@ def test_convolutions_of_decoded_tensors_run_in_integers(backend, kernel, attrs,
     proto, images = decoded_conv(kernel, attrs, axis, bias)
     net = agree(proto, *[{"x": x} for x in images])
     assert ("ConvInteger" in kinds_on_tensors(net)) == fused
+
+
+def test_a_quantized_convolution_runs_on_micropython_after_its_state_is_replaced(micropython):
+    proto, (x, *_) = decoded_conv(*WINDOWS[2])
+    source = f"import singe as sg\nnet = sg.onnx.load({proto.SerializeToString()!r}).float()\n"
+    printed = micropython(source + f"print(net({x.tolist()}).tolist())")
+    same(np.float32(ast.literal_eval(printed)), runtime(proto).run(None, {"x": x})[0])
 
 
 def test_what_follows_from_equal_constants_is_computed_once():

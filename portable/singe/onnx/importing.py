@@ -218,7 +218,8 @@ class Importer:
             return
         faults = [f"{node.kind} with {fault}" for fault in operator.faults(node.inputs, attrs)]
         faults += [f"{node.kind} with a graph as {name}" for name in node.graphs if name not in _GRAPH_ATTRIBUTES]
-        faults += [f"{node.kind} with a large tensor as {name}" for name in attrs if isinstance(attrs[name], Tensor)]
+        if any(isinstance(value, Tensor) for value in attrs.values()):
+            raise Malformed(f"an attribute of {brief(node.kind)} has more than {SMALL} elements")
         quantizes = node.kind.split(".")[-1] == "QuantizeLinear"
         if not domain and node.opset > OPSETS[1]:
             faults.append(f"opset {node.opset}")

@@ -132,7 +132,8 @@ def _field(data: "Any", at: int) -> "tuple[int, int, int, int]":
 
 def _past_group(data: "Any", key: int, at: int, end: int) -> int:
     """ONNX has no groups, but an unknown field may be one."""
-    keys, start = [], at
+    keys: "list[int]" = []
+    start = at
     while start <= at <= end and len(keys) < MAX_DEPTH:
         if key & 7 == _GROUP:
             keys.append(key)

@@ -1,6 +1,6 @@
 """Quantization, and products of quantized numbers."""
 
-from ...core.compat import load
+from ...core.compat import load, product
 from ..types import DTYPES, NARROW
 from . import MICROSOFT, WINDOW, along, operator, operators, plus, sg
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from . import Maybe, Value
 
 _FEW_CHANNELS = 8
+_MOST_TAPS = 27  # the input is copied once for each
 
 
 @operator(f"QuantizeLinear {MICROSOFT}QuantizeLinear", frozen=(1, 2))
@@ -84,25 +85,34 @@ def _steps(codes: "Tensor", zero: "Maybe", dtype: "Any") -> "Tensor":
 def integer_conv(
     x: "Tensor", weight: "Tensor", x_zero: "Maybe" = None, zero: "Maybe" = None, **attrs: "Any"
 ) -> "Value":
+    """Floats sum exactly up to 2**24, or in double precision to more than int32 holds."""
+    return _sums(x, weight, x_zero, zero, attrs, sg.float32 if weight[:1].size * 255 * 255 <= 2**24 else sg.float64)
+
+
+def _sums(x: "Tensor", weight: "Tensor", x_zero: "Maybe", zero: "Maybe", attrs: "Any", dtype: "Any") -> "Value":
+    """A convolution of codes, as int32. `dtype` serves where floats are the quicker."""
     images = load("onnx.operators.images")
     if is_wide(weight.shape, attrs):
         rows = images.patches(x, weight.shape, 0 if x_zero is None else x_zero.reshape(()), attrs)
         filters = sg.moveaxis(weight, 1, -1).flatten(1)
         return sg.moveaxis(sg.quantization.integer_matmul(rows, filters.mT, x_zero, zero), -1, 1)
-    # Floats sum exactly up to 2**24, or in double precision to more than int32 holds.
-    dtype = sg.float32 if weight[:1].size * 255 * 255 <= 2**24 else sg.float64
     return sg.round(images.conv(_steps(x, x_zero, dtype), _steps(weight, zero, dtype), **attrs)).astype(sg.int32)
 
 
 def is_wide(filters: "tuple[int, ...]", attrs: "dict[str, Any]") -> bool:
     """Whether a convolution is best run as one product of bytes. Thin ones have quicker kernels in floats."""
-    return attrs.get("group", 1) == 1 and len(filters) > 2 and filters[1] >= _FEW_CHANNELS
+    return (
+        attrs.get("group", 1) == 1
+        and len(filters) > 2
+        and filters[1] >= _FEW_CHANNELS
+        and product(filters[2:]) <= _MOST_TAPS
+    )
 
 
 @operator(f"QLinearConv {MICROSOFT}QLinearConv", frozen=range(8), keywords=WINDOW + " group")
 def linear_conv(*inputs: "Tensor", channels_last: int = 0, **attrs: "Any") -> "Value":
     x, x_scale, x_zero, weight, weight_scale, weight_zero, scale, zero = inputs[:8]
-    sums = integer_conv(sg.moveaxis(x, -1, 1) if channels_last else x, weight, x_zero, weight_zero, **attrs)
+    sums = _sums(sg.moveaxis(x, -1, 1) if channels_last else x, weight, x_zero, weight_zero, attrs, sg.float32)
     sums = plus(sums, along(inputs[8], 1, x.ndim) if inputs[8:] else None)
     y = quantize(sums.float() * along(x_scale * weight_scale, 1, x.ndim), scale, zero)
     return sg.moveaxis(y, 1, -1) if channels_last else y
