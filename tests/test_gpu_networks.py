@@ -328,6 +328,36 @@ def test_every_tiling_of_attention(gpu, choices, dtype):
     choices(lambda: both(gpu, attention(True), *inputs, gradients=3))
 
 
+@pytest.fixture
+def in_strips(gpu, monkeypatch):
+    """Small calls take the kernels of long attention."""
+    if gpu.runtime.name != "cuda":
+        pytest.skip("they need tensor cores")
+    monkeypatch.setattr("singe_native.gpu.ops.attention.processors", lambda target: 0)
+    return gpu
+
+
+@slow
+@pytest.mark.parametrize(
+    ("dtype", "queries", "keys", "heads", "masking"),
+    [
+        ("bfloat16", 300, 280, (16, 16), "causal"),
+        ("float16", 70, 150, (24, 16), "mask"),
+        ("float16", 130, 200, (128, 64), None),
+    ],
+)
+def test_long_attention(in_strips, dtype, queries, keys, heads, masking):
+    test_attention(in_strips, dtype, queries, keys, heads, masking)
+
+
+@slow
+def test_hidden_values_have_no_effect_on_long_attention(in_strips):
+    q, k, v = normal("bfloat16", *[(1, 1, 200, 16)] * 3)
+    expected = TF.scaled_dot_product_attention(*map(wide, (q, k, v)), is_causal=True)
+    v[..., 150, 3] = expected[..., 150:, 3] = math.inf
+    assert_near(F.scaled_dot_product_attention(*[put(in_strips, x) for x in (q, k, v)], is_causal=True), expected)
+
+
 def test_hidden_keys_have_no_effect(gpu):
     q, k, v = normal("float32", *[(1, 1, 20, 16)] * 3)
     mask = torch.ones(20, 20, dtype=torch.bool).tril(-1)
@@ -371,7 +401,7 @@ def test_transforms_over_several_axes(gpu, name, shape, axes, sizes):
 
 
 @pytest.mark.parametrize(("name", "architecture", "capability"), [("cuda", "sm_90", 90), rare("hip", "gfx90a", 0)])
-def test_layers_compile_without_a_card(name, architecture, capability):
+def test_layers_compile_without_a_card(name, architecture, capability, monkeypatch):
     from singe_native.compiler import cuda, renderer
     from singe_native.gpu import ops, runtime, vendors
 
@@ -384,12 +414,14 @@ def test_layers_compile_without_a_card(name, architecture, capability):
         choose=lambda key, candidates, rounds: candidates[0],
     )
     x, image = sg.ones(40, 8, dtype=sg.bfloat16), sg.ones(1, 8, 6, 6, dtype=sg.bfloat16)
-    layers = {
-        "linear": (F.linear, x, x),
-        "conv": (F.conv2d, image, x[:36].reshape(8, 4, 3, 3).repeat(1, 2, 1, 1)),
-        "attention": (F.scaled_dot_product_attention, x, x, x),
-    }
-    for wanted, (function, *inputs) in layers.items():
+    layers = [
+        ("linear", F.linear, x, x),
+        ("conv", F.conv2d, image, x[:36].reshape(8, 4, 3, 3).repeat(1, 2, 1, 1)),
+        ("attention", F.scaled_dot_product_attention, x, x, x),
+        ("attention", F.scaled_dot_product_attention, *[x.repeat(2, 1)] * 3),
+    ]
+    monkeypatch.setattr("singe_native.gpu.ops.attention.processors", lambda target: 0)
+    for wanted, function, *inputs in layers:
         op, layouts, attrs = next(call for call in planned_calls(function, inputs) if call[0].name == wanted)
         assert ops.planned("kernel", target, Call(op, layouts, attrs, (op.infer(layouts, *attrs),)))
     assert len(sources) == len(layers)

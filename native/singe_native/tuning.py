@@ -22,6 +22,9 @@ LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no c
 SCAN_WORK = 4  # for each element
 SORT_WORK = 32
 KEYED_SORT_FROM = 48  # positions wanted, beyond which they ride in the keys of a sort of values
+NARROW_LINES = 8  # fewer side by side are searched for their extremes in a transposed copy,
+LONG_LINE = 64  # if they are this long; as a complex line must be, to be summed as pairs of real numbers
+SEARCH_WORK = 8  # for each step of each value
 LONGEST_VARIANCE_ROW = 65_536  # a longer row is summed in blocks, which threads can share
 JOINED_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
 JOINED_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call
@@ -79,7 +82,6 @@ UNROLLED_TRIPS = 64  # at most, of a loop over a thread's own array, which can t
 VECTOR_STEPS = 96  # at most, of a formula of which a thread computes several copies
 TRANSPOSED_SIDE = 64  # of a tile that passes through shared memory
 REDUCED_TERMS = 8  # that a thread of a reduction loads in one round
-ABREAST_TERMS = 4  # or vectors of them, if it has several neighbouring lines
 LANE_BYTES = 32  # of a line to each of its threads, where there are many short ones
 FOLDED_ROUNDS = (8, 32)  # a line that takes more than the first is cut into pieces, which take at most the second
 FOLDING_WAVES = 4  # how many times over those pieces should occupy the device
@@ -136,6 +138,7 @@ TILINGS = (
 # The same with tensor cores, where the last number is the threads.
 CORE_TILINGS = (
     (500, 1400, (128, 128, 32, 256)),
+    (520, 1500, (64, 128, 64, 128)),
     (400, 1750, (128, 64, 64, 128)),
     (400, 1350, (64, 64, 64, 128)),
     (250, 1250, (32, 32, 128, 128)),
@@ -148,7 +151,7 @@ SMALL_PRODUCT = 1 << 25  # multiply-adds
 DOTTED_SHAPES = ((8, 8), (4, 4))  # the second is first for a product that is within both of these:
 FEW_RESULTS, SHALLOW_DEPTH = 20_000, 512
 DEPTHWISE_TAPS = 64
-DEPTHWISE_ROWS = 2  # at most, to a thread
+DEPTHWISE_ROWS = (1, 2)  # at most, to a thread: of wider floats, and of halves
 DOTTED_THREADS = 384
 DIRECT_PART = 32  # terms, at least
 LEAST_PARTS, MOST_PARTS = 4, 256
@@ -164,9 +167,9 @@ ROW_RUNS = 4  # to a thread, in a row that is not long
 ROW_THREADS = 128  # at least, in a block
 HELD_ELEMENTS = 32  # at most, of a row in one thread's registers
 LEAST_TEAMS = (8, 2)  # threads to a row, if it has as many runs: wide and aligned ones, and others
-HOLDING_TEAM, STREAMING_TEAM = 1024, 512  # a row that would take more threads than the first is read in turns by these
-STREAMED_ELEMENTS = 16  # by a thread in one turn
-STASHED_BYTES = 104 * 1024  # of such a row, in shared memory
+LONG_TEAMS, LONG_ROW_BYTES = (512, 1024), 160 * 1024  # at most: for a row up to that size, and for a longer one
+STREAMED_ELEMENTS = 16  # that a thread takes at a turn, of a row that it cannot hold
+STASHED_BYTES = 208  # of such a row in shared memory, for each thread
 NARROW_RUN_BYTES, SKEWED_RUNS = 4, 8  # a row with no wider runs is read from its first aligned one, if it has so many
 ABREAST_ROWS = 32  # at least, in a block, if their elements alternate in memory
 LONGEST_LONE_ROW = 1 << 18  # a few longer ones are left to reductions that split them
@@ -182,9 +185,8 @@ ATTENTION_TILINGS = (  # a block's own lines, those that pass by at a time, and 
     (16, 32, 128),
     (16, 16, 64),
 )
-# With scores in registers, forward and backward: the widest head, and then the same three.
-STRIP_TILINGS = (((64, 128, 64, 128), (128, 64, 64, 128)), ((64, 64, 64, 128), (128, 64, 32, 128)))
-STRIP_LINES = 64  # at least, that pass by
-STRIP_SHARE = 1  # a block for every so many processors, at least
+# With scores in registers, forward and backward: the same three, and the least blocks for each processor.
+STRIP_TILINGS = (((128, 64, 128, 1), (64, 64, 128, 0.25)), ((64, 64, 128, 0.25),))
+STRIP_HEAD, STRIP_LINES = 128, 64  # at most, and at least so many that pass by
 ATTENTION_SHARED_BYTES = 112 * 1024  # so that two blocks fit a processor
 ATTENTION_THREAD_BYTES = 256  # of results

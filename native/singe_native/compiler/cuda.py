@@ -52,13 +52,20 @@ class Cuda(DeviceDialect):
 
     def __init__(self, program: ir.Program, capability: int) -> None:
         super().__init__(program)
-        has_specials = any(isinstance(statement, ir.Special) for statement in ir.walk(program.body))
-        self.tiles = TensorCores(self) if has_specials and capability >= self.TILES_FROM else None
+        specials = [statement for statement in ir.walk(program.body) if isinstance(statement, ir.Special)]
+        self.tiles = TensorCores(self) if specials and capability >= self.TILES_FROM else None
         self.overlaps = program.overlaps and capability >= _OVERLAPS_FROM
-        self._starts, self.shared_bytes = {}, 0
-        for memory in self.arrays("shared"):
-            self._starts[memory] = self.shared_bytes
-            self.shared_bytes += -(-memory.size * memory.dtype.itemsize // _WIDEST_ACCESS) * _WIDEST_ACCESS
+        overlay = next(([tile.memory for tile in each.tiles] for each in specials if each.name == "overlay"), [])
+        others = [memory for memory in self.arrays("shared") if memory not in overlay]
+        self._starts: dict[ir.Memory, int] = {}
+        end = self._lay_out(others, 0)
+        self.shared_bytes = max(self._lay_out(overlay[:1], end), self._lay_out(overlay[1:], end))
+
+    def _lay_out(self, arrays: list[ir.Memory], start: int) -> int:
+        for memory in arrays:
+            self._starts[memory] = start
+            start += -(-memory.size * memory.dtype.itemsize // _WIDEST_ACCESS) * _WIDEST_ACCESS
+        return start
 
     def module(self, body: list[str]) -> str:
         program = self.program

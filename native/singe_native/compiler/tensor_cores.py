@@ -50,16 +50,24 @@ def _suits(sums: ir.Tile, a: ir.Tile, b: ir.Tile) -> bool:
     return whole and dense and sums.memory.dtype is float32 and a.memory.dtype is b.memory.dtype in HALVES
 
 
+def _products(program: ir.Program, name: str) -> list[tuple[ir.Tile, ...]]:
+    return [s.tiles for s in ir.walk(program.body) if isinstance(s, ir.Special) and s.name == name]
+
+
 class TensorCores:
     """Takes over each matrix of sums whose every product is of half floats, in whole pieces."""
 
     def __init__(self, dialect: Cuda) -> None:
         self.dialect = dialect
         program = dialect.program
-        products = [s.tiles for s in ir.walk(program.body) if isinstance(s, ir.Special) and s.name == "multiply_tiles"]
+        products = _products(program, "multiply_tiles")
         unfit = {tiles[0].memory for tiles in products if program.threads % 32 or not _suits(*tiles)}
         products = [tiles for tiles in products if tiles[0].memory not in unfit]
         self._sums = {sums.memory: _dealt(sums.shape, program.threads // 32) for sums, _, _ in products}
+        for sums, *factors in _products(program, "multiply_strips"):  # which are only ever made to suit
+            warps = program.threads // 32
+            self._sums[sums.memory] = _Sums(warps, 1, sums.shape[0] // _ROWS // warps, sums.shape[1] // _COLUMNS)
+            products.append((sums, *[tile for tile in factors if tile.memory.space == "shared"]))
         # Each row gets its own pattern, or each 128 bytes if rows are shorter.
         rows = {tile.memory: max(tile.strides) for tiles in products for tile in tiles[1:]}
         self._swizzles = {memory: max(6, (row & -row).bit_length() - 1) for memory, row in rows.items()}
@@ -90,14 +98,16 @@ class TensorCores:
             renderer.emit(*each_slot, f"    if ({sums.type}::takes_part()) {store}")
         else:
             _, a, b = statement.tiles
-            finders = [self._element(renderer, tile) for tile in (a, b)]
-            flags = ", ".join(str(int(x)) for x in (a.memory.dtype is bfloat16, a.strides[0] == 1, b.strides[0] == 1))
+            flags = ", ".join(str(int(x)) for x in (b.memory.dtype is bfloat16, a.strides[0] == 1, b.strides[0] == 1))
             renderer.emit(
                 f"{sums.type}::add_product<{a.shape[1]}, {flags}>({memory.name},",
-                f"    [=](int row, int column) {{ return &{finders[0]}; }},",
-                f"    [=](int row, int column) {{ return &{finders[1]}; }});",
+                f"    {self._finder(renderer, a) if a.memory.space == 'shared' else a.memory.name},",
+                f"    {self._finder(renderer, b)});",
             )
         return True
+
+    def _finder(self, renderer: Renderer, tile: ir.Tile) -> str:
+        return f"[=](int row, int column) {{ return &{self._element(renderer, tile)}; }}"
 
     def _element(self, renderer: Renderer, tile: ir.Tile) -> str:
         """At a row and a column. Tiles of whole patterns are all alike, so a loop over them finds it only once."""

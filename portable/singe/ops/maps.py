@@ -8,7 +8,18 @@ from ..core.backend import CPU
 from ..core.cache import remember
 from ..core.compat import load
 from ..core.dispatch import Op
-from ..core.dtypes import BOOL, DEFAULTS, FLOAT, INTEGER, float32, inexact_of, integer_range, promote, promote_scalar
+from ..core.dtypes import (
+    BOOL,
+    DEFAULTS,
+    FLOAT,
+    INTEGER,
+    float32,
+    inexact_of,
+    int64,
+    integer_range,
+    promote,
+    promote_scalar,
+)
 from ..core.elements import elements
 from ..core.layout import dense, layout_of
 from ..core.storage import ReadOnlyStorage
@@ -141,11 +152,12 @@ def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     known = _constants.get(key)
     if known is not None:
         return known
-    if layout.device is not CPU and layout.dtype.kind == FLOAT and kind in (float, int) and value == value:
-        numbers = getattr(layout.device, "numbers", None)
-        if numbers:  # what follows would cost as much as the launch
-            return remember(_constants, key, numbers[layout.dtype](value))
-    dtype = promote_scalar(layout.dtype, value)
+    dtype, numbers = layout.dtype, layout.device is not CPU and getattr(layout.device, "numbers", None)
+    if numbers and (kind is float or kind is int):  # the general way would cost half as much as the launch
+        is_index = dtype is int64 and kind is int and op.promote is common and abs(value) < 2**63
+        if is_index or (dtype.kind == FLOAT and value == value):
+            return remember(_constants, key, numbers[dtype](value))
+    dtype = promote_scalar(dtype, value)
     if dtype.kind & (BOOL | INTEGER):
         dtype = op.promote((dtype, dtype))[-1] if op.promote else dtype
         if op.name in COMPARISONS and dtype.kind & INTEGER:
@@ -156,12 +168,18 @@ def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     return known if key is None or kind is complex or value != value else remember(_constants, key, known)
 
 
+def _joining(op: Op, value: "Any", device: "Device") -> "Operand":
+    """A list or an array goes to its partner's device."""
+    operand = checked_operand(op.name, value)
+    return operand.to_device(device) if isinstance(operand, Tensor) else operand
+
+
 def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":
     """Two operands as tensors."""
-    if not isinstance(first, Tensor):
-        first = checked_operand(op.name, first)
-    if type(second) not in DEFAULTS:
-        second = checked_operand(op.name, second)
+    if type(first) not in DEFAULTS and not isinstance(first, Tensor):
+        first = _joining(op, first, second.device if isinstance(second, Tensor) else device)
+    if type(second) not in DEFAULTS and not isinstance(second, Tensor):
+        second = _joining(op, second, first.device if isinstance(first, Tensor) else device)
     if isinstance(first, Tensor):
         return first, second if isinstance(second, Tensor) else beside(op, second, first)
     if not isinstance(second, Tensor):

@@ -22,6 +22,7 @@ HELPER float widen_float16(unsigned short x) { return bitcast<_Float16>(x); }
 HELPER unsigned short narrow_float16(float x) { return bitcast<unsigned short>((_Float16)x); }
 template <class T> HELPER T shuffle(T x, int lane) { return __shfl(x, lane, 32); }
 template <class T> HELPER T shuffle_xor(T x, int mask) { return __shfl_xor(x, mask, 32); }
+HELPER float rough_expf(float x) { return expf(x); }
 #else
 HELPER float widen_float16(unsigned short x) {
     float wide;
@@ -33,6 +34,12 @@ HELPER unsigned short narrow_float16(float x) {
     unsigned short narrow;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow) : "f"(x));
     return narrow;
+}
+
+HELPER float rough_expf(float x) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504f));
+    return power;
 }
 
 template <class T> HELPER T shuffle(T x, int lane) { return __shfl_sync(~0u, x, lane); }

@@ -174,6 +174,7 @@ fn scaled_exp(high: f32, low: f32, scale: i32) -> f32 {
 }
 
 fn exp_f32(x: f32) -> f32 { return scaled_exp(x, 0.0, 0); }
+fn rough_exp_f32(x: f32) -> f32 { return exp_f32(x); }
 
 fn expm1_f32(x: f32) -> f32 {
     if size_bits(x) < bits_of(1e-10) || isnan_f32(x) { return x; }

@@ -34,19 +34,32 @@ template <int DOWN, int ACROSS, int M, int N> struct Sums {
     HELPER int row(int slot) { return first_row(slot / 4 / N) + threadIdx.x % 32 / 4 + slot % 4 / 2 * 8; }
     HELPER int column(int slot) { return first_column(slot / 4 % N) + threadIdx.x % 4 * 2 + slot % 2; }
 
+    template <int DEPTH, bool BRAIN, bool TURNED, class A> HELPER void fetch(unsigned *to, A a, int m, int step) {
+        const int line = threadIdx.x % 8, second = threadIdx.x & 8, third = (threadIdx.x & 16) / 2;
+        load<TURNED>(to, a(first_row(m) + second + line * !TURNED, step + third + line * TURNED));
+    }
+
+    // If a warp has whole rows, two neighbouring pieces of other sums are just what it needs of a factor.
+    template <int DEPTH, bool BRAIN, bool> HELPER void fetch(unsigned *to, float *sums, int m, int step) {
+#pragma unroll
+        for (int at = 0; at < 4; at++) {
+            const float *pair = sums + (m * DEPTH + step) / 2 + 2 * at;
+            if constexpr (BRAIN) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(to[at]) : "f"(pair[1]), "f"(pair[0]));
+            else asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(to[at]) : "f"(pair[1]), "f"(pair[0]));
+        }
+    }
+
     // `a` and `b` give the address of an element from its row and column. A turned one is stored column by column.
     template <int DEPTH, bool BRAIN, bool A_TURNED, bool B_TURNED, class A, class B>
     HELPER void add_product(float *sums, A a, B b) {
         if (!takes_part()) return;
         constexpr int PAIR = N % 2 ? 1 : 2;  // one load serves two pieces of b
-        const int line = threadIdx.x % 8, second = threadIdx.x & 8, third = (threadIdx.x & 16) / 2;
-        const int next = PAIR == 2 ? third : 0;
+        const int line = threadIdx.x % 8, second = threadIdx.x & 8, next = PAIR == 2 ? (threadIdx.x & 16) / 2 : 0;
 #pragma unroll
         for (int step = 0; step < DEPTH; step += 16) {
             unsigned left[M][4], right[4];
 #pragma unroll
-            for (int m = 0; m < M; m++)
-                load<A_TURNED>(left[m], a(first_row(m) + second + line * !A_TURNED, step + third + line * A_TURNED));
+            for (int m = 0; m < M; m++) fetch<DEPTH, BRAIN, A_TURNED>(left[m], a, m, step);
 #pragma unroll
             for (int n = 0; n < N; n += PAIR) {
                 load<!B_TURNED>(right, b(step + second + line * !B_TURNED, first_column(n) + next + line * B_TURNED));

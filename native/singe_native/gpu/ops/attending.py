@@ -13,7 +13,7 @@ from singe import kernel as k
 from singe.core.dtypes import HALVES, DType, widened
 
 from .factors import Factor, sizes_of
-from .groups import across, folded, kernel_of, power_of_two, read, write
+from .groups import across, exp, folded, kernel_of, power_of_two, read, write
 from .tiles import STEP, Registers, TensorCores, stage, tiles_of
 from .views import place_of
 
@@ -83,7 +83,7 @@ def _multiply(plan: Plan, results: Any, a: Any, b: Any, deep: bool) -> None:
 
 
 @k.plain
-def _scores(plan: Plan, products: Any, masks: Any, batch: Any, places: Any, counts: Any) -> tuple[Any, ...]:
+def masked(plan: Plan, products: Any, masks: Any, batch: Any, places: Any, counts: Any) -> tuple[Any, ...]:
     """With minus infinity where they are hidden; which those are; and the slope of the soft cap."""
     (queries, keys), scores, slope = places, products * plan.scale, 1.0
     hidden = (queries >= counts[0]) | (keys >= counts[1]) | (keys > queries if plan.causal else False)
@@ -98,30 +98,29 @@ def _scores(plan: Plan, products: Any, masks: Any, batch: Any, places: Any, coun
     return k.where(hidden, -math.inf, scores), hidden, slope
 
 
-def _raised(plan: Plan, peak: Any, scores: Any) -> Any:
+def raised(plan: Plan, peak: Any, scores: Any) -> Any:
     """The row's greatest score so far, the powers of these beside it, and the factor for earlier ones."""
     higher = max(peak, across("maximum", folded("maximum", scores), plan.team))
     level = k.where(higher == -math.inf, 0, higher)
-    return higher, k.exp(scores - level), k.exp(peak - level)
+    return higher, exp(scores - level, plan.dtype), exp(peak - level, plan.dtype)
 
 
-def _inverse(plan: Plan, total: Any) -> Any:
+def inverse(plan: Plan, total: Any) -> Any:
     """Of the team's sum. A query that sees nothing gets zeros."""
     total = across("add", total, plan.team)
     return 1 / k.where(total == 0, 1, total)
 
 
 @k.plain
-def _corner(plan: Plan, kept: Factor, last_first: bool) -> tuple[Any, Any]:
+def corner(plan: Plan, kept: Factor, last_first: bool) -> tuple[Any, Any]:
     """Under a causal mask the last queries have most to do, so they begin first."""
     count, lines, _ = sizes_of(kept)
     tile, batch = place_of(k.block_id(), (0, count))
     return batch, (k.ceil_div(lines, plan.kept) - 1 - tile if last_first else tile) * plan.kept
 
 
-def _write_row(plan: Plan, out: Any, batch: Any, top: Any, values: Any, counts: Any) -> None:
-    line, columns = top + k.thread_id() // plan.team, plan.columns(len(values) * plan.team)
-    width = min(plan.width, len(values))
+def write_row(plan: Plan, out: Any, batch: Any, line: Any, values: Any, counts: Any) -> None:
+    columns, width = plan.columns(len(values) * plan.team), min(plan.width, len(values))
     for at in k.unroll(range(0, len(values), width)):
         if (line < counts[0]) & (columns[at] < counts[1]):
             write(out, (batch, line, columns[at]), values[at : at + width])
@@ -141,8 +140,13 @@ def _mend(plan: Plan, mixed: Any, weights: Any, values: Any) -> None:
 
 
 @kernel_of
-def attended(plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, out: k.Output) -> None:
-    (batch, top), counts, wide = _corner(plan, q, plan.causal), (sizes_of(q)[1], sizes_of(v)[1]), widened(plan.dtype)
+def attended(
+    plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, doubts: Any, span: k.Const, out: k.Output
+) -> None:
+    """With `doubts`, it only redoes each `span` of queries that is marked there."""
+    (batch, top), counts, wide = corner(plan, q, plan.causal), (sizes_of(q)[1], sizes_of(v)[1]), widened(plan.dtype)
+    if doubts and not doubts[0][batch, top // span]:
+        return
     queries = plan.tile(plan.kept, plan.heads[0])
     key_tile, value_tile = [plan.tile(plan.passing, head) for head in plan.heads]
     products, mixed = plan.results(plan.passing), plan.results(plan.heads[1])
@@ -158,8 +162,8 @@ def attended(plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, out: k.O
         stage(value_tile, v, batch, first, 0)
         _multiply(plan, products, queries, key_tile, True)
         places = first + plan.columns(plan.passing)
-        scores, hidden, _ = _scores(plan, plan.share(products), masks, batch, (query, places), counts)
-        peak, powers, fading = _raised(plan, peak, scores)
+        scores, hidden, _ = masked(plan, plan.share(products), masks, batch, (query, places), counts)
+        peak, powers, fading = raised(plan, peak, scores)
         total = total * fading + folded("add", powers)
         plan.put(weights, k.where(hidden, -0.0, powers))
         k.wait_copies()
@@ -169,7 +173,7 @@ def attended(plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, out: k.O
         if (masks or plan.causal) and not k.isfinite(folded("add", plan.share(mixed))):
             _mend(plan, mixed, weights, value_tile)
         result = result * fading + plan.share(mixed)
-    _write_row(plan, out, batch, top, result * _inverse(plan, total), (counts[0], sizes_of(v)[2]))
+    write_row(plan, out, batch, query, result * inverse(plan, total), (counts[0], sizes_of(v)[2]))
 
 
 @kernel_of
@@ -181,7 +185,7 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
     """
     by_key, wide = len(outs) == 2, widened(plan.dtype)
     (batch, top), lengths = (
-        _corner(plan, kept[0], plan.causal and not by_key),
+        corner(plan, kept[0], plan.causal and not by_key),
         [sizes_of(x[0])[1] for x in (kept, passing)],
     )
     own, others = [[plan.tile(lines, head) for head in plan.heads] for lines in (plan.kept, plan.passing)]
@@ -192,12 +196,7 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
     for tile, factor in zip(own, kept):
         stage(tile, factor, batch, top, 0)
 
-    line, peak, total, mean = (
-        top + k.thread_id() // plan.team,
-        k.cast(-math.inf, wide),
-        k.cast(0, wide),
-        k.cast(0, wide),
-    )
+    line, state = top + k.thread_id() // plan.team, (k.cast(-math.inf, wide), k.cast(0, wide), k.cast(0, wide))
     begin = top if plan.causal and by_key else 0
     end = min(lengths[1], top + plan.kept) if plan.causal and not by_key else lengths[1]
     for first in range(begin, end, plan.passing):
@@ -208,20 +207,16 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
         for results, a, b in zip((products, slopes), own, others):
             _multiply(plan, results, a, b, True)
         places, order = (line, first + plan.columns(plan.passing)), -1 if by_key else 1
-        scores, hidden, cap = _scores(plan, plan.share(products), masks, batch, places[::order], lengths[::order])
-        to_weights = k.where(hidden, 0, plan.share(slopes))
+        scored = masked(plan, plan.share(products), masks, batch, places[::order], lengths[::order])
         if known:
-            level, inverse, average = _moments_of(known[0], batch, places[by_key])
-            weights = k.exp(scores - level) * inverse
-            to_scores = k.where(hidden, 0, weights * (to_weights - average) * cap)
-            for tile, values in zip(factors[: len(outs)], (to_scores, weights)):
+            moments = moments_of(known[0], batch, places[by_key])
+            for tile, values in zip(factors[: len(outs)], slopes_of(plan, scored, plan.share(slopes), moments)):
                 plan.put(tile, values)
             k.barrier()
             for engine, sums, a, b in zip(engines, grads, factors, others):
                 engine.add_product(sums, a, b)
         else:
-            peak, powers, fading = _raised(plan, peak, scores)
-            total, mean = total * fading + folded("add", powers), mean * fading + folded("add", powers * to_weights)
+            state = measured(plan, state, scored, plan.share(slopes))
 
     k.wait_copies()
     if known:
@@ -230,11 +225,30 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
             k.barrier()
             part = _narrowed(room, engine.shape[1])
             engine.store(part, sums)
-            _write_row(plan, out, batch, top, plan.share(part) * scale, sizes_of(factor)[1:])
+            write_row(plan, out, batch, line, plan.share(part) * scale, sizes_of(factor)[1:])
     else:
-        share, weighted = _inverse(plan, total), across("add", mean, plan.team)
-        if (k.thread_id() % plan.team == 0) & (line < lengths[0]):
-            outs[0][batch, line, 0] = k.vector(k.where(peak == -math.inf, 0, peak), share, weighted * share, 0)
+        keep_moments(plan, outs[0], batch, line, state)
+
+
+def measured(plan: Plan, state: Any, scored: Any, slopes: Any) -> Any:
+    """A query's peak, its sum of powers and that of their products with the slopes, after some more keys."""
+    (peak, total, mean), (scores, hidden, _) = state, scored
+    peak, powers, fading = raised(plan, peak, scores)
+    weighted = folded("add", powers * k.where(hidden, 0, slopes))
+    return peak, total * fading + folded("add", powers), mean * fading + weighted
+
+
+def keep_moments(plan: Plan, moments: Any, batch: Any, line: Any, state: Any) -> None:
+    peak, share, weighted = state[0], inverse(plan, state[1]), across("add", state[2], plan.team)
+    if (k.thread_id() % plan.team == 0) & (line < moments.shape[1]):
+        moments[batch, line, 0] = k.vector(k.where(peak == -math.inf, 0, peak), share, weighted * share, 0)
+
+
+def slopes_of(plan: Plan, scored: Any, slopes: Any, moments: Any) -> Any:
+    """From the gradient of the weights to that of the scores, and the weights."""
+    (scores, hidden, cap), (level, share, average) = scored, moments
+    weights = exp(scores - level, plan.dtype) * share
+    return k.where(hidden, 0, weights * (slopes - average) * cap), weights
 
 
 @k.plain
@@ -243,8 +257,8 @@ def _narrowed(results: Any, columns: int) -> Any:
 
 
 @k.plain
-def _moments_of(moments: Any, batch: Any, queries: Any) -> Any:
+def moments_of(moments: Any, batch: Any, queries: Any) -> Any:
     queries = k.minimum(queries, moments.shape[1] - 1)
     if isinstance(queries, k.Vector):
-        return [*map(k.Vector, zip(*[_moments_of(moments, batch, query) for query in queries]))]
+        return [*map(k.Vector, zip(*[moments_of(moments, batch, query) for query in queries]))]
     return moments.load((batch, queries, 0), 4)[:3]

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import allocate
-from singe.core.dtypes import widened
+from singe.core.dtypes import int32, widened
 from singe.kernel import ceil_div
 
 from ... import tuning
-from .attending import Plan, attended, attended_backward
+from . import attending, long_attending
+from .attending import Plan
 from .factors import Factor, Reader
 from .groups import View, axes_of, extents, launch, power_of_two, run_width, view
+from .long_attending import StripPlan
 from .schedules import has_tensor_cores, processors
 from .tiles import tile_bytes
 
@@ -61,6 +63,38 @@ def _plan(target: Target, call: Call, kept: View, passing: View, heads: Sequence
     return Plan(threads, own, step, widths, width, dtype, *call.attrs[:3]), count * ceil_div(lines, own)
 
 
+def _in_strips(target: Target, call: Call, kept: View, passing: View, general: Any) -> Any:
+    """For enough lines of half floats, a plan in place of the general one."""
+    (count, lines, _), plan, is_backward = extents(kept), general[0], call.op.name.endswith("backward")
+    if plan.dtype.itemsize > 2 or max(plan.heads) > tuning.STRIP_HEAD or extents(passing)[1] < tuning.STRIP_LINES:
+        return general
+    for own, step, threads, least in tuning.STRIP_TILINGS[is_backward]:
+        blocks = count * ceil_div(lines, own)
+        fits = sum(plan.heads) * (own + step) * plan.dtype.itemsize <= target.machine.max_shared_bytes
+        if fits and own < 2 * lines and blocks >= least * processors(target):
+            return StripPlan(threads, own, step, plan.heads, min(plan.width, 2), plan.dtype, *call.attrs[:3]), blocks
+    return general
+
+
+def _forward(target: Target, quick: Any, general: Any, factors: Sequence[Factor], masks: Any, out: View) -> Kernel:
+    plan, count = quick[0], extents(out)[0]
+    if quick is general:
+        start = launch(target, attending.attended, general[1], plan, *factors, masks, (), 0, out)
+        return lambda inputs, outputs: start(inputs + outputs)
+    doubts = [out[0].result((count, quick[1] // count), int32)] if masks or plan.causal else []
+    start = launch(target, long_attending.attended, quick[1], plan, *factors, masks, (out, *doubts))
+    if not doubts:
+        return lambda inputs, outputs: start(inputs + outputs)
+    mend = launch(target, attending.attended, general[1], general[0], *factors, masks, doubts, plan.kept, out)
+
+    def run(inputs: Tensors, outputs: Tensors) -> None:
+        flags = (allocate(doubts[0]),)
+        start(inputs + outputs + flags)
+        mend(inputs + flags + outputs)
+
+    return run
+
+
 def kernel(target: Target, call: Call) -> Kernel | None:
     is_backward = call.op.name == "attention_backward"
     batch, given = call.outputs[0].shape[:-2], call.inputs[is_backward:]
@@ -71,12 +105,12 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     outs = [_matrices(x, x.shape) for x in call.outputs]
     masks = [_matrices(x, (*batch, given[0].shape[-2], given[1].shape[-2])) for x in given[3:]]
     heads = given[1].shape[-1], given[2].shape[-1]
-    forward = _plan(target, call, q, keys, heads, outs)
-    if forward is None:
+    general = _plan(target, call, q, keys, heads, outs)
+    if general is None:
         return None
+    forward = _in_strips(target, call, q, keys, general)
     if not is_backward:
-        start = launch(target, attended, forward[1], forward[0], *map(_factor, (q, keys, v)), masks, outs[0])
-        return lambda inputs, outputs: start(inputs + outputs)
+        return _forward(target, forward, general, [*map(_factor, (q, keys, v))], masks, outs[0])
 
     reverse, g = _plan(target, call, keys, q, heads, outs), call.inputs[0]
     if reverse is None:
@@ -85,11 +119,12 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     room = g.result((math.prod(batch), g.shape[-2], 4), widened(g.dtype))
 
     def step(plan: Any, kept: Any, passing: Any, known: Any, results: Any) -> Launch:
-        return launch(target, attended_backward, plan[1], plan[0], kept, passing, masks, known, results)
+        module = long_attending if isinstance(plan[0], StripPlan) else attending
+        return launch(target, module.attended_backward, plan[1], plan[0], kept, passing, masks, known, results)
 
     measure = step(forward, asking, answering, (), (room,))
     to_queries = step(forward, asking, answering, (room,), outs[:1])
-    to_keys = step(reverse, answering, asking, (room,), outs[1:])
+    to_keys = step(_in_strips(target, call, keys, q, reverse), answering, asking, (room,), outs[1:])
 
     def run(inputs: Tensors, outputs: Tensors) -> None:
         (g, q, keys, v, *masks), moments = inputs, allocate(room)

@@ -14,7 +14,7 @@ from singe.kernel.formulas import Flat, evaluate
 
 from .factors import Factor, element, sizes_of
 from .groups import View, extents, folded, kernel_of, read, sideways, write
-from .tiles import Registers, TensorCores, stage, tiles_of
+from .tiles import Registers, TensorCores, overlay, stage, tiles_of
 from .views import place_of
 
 
@@ -92,19 +92,28 @@ def direct(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
 
 @kernel_of
 def depthwise(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
-    """For an image's windows by one column each. A thread has a run of the stack, which is the channels."""
-    (count, rows, _), (patches, *views), width = extents(out), a, plan.width
-    if k.position() < rows * (count // width):
-        row, run = place_of(k.position(), (rows, count // width))
-        stack, totals = run * width, k.vector(*[k.cast(0, plan.dtype)] * width)
+    """For an image's windows by one column each. A thread has a few rows, and a run of the stack: the channels."""
+    (count, rows, _), (patches, *views), width, (each,) = extents(out), a, plan.width, plan.shape
+    if k.position() < k.ceil_div(rows, each) * (count // width):
+        share, run = place_of(k.position(), (0, count // width))
+        stack, own = run * width, [share * each + step for step in k.unroll(each)]
+        totals = [k.vector(*[k.cast(0, plan.dtype)] * width)] * each
         for tap in k.unroll(sizes_of(a)[2]):
-            inside, place = patches.locate(views, (stack, row, tap))
-            # A load that needs no branch can be on its way together with the others.
-            pixel = sideways(views[0])[0].load((stack, *[at if inside else 0 for at in place[1:]], 0), width)
             weights = read(sideways(b[1]), (stack, 0, tap, 0) if b[0].deep else (stack, tap, 0, 0), width)
-            totals += k.where(inside, k.cast(pixel, plan.dtype), 0) * weights
-        indices, others = (stack, row, 0, 0), [sideways(x) for x in extras]
-        plan.finish.store(sideways(out), indices, totals, plan.finish.operands(others, indices, width))
+            pixels = [_pixel(patches, views, (stack, min(row, rows - 1), tap), plan) for row in own]
+            totals = [total + pixel * weights for total, pixel in zip(totals, pixels)]
+        for row, total in zip(own, totals):
+            if row < rows:
+                indices, others = (stack, row, 0, 0), [sideways(x) for x in extras]
+                plan.finish.store(sideways(out), indices, total, plan.finish.operands(others, indices, width))
+
+
+@k.plain
+def _pixel(patches: Any, views: Any, indices: Any, plan: Plan) -> Any:
+    """A load that needs no branch can be on its way together with the others."""
+    inside, place = patches.locate(views, indices)
+    run = sideways(views[0])[0].load((place[0], *[k.where(inside, at, 0) for at in place[1:]], 0), plan.width)
+    return k.where(inside, k.cast(run, plan.dtype), 0)
 
 
 @k.plain
@@ -182,6 +191,7 @@ def tiled(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
 
     # Through shared memory, the slices meet, the writes become whole runs, and the finish is compiled only once.
     results = tiles_of(engine.slices, (down, across), plan.dtype)
+    overlay(results, lefts, rights)
     engine.store(results, sums)
     for at in range(k.thread_id() * width, down * across, plan.threads * width):
         i, j = at // across, at % across

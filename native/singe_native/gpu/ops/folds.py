@@ -15,6 +15,7 @@ from singe.kernel.values import compute
 
 from ...complexes import FORMULAS
 from ...tuning import FOLDED_ROUNDS, FOLDING_WAVES
+from .groups import power_of_two
 from .target import Target
 
 _COMBINERS = {"sum": "add", "mean": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -107,7 +108,7 @@ def crew_for(target: Target, lines: int, length: int, along: bool, terms: int) -
     if along:
         lanes = 1 if length <= 8 else 4 if length <= 64 else 32 if length <= 2048 else block
     else:
-        lanes = 1 if length <= 32 else block // (4 if lines <= 4 else 32)
+        lanes = 1 if length <= 32 else block // min(max(power_of_two(lines), 4), 32)
     crew, (few, many) = Crew(block // lanes, lanes, along and lanes > 1, terms), FOLDED_ROUNDS
     rounds = k.ceil_div(max(length, 1), lanes * terms)
     if rounds > few:  # more blocks, to occupy the device and to keep each thread's sum short and so accurate

@@ -12,10 +12,10 @@ from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from singe import kernel as k
-from singe.core.dtypes import widened
+from singe.core.dtypes import HALVES, DType, widened
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, stretched
-from singe.kernel.values import compute
+from singe.kernel.values import compute, context
 
 from .views import place_of
 
@@ -119,6 +119,14 @@ def sideways(x: View) -> View:
 @k.plain
 def folded(op: str, values: Sequence[Any]) -> Any:
     return reduce(partial(compute, op), values)
+
+
+@k.plain
+def exp(x: Any, dtype: DType) -> Any:
+    """For results of that dtype. Half floats can do with the hardware's own, which has some twenty bits."""
+    if isinstance(x, k.Vector):
+        return k.Vector(exp(each, dtype) for each in x)
+    return context().compute("rough_exp", [x], x.dtype) if dtype in HALVES else k.exp(x)
 
 
 def across(op: str, value: Any, team: int) -> Any:

@@ -37,8 +37,6 @@ class Complaints:
         self._sites: dict[int, tuple[Selection, int]] = {}
         storage = Storage(None)
         storage.pointer = runtime.reserve(_NOTE.size)
-        if storage.pointer is None:
-            raise MemoryError(f"device {runtime.name!r} has no memory to spare")
         self.note = wrap(storage, dense((_NOTE.size // 4,), int32, CPU))
         self._clear()
 

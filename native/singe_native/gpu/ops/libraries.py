@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
     from ..runtime import Runtime
 
-_SHORT_OF_MEMORY = {"cublasLt": 3, "cufft": 2}
+# On a full card, making a handle or a plan also fails as "not initialized" or as "internal".
+_SHORT_OF_MEMORY = {"cublasLt": (1, 3), "cufft": (2, 5)}
 
 
 class Library:
@@ -28,7 +29,7 @@ class Library:
 
     def call(self, name: str, *arguments: Any) -> None:
         if status := self.attempt(name, *arguments):
-            error = MemoryError if status == _SHORT_OF_MEMORY[self._name] else RuntimeError
+            error = MemoryError if status in _SHORT_OF_MEMORY[self._name] else RuntimeError
             raise error(f"cuda: {self._name}{name} has failed with error {status}")
 
     def make(self, name: str, *arguments: Any, kind: str = "size_t") -> int:

@@ -12,6 +12,7 @@ from singe.core.dtypes import FLOAT, HALVES, DType, bfloat16, float16, float32, 
 from singe.core.elements import elements, flat_values
 from singe.core.interception import intercepted
 from singe.core.layout import Layout, layout_of
+from singe.core.storage import interceptors
 from singe.core.tensor import Tensor, wrap
 from singe.kernel.values import rounded
 
@@ -64,7 +65,7 @@ class NumberStorage(DeviceStorage):
 
 def _word(value: Any, dtype: DType) -> int:
     if dtype.kind != FLOAT:
-        return int(value) - 2**64 * (int(value) >= 2**63)
+        return int(value) if value < 2**63 else int(value) - 2**64
     if dtype is float16 and abs(value) <= 65504:
         return int(_INT.unpack(_SINGLE.pack(*_HALF.unpack(_HALF.pack(value))))[0])
     if dtype is bfloat16 and abs(value) < _ROOMY:
@@ -115,40 +116,40 @@ def taking_numbers(target: Target, call: Call, launch: Launch) -> Kernel:
                 words.append(storage.word)
         prepared(places)(tensors, words)
 
-    if len(call.inputs) == 2 and len(dtypes) == len(call.outputs) == 1:
-        run.shortcut = lambda: _shortcut(target.runtime, call, *dtypes, prepared, run)  # type: ignore[attr-defined]
-    return run
+    return _with_shortcut(target.runtime, call, backwards, prepared, run) if len(call.outputs) == 1 else run
 
 
-def _shortcut(runtime: Runtime, call: Call, place: int, prepared: Any, kernel: Kernel) -> Plan:
-    """For a tensor and a number. Once the kernel has run, this fills in the parameters of its launch by itself."""
-    (layout,), dtype, other, lock = call.outputs, call.inputs[place].dtype, 1 - place, runtime.lock
-    allocate, blank = runtime.pool.allocator(layout.nbytes), object.__new__
+def _with_shortcut(runtime: Runtime, call: Call, numbers: list[Any], prepared: Any, kernel: Kernel) -> Kernel:
+    """The cost of a small op is nearly all Python's. So the usual call fills in its launch's parameters by itself."""
+    tensors = [*enumerate([place for place in range(len(call.inputs)) if place not in dict(numbers)])]
+    result, lock = len(tensors), runtime.lock
+    words = [(result + 3 + at, *each) for at, each in enumerate(numbers)]  # two slots about faults come first
     start: Any = None
     slots: Any = None
 
-    def plan(inputs: Tensors) -> Tensor:
+    def run(inputs: Tensors, outputs: Tensors) -> None:
         nonlocal start, slots
-        out = blank(Tensor)
-        out.storage = storage = allocate()
-        out.layout = layout
-        out.offset = 0
-        out.base = None
-        x, number = inputs[other], inputs[place].storage
-        if type(number) is NumberStorage and number.layout.dtype is dtype:
-            if start:
-                with lock:
-                    slots[0] = x.storage.pointer + x.offset
-                    slots[1] = storage.pointer
-                    slots[4] = number.word  # after the two about faults
+        if start and not interceptors:
+            with lock:
+                for slot, place, dtype in words:
+                    number = inputs[place].storage
+                    if type(number) is not NumberStorage or number.layout.dtype is not dtype:
+                        break
+                    slots[slot] = number.word
+                else:
+                    for slot, place in tensors:
+                        x = inputs[place]
+                        slots[slot] = x.storage.pointer + x.offset
+                    x = outputs[0]
+                    slots[result] = x.storage.pointer + x.offset
                     if runtime.recorded is None and not start():
-                        return out
-            elif parts := getattr(prepared((place,)), "parts", None):
-                slots, start = parts[1].cast("B").cast("q"), parts[0]
-        kernel(inputs, (out,))
-        return out
+                        return
+        kernel(inputs, outputs)
+        if start is None and all(type(inputs[place].storage) is NumberStorage for place, _ in numbers):
+            queue, addresses = getattr(prepared(tuple(dict(numbers))), "parts", (False, None))
+            slots, start = queue and addresses.cast("B").cast("q"), queue
 
-    return plan
+    return run
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from singe import kernel as k
@@ -13,10 +14,11 @@ from singe.core.strides import broadcast, memory_order, picked, replaced, stretc
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ...tuning import ABREAST_TERMS, COARSENED_BYTES, REDUCED_TERMS
+from ...tuning import COARSENED_BYTES, FOLDING_WAVES, LANE_BYTES, REDUCED_TERMS
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of
+from .groups import RUN_BYTES, are_aligned, power_of_two, run_width
 from .target import Target, only
 from .views import nested, place_of, read, view, write
 
@@ -87,23 +89,45 @@ def _reduce(inputs: Any, how: Pass, crew: Crew, piece: Any, count: Any, out: k.O
         write(out, (*line, k.block_id(1)), total[1:] if is_position else total)
 
 
+_aligned_reduce = _reduce.using(aligned=True)
+
+
+def _launch(target: Target, inputs: Layouts, how: Pass, *rest: Any) -> Launch:
+    """Vectors of neighbouring lines are only on their way together if no test of alignment comes between them."""
+    wary = cache(lambda: target.launch(_reduce, inputs, how, *rest))
+    if not how.fold.abreast or any(
+        run_width(x) < min(x.shape[-1], RUN_BYTES // x.dtype.itemsize) for x in (*inputs, rest[-1])
+    ):
+        return wary()
+    quick = target.launch(_aligned_reduce, inputs, how, *rest)
+    return lambda tensors: (quick if are_aligned(tensors) else wary())(tensors)
+
+
 def piece_totals(target: Target, inputs: Layouts, how: Pass, crew: Crew, piece: int) -> tuple[Layout, Launch]:
     """Their layout, and the launch from the input to them."""
     x, pieces = inputs[0], k.ceil_div(math.prod(how.along(inputs[0])), piece)
     totals = x.result(x.shape[: how.rank] + (pieces, how.fold.parts)[: how.fold.parts], how.fold.dtype)
-    return totals, target.launch(_reduce, inputs, how._replace(averages=False), crew, Size(piece), Size(0), totals)
+    return totals, _launch(target, inputs, how._replace(averages=False), crew, Size(piece), Size(0), totals)
 
 
 def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: int, out: Layout) -> Kernel:
     lines, length = math.prod(inputs[0].shape[: how.rank]), math.prod(how.along(inputs[0]))
-    crew, piece = crew_for(target, lines, length, along, ABREAST_TERMS if how.fold.abreast else REDUCED_TERMS)
+    terms = min(REDUCED_TERMS, power_of_two(length))
+    crew, piece = crew_for(target, lines, length, along, terms)
+    if along and length <= piece and lines * crew.lanes >= FOLDING_WAVES * target.threads:  # exchanges would dominate
+        lanes = min(crew.lanes, power_of_two(length * max(2, inputs[0].dtype.itemsize) // LANE_BYTES))
+        crew = Crew(target.machine.block // lanes, lanes, lanes > 1, terms)
     is_narrow = all(x.dtype.itemsize * crew.terms <= COARSENED_BYTES for x in inputs)  # too little to load alone
-    in_runs = is_narrow and crew.along and not how.fold.abreast and how.along(inputs[0])[-1] % crew.terms == 0
+    in_runs = is_narrow and along and how.along(inputs[0])[-1] % crew.terms == 0
     how = how._replace(width=crew.terms if in_runs else 1)
     if length <= piece:
-        return only(target.launch(_reduce, inputs, how, crew, Size(piece), Size(count), out))
+        return only(_launch(target, inputs, how, crew, Size(piece), Size(count), out))
     totals, start = piece_totals(target, inputs, how, crew, piece)
-    finish = _reduction(target, (totals,), how._replace(depth=1, seeks="", formula=None), True, count, out)
+    rest, views = how._replace(depth=1, seeks="", formula=None), [totals, out]
+    if how.fold.abreast:  # the totals are few, so each of their lines gets threads of its own
+        rest = rest._replace(rank=how.rank + 1, fold=how.fold._replace(parts=1, abreast=False))
+        views = [x.restrided(*[(*own[:-2], own[-1], own[-2]) for own in (x.shape, x.strides)]) for x in views]
+    finish = _reduction(target, (views[0],), rest, True, count, views[1])
 
     def run(inputs: Any, outputs: Any) -> None:
         between = (allocate(totals),)

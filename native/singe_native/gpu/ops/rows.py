@@ -38,8 +38,8 @@ class Teams:
     threads: int
     size: int  # of a team
     width: int  # of a run
-    slots: int  # how many runs each thread holds, or 0 if it takes them in turns for each pass
-    batch: int = 1  # runs in a turn
+    slots: int  # how many runs each thread holds
+    batch: int = 0  # any before those it takes so many at a turn, in each pass
     stashed: int = 0  # turns whose runs wait in shared memory
     skewed: bool = False  # rows begin anywhere, so that a few elements at each end belong to no aligned run
     abreast: bool = False  # neighbouring threads are in different teams, as neighbours in memory are in different rows
@@ -70,8 +70,9 @@ def launch_on_rows(
     else:
         batch = max(1, tuning.STREAMED_ELEMENTS // (plan.width * held))
         turn_bytes = batch * plan.threads * plan.width * max(first.dtype.itemsize, 4 * (machine.name == "wgsl"))
-        spare = min(tuning.STASHED_BYTES, machine.max_shared_bytes - 32 * plan.threads) * (held == 1)
-        plan = replace(plan, batch=batch, stashed=min(k.ceil_div(slots, batch), max(spare, 0) // turn_bytes))
+        spare = min(tuning.STASHED_BYTES * plan.threads, machine.max_shared_bytes - 24 * plan.threads) * (held == 1)
+        turns, last = divmod(slots - 1, batch)
+        plan = replace(plan, slots=last + 1, batch=batch, stashed=min(turns, max(spare, 0) // turn_bytes))
     return launch(target, kernel, k.ceil_div(count, plan.threads // plan.size), plan, *arguments)
 
 
@@ -81,11 +82,11 @@ def _teams_along(whole: Sequence[View], room: int, largest: int) -> Teams:
     skewed = width * first.dtype.itemsize <= tuning.NARROW_RUN_BYTES and length >= tuning.SKEWED_RUNS * widest
     skewed &= all(ranks[1] == 1 == x.strides[-1] and (_is_common(x) or _lie_alike(x, first)) for x, ranks in whole)
     width = widest if skewed else width
-    runs = length // width
-    size = power_of_two(max(k.ceil_div(runs, min(tuning.ROW_RUNS, room // width or 1)), min(runs, tuning.LEAST_TEAM)))
+    runs, least = length // width, tuning.LEAST_TEAMS[skewed or width < widest]
+    size = power_of_two(max(k.ceil_div(runs, min(tuning.ROW_RUNS, room // width or 1)), min(runs, least)))
     if size > 256 and 2 * runs * width <= size * room:
         size //= 2
-    size = min(size if size <= tuning.HOLDING_TEAM else tuning.STREAMING_TEAM, largest)
+    size = min(size, largest, tuning.LONG_TEAMS[length * first.dtype.itemsize > tuning.LONG_ROW_BYTES])
     return Teams(min(max(size, tuning.ROW_THREADS), largest), size, width, 0, skewed=skewed)
 
 
@@ -129,13 +130,14 @@ class Row:
 
     @property
     def turns(self) -> Any:
-        return k.ceil_div(self.length // self.plan.width, self.plan.size * self.plan.batch)
+        plan = self.plan
+        return (k.ceil_div(self.length // plan.width, plan.size) - plan.slots) // plan.batch if plan.batch else 0
 
     @k.plain
-    def seat(self, slot: Any) -> Seat:
+    def seat(self, slot: Any, is_last: bool = False) -> Seat:
         (start, end), plan = self.span, self.plan
         column = start + (slot * plan.size + self.member) * plan.width
-        if plan.slots and slot < plan.slots - 1:
+        if not is_last:
             return Seat(column, plan.width, True)
         return Seat(k.minimum(column, end - plan.width), plan.width, column < end)
 
@@ -186,13 +188,13 @@ class Row:
         return folded(op, [parts[member, own] for member in k.unroll(plan.size)])
 
     def reduced(self, op: str, function: Any) -> Any:
-        neutral = k.cast(0 if op == "add" else -math.inf, widened(self.views[0][0].dtype))
+        neutral = 0.0 if op == "add" else -math.inf
 
         def terms(seated: Any) -> Any:
             return [k.where(seat.counts, folded(op, function(*runs)), neutral) for seat, runs in seated]
 
-        total = folded(op, terms(self.held) or [neutral])
-        if not self.plan.slots:
+        total = folded(op, terms(self.held))
+        if self.plan.batch:
             for turn in range(self.turns):
                 total = folded(op, (total, folded(op, terms(self.taken(turn)))))
         return self.across(op, total)
@@ -210,7 +212,7 @@ class Row:
                     write(out, (self.index, seat.column), run)
 
         put(self.held)
-        if not self.plan.slots:
+        if self.plan.batch:
             for turn in range(self.turns - 1, -1, -1):  # what was read last is likeliest to be in the cache
                 put(self.taken(turn))
 
@@ -236,7 +238,8 @@ def row_of(plan: Teams, *views: View) -> Row:
         for slot in range(row.stash.shape[0]):
             source = place(x, (index, row.seat(slot).column))
             k.copy_async(row.stash, (slot, k.thread_id() * plan.width), x[0], source, plan.width)
-    seats = [*map(row.seat, range(plan.slots)), *row.ends()]
+    first = row.turns * plan.batch
+    seats = [row.seat(first + slot, slot == plan.slots - 1) for slot in range(plan.slots)] + row.ends()
     row = replace(row, held=tuple((seat, row.at(views, seat)) for seat in seats))
     if plan.stashed:
         k.wait_copies()

@@ -125,12 +125,13 @@ def _tiled(target: Target, product: Product) -> Iterator[tuple[float, Schedule]]
         engine = _engine(product, (down, across), rest)
         staged = [(lines, step) if deep else (step, lines) for lines, deep in zip((down, across), engine.deep)]
         shared = sum(2 * tile_bytes(*shape, engine.dtype.itemsize) for shape in staged)
-        shared += engine.slices * tile_bytes(down, across, size)
+        results = engine.slices * tile_bytes(down, across, size)
+        shared, taken = shared + results, max(shared, results) if cores else shared + results
         too_many_sums = size > 4 and not cores and math.prod(rest[:2]) > 32
         if shared > machine.max_shared_bytes or engine.threads > machine.max_block or too_many_sums:
             continue
         blocks, steps = count * ceil_div(rows, down) * ceil_div(columns, across), ceil_div(depth, step)
-        resident = max(1, min(machine.max_shared_bytes // shared, tuning.RESIDENT_THREADS // engine.threads))
+        resident = max(1, min(machine.max_shared_bytes // taken, tuning.RESIDENT_THREADS // engine.threads))
         for parts in sorted({1, max(1, min(processors(target) * resident // blocks, steps // 2, tuning.MOST_PARTS))}):
             each, rounds = ceil_div(blocks * parts, processors(target)), ceil_div(steps, parts)
             busy = each * down * across * (rounds * step / speed + engine.slices * tuning.RESULT_CYCLES)
@@ -179,8 +180,10 @@ def _launch(target: Target, product: Product, kind: str, numbers: Sequence[int],
         plan = replace(plan, stack_first=count > 1 and any(x[0].has_gaps for x in (product.a, product.b)))
         blocks = ceil_div(count * rows * columns, plan.threads)
     elif kind == "depthwise":
-        plan = replace(plan, width=_channel_width(product))
-        blocks = ceil_div(count * rows // plan.width, plan.threads)
+        width = _channel_width(product)
+        each = min(max(count * rows // (width * target.threads), 1), tuning.DEPTHWISE_ROWS[product.dtype in HALVES])
+        plan = replace(plan, width=width, shape=(each,))
+        blocks = ceil_div(count // width * ceil_div(rows, each), plan.threads)
     else:
         down, across, third, *rest = numbers
         blocks = count * ceil_div(rows, down) * ceil_div(columns, across)

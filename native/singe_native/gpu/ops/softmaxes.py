@@ -9,7 +9,7 @@ from singe import kernel as k
 from singe.core.dispatch import allocate
 from singe.core.dtypes import int64, widened
 
-from .groups import View, across, axes_of, extents, folded, kernel_of, launch, read, view, write
+from .groups import View, across, axes_of, exp, extents, folded, kernel_of, launch, read, view, write
 from .rows import Teams, launch_on_rows, lines_of, row_of
 
 if TYPE_CHECKING:
@@ -19,25 +19,25 @@ if TYPE_CHECKING:
     from .target import Target
 
 
-def _taken_in(peak: Any, total: Any, seated: Any) -> Any:
+def _taken_in(peak: Any, total: Any, seated: Any, dtype: Any) -> Any:
     """The greatest element so far, and the sum of the powers beside it."""
     runs = [k.where(seat.counts, run, -math.inf) for seat, (run,) in seated]
     higher = folded("maximum", [peak] + [folded("maximum", run) for run in runs])
     level = k.where(higher == -math.inf, 0, higher)
-    return higher, folded("add", [folded("add", k.exp(run - level)) for run in runs] + [total * k.exp(peak - level)])
+    sums = [folded("add", exp(run - level, dtype)) for run in runs]
+    return higher, folded("add", sums) + total * exp(peak - level, dtype)
 
 
 def _shifted(plan: Teams, x: View) -> Any:
     """The row less its greatest; that; and the sum of the powers. A row that is not held is read once for both."""
-    row = row_of(plan, x)
-    if plan.slots:
+    row, dtype = row_of(plan, x), x[0].dtype
+    if not plan.batch:
         peak = row.reduced("maximum", lambda x: x)
         shifted = row.mapped(lambda x: (x - peak,))
-        return shifted, peak, shifted.reduced("add", k.exp)
-    wide = widened(x[0].dtype)
-    own, total = _taken_in(k.cast(-math.inf, wide), k.cast(0, wide), row.held)
+        return shifted, peak, shifted.reduced("add", lambda x: exp(x, dtype))
+    own, total = _taken_in(k.cast(-math.inf, widened(dtype)), k.cast(0, widened(dtype)), row.held, dtype)
     for turn in range(row.turns):
-        own, total = _taken_in(own, total, row.taken(turn))
+        own, total = _taken_in(own, total, row.taken(turn), dtype)
     peak = row.across("maximum", own)
     return row.mapped(lambda x: (x - peak,)), peak, row.across("add", total * k.exp(own - peak))
 
@@ -45,7 +45,7 @@ def _shifted(plan: Teams, x: View) -> Any:
 def _powers(plan: Teams, x: View) -> Any:
     """A row, and the factor that makes it the softmax."""
     row, _, total = _shifted(plan, x)
-    return row.mapped(lambda x: (k.exp(x),)), 1 / total
+    return row.mapped(lambda run: (exp(run, x[0].dtype),)), 1 / total
 
 
 @kernel_of

@@ -7,6 +7,7 @@ from typing import Any
 
 from singe import kernel as k
 from singe.core.dtypes import HALVES, DType
+from singe.kernel.values import context
 
 from .factors import Factor, is_stored
 
@@ -18,6 +19,13 @@ def tiles_of(count: int, shape: tuple[int, ...], dtype: DType) -> Any:
     """Rows are padded so as to begin in different banks. For half floats, the target sees to that."""
     rows, length = shape
     return replace(k.shared((count, rows, length + STEP * (dtype not in HALVES)), dtype), shape=(count, rows, length))
+
+
+@k.plain
+def overlay(tiles: Any, *spent: Any) -> None:
+    """The block meets, and then the tiles may take the room of others that it is done with."""
+    with context().special("overlay", [tiles, *spent]):
+        k.barrier()
 
 
 def tile_bytes(rows: int, length: int, itemsize: int) -> int:
@@ -132,12 +140,12 @@ class TensorCores:
         return k.accumulator(self.shape)
 
     def add_product(self, sums: Any, a: Any, b: Any) -> None:
-        k.multiply_tiles(sums, a if self.deep[0] else _transposed(a), _transposed(b) if self.deep[1] else b)
+        k.multiply_tiles(sums, a if self.deep[0] else transposed(a), transposed(b) if self.deep[1] else b)
 
     def store(self, target: Any, sums: Any) -> None:
         k.store_tile(target[0], sums)
 
 
 @k.plain
-def _transposed(tile: Any) -> Any:
+def transposed(tile: Any) -> Any:
     return replace(tile, shape=tile.shape[::-1], strides=tile.strides[::-1])
