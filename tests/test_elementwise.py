@@ -261,3 +261,10 @@ def test_bfloat16_rounds_once_as_pytorch_does():
     x, y = [sg.asarray(each.tolist(), dtype=sg.bfloat16) for each in (a, b)]
     for name in ("add", "subtract", "multiply", "divide", "maximum", "nextafter"):
         assert getattr(sg, name)(x, y).tolist() == getattr(torch, name)(a, b).tolist()
+
+
+def test_integers_are_close_by_their_exact_gap(backend):
+    x, y = sg.asarray([2**62 + 1, -(2**63), 5]), sg.asarray([2**62, 2**63 - 1, 6])
+    assert sg.isclose(x, y, rtol=0).tolist() == [False, False, False]
+    assert sg.isclose(x, y, rtol=0, atol=1).tolist() == [True, False, True]
+    assert sg.isclose(sg.asarray([-128, 127], dtype=sg.int8), 127, atol=254).tolist() == [False, True]

@@ -28,7 +28,7 @@ _IN_ROWS, _IN_COLUMNS, _BINS = places(MATRIX, COLUMNS), places(MATRIX, ROWS), Ex
 
 def _shuffled(extent):
     """Each position once, so that the order of writing does not matter."""
-    return Made(lambda xp, x: xp.argsort(x), typed("float64", (extent,)))
+    return Made(lambda xp, x: xp.argsort(x, stable=True), (extent,))
 
 
 def _key(function, *arguments):

@@ -4,11 +4,11 @@ import math
 
 from ..core.arguments import check_kind, real_number, tensor_of
 from ..core.dispatch import OPS, Op, apply
-from ..core.dtypes import ANY, BOOL, FLOAT, INEXACT, NUMERIC, REAL, promote, promote_scalar, widened
+from ..core.dtypes import ANY, BOOL, FLOAT, INEXACT, INTEGER, NUMERIC, REAL, promote, promote_scalar, uint64, widened
 from ..core.strides import broadcast
 from ..core.tensor import Tensor
 from .creation import widest_on
-from .elementwise import abs, atan2, clip, equal, fill_value, isfinite, isnan, make_complex, where
+from .elementwise import abs, atan2, clip, equal, fill_value, isfinite, isnan, make_complex, maximum, minimum, where
 from .inspection import finfo
 from .maps import checked_operand, common, constant, following, map_op, pair
 
@@ -128,7 +128,12 @@ def _roomy(x: "Tensor") -> "Tensor":
 def isclose(x1: "Tensor", x2: "Operand", rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> "Tensor":
     """Whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself."""
     rtol, atol = real_number("isclose", "rtol", rtol), real_number("isclose", "atol", atol)
-    a, b = map(_roomy, pair(OPS["equal"], _roomy(tensor_of("isclose", x1)), x2))
+    if tensor_of("isclose", x1).dtype.kind & INTEGER:
+        a, b = pair(OPS["equal"], x1, x2)
+        if promote(a.dtype, b.dtype).kind & INTEGER:  # whose gap is exact, however few bits a device's floats have
+            gap = maximum(a, b).astype(uint64) - minimum(a, b).astype(uint64)
+            return (gap == 0) | (_roomy(gap) <= atol + rtol * abs(_roomy(b)))
+    a, b = map(_roomy, pair(OPS["equal"], _roomy(x1), x2))
     close = equal(a, b) | (isfinite(a) & isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 

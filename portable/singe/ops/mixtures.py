@@ -56,7 +56,7 @@ def _joined_bytes(items: "Sequence[Any]") -> "Tensor | None":
 
 def _stacked(items: "Sequence[Any]", depth: int, dtype: "DType | None") -> Tensor:
     """Python numbers count for their kind alone. The result is on the device of any item that has left the CPU."""
-    parts = [
+    parts: "list[Any]" = [
         item if item.__class__ in DEFAULTS or isinstance(item, Tensor) else asarray(item, dtype=dtype) for item in items
     ]
     tensors = [part for part in parts if isinstance(part, Tensor)]

@@ -5,7 +5,7 @@ from ..core.compat import product
 from ..core.dtypes import BOOL, REAL, inexact_of, int64, widest_float
 from ..core.strides import picked, without
 from ..core.tensor import Tensor
-from .creation import asarray, full, precise
+from .creation import asarray, full, precise, widest_on
 from .elementwise import ceil, floor, isnan, where
 from .gathering import take
 from .records import Found
@@ -40,7 +40,7 @@ def _quantiles(name: str, x: Tensor, fractions: Tensor, axis: "Ints | None", kee
         return full(shape, float("nan"), dtype=inexact_of(x.dtype), device=x.device)
     ordered = sort(moveaxis(wide(x), axes, range(-len(axes), 0)).reshape(product(outer), count)).mT
     ranks = fractions.reshape(-1) * (count - 1)
-    low, high = [take(ordered, rounded(ranks).to(x.device, int64), 0) for rounded in (floor, ceil)]
+    low, high = [take(ordered, rounded(ranks).to(x.device, int64).clip(0, count - 1), 0) for rounded in (floor, ceil)]
     weight = (ranks - floor(ranks)).to(ordered).unsqueeze(1)
     # Unlike low + weight * (high - low), this neither overflows nor turns an infinite neighbour into NaN.
     between = where(weight == 0, low, low * (1 - weight) + high * weight)
@@ -51,7 +51,9 @@ def quantile(
     x: Tensor, q: "float | Sequence[float] | Tensor", axis: "Ints | None" = None, *, keepdims: bool = False
 ) -> Tensor:
     """The value below which the fraction `q` of the elements lies, interpolated. The axes of `q` come first."""
-    fractions = asarray(q, dtype=widest_float, device=precise(tensor_of("quantile", x).device))
+    device = tensor_of("quantile", x).device
+    device = device if isinstance(q, Tensor) and q.device is device else precise(device)
+    fractions = asarray(q, dtype=widest_on(device), device=device)
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError(f"quantile: q must be between 0 and 1, not {q}")
     return _quantiles("quantile", x, fractions, axis, keepdims)
