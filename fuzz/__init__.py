@@ -7,6 +7,7 @@ A target is a module of this package, which imports without atheris and has:
 - optionally `mutate(data, chance, scramble)`, which returns a changed input, for formats in which blind changes
   die at a checksum. `chance` is a `random.Random`, and `scramble(some_bytes)` is libFuzzer's own mutation.
 - optionally `ADDRESS_SPACE`, in bytes, past which an allocation fails.
+- optionally `RANDOM_BYTES`, to be given that many random bytes each time, with no guidance.
 """
 
 TARGETS = ("safetensors", "npy", "npz", "pt", "einsum", "onnx", "programs")

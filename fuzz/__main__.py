@@ -20,6 +20,8 @@ def seed(target: str, inputs: Path) -> None:
 
 
 def work(target: str, inputs: Path, findings: Path, seconds: int) -> int:
+    if hasattr(importlib.import_module(f"fuzz.{target}"), "RANDOM_BYTES"):
+        return subprocess.run([sys.executable, "-m", "fuzz.blind", target, findings, str(seconds)]).returncode
     flags = {
         "max_total_time": seconds,
         "timeout": SECONDS_AN_INPUT,

@@ -1,9 +1,11 @@
 """Checks the plugin on other CPUs and under sanitizers. It runs on x86-64 Linux, from `make test-platforms`.
 
-Each check makes its own build under build/platforms, and the checks run side by side.
+Each check makes its own build under build/platforms, and the checks run side by side. With `--sanitized`, it instead
+runs Python with the arguments that follow, on the sanitizers' build.
 """
 
 import argparse
+import hashlib
 import os
 import shutil
 import subprocess
@@ -31,11 +33,17 @@ def run(*command, cwd=ROOT, **variables):
 
 
 def build(name, flags, **variables):
-    """A folder that holds a build of the plugin."""
-    folder = HOME / name
-    shutil.rmtree(folder, ignore_errors=True)
-    command = [sys.executable, "setup.py", "--quiet", "build", "--build-base", folder, "--build-lib", folder / "lib"]
-    run(*command, cwd=NATIVE, SINGE_BUILD_FLAGS=f"-Werror {flags}", **variables)
+    """A folder that holds a build of the plugin. The last one's C is used again if nothing about it has changed."""
+    folder, sources = HOME / name, [NATIVE / "setup.py", *sorted(NATIVE.glob("csrc/**/*.[ch]"))]
+    recipe = repr([sys.version, flags, variables, [path.read_bytes() for path in sources]])
+    stamp, setup = folder / hashlib.sha256(recipe.encode()).hexdigest(), [sys.executable, "setup.py", "--quiet"]
+    if stamp.exists():
+        command = ["build_py", "--force", "--build-lib", folder / "lib"]
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+        command = ["build", "--build-base", folder, "--build-lib", folder / "lib"]
+    run(*setup, *command, cwd=NATIVE, SINGE_BUILD_FLAGS=f"-Werror {flags}", **variables)
+    stamp.touch()
     return folder / "lib"
 
 
@@ -78,8 +86,11 @@ def nehalem(full):
     yield conform(python, Path(singe_native.__file__).parent.parent, ["off"], 3 if full else 2, 2)
 
 
-def address(full):
-    """AddressSanitizer and UBSan. They cannot see into masked loads, so plain C matters as much as the rest."""
+def sanitized(full):
+    """A build for AddressSanitizer and UBSan, its instruction sets, and the variables that it needs.
+
+    They cannot see into masked loads, so plain C matters as much as the rest.
+    """
     *wide, plain = host_instruction_sets()
     simd = [*(wide if full else wide[:1]), plain]
     sanitizers = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
@@ -89,12 +100,18 @@ def address(full):
         "LD_PRELOAD": " ".join(run("gcc", f"-print-file-name={name}.so") for name in ("libasan", "libstdc++")),
         "ASAN_OPTIONS": "detect_leaks=0:max_malloc_fill_size=1000000:malloc_context_size=8",
     }
+    return plugin, simd, variables
+
+
+def address(full):
+    plugin, simd, variables = sanitized(full)
     yield conform([sys.executable], plugin, simd, 8 if full else 4, 3, PYTHONMALLOC="malloc", **variables)
 
     # Samples are small, since the reference is slow. These tests reach the paths that only large inputs take.
     areas = ["kernels", "products", "composites", "fft", "linalg"] if full else ["kernels"]
     pytest = [sys.executable, "-m", "pytest", "--capture=sys", "-p", "no:cacheprovider", "-m", "not slow"]
     tests = [f"tests/test_native_{area}.py" for area in areas]
+    tests.append("tests/test_random_programs.py")
     yield run(*pytest, *tests, PYTHONPATH=path_with(plugin), HYPOTHESIS_PROFILE="quick", **variables).splitlines()[-1]
 
 
@@ -139,7 +156,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=f"some of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--full", action="store_true", help="more samples, instruction sets and optimization")
+    parser.add_argument("--sanitized", nargs=argparse.REMAINDER, help="as in: --sanitized -m fuzz programs")
     options = parser.parse_args()
+    if options.sanitized:
+        plugin, _, variables = sanitized(options.full)
+        environment = os.environ | variables | {"PYTHONPATH": path_with(plugin)}
+        sys.exit(subprocess.run([sys.executable, *options.sanitized], env=environment).returncode)
     if unknown := set(options.checks) - set(CHECKS):
         parser.error(f"there are no checks named {sorted(unknown)}")
     HOME.mkdir(parents=True, exist_ok=True)

@@ -59,7 +59,7 @@ class Op:
         elementwise: bool = False,
     ) -> None:
         self.name = name
-        self.infer = infer
+        self.infer: "Callable[..., Any]" = infer
         self.family = family
         self.promote = promote
         self.decompose = decompose
