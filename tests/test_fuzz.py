@@ -16,7 +16,7 @@ def scrambler(chance):
     return scramble
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "onnx")) for name in TARGETS])
 def test_seeds_and_their_neighbours_pass(name):
     target, chance = importlib.import_module(f"fuzz.{name}"), random.Random(0)
     seeds = list(target.seeds())
