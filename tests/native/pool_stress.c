@@ -51,6 +51,15 @@ static int meet(const void *barrier, int64_t index) {
     return SG_OK;
 }
 
+static int stop(void) { return true; }
+
+/* Every task lasts until its thread hears that the caller has polled. */
+static int linger(const void *context, int64_t index) {
+    (void)context, (void)index;
+    while (!sg_interrupted()) usleep(10);
+    return SG_OK;
+}
+
 int main(void) {
     alarm(300); /* a lost wake-up must fail, not hang */
     run_jobs(NULL);
@@ -65,6 +74,12 @@ int main(void) {
         usleep(threads % 2 * 10 * LONGER_THAN_A_SPIN);
         CHECK(sg_parallel_for(threads, threads, meet, &barrier) == SG_OK);
         pthread_barrier_destroy(&barrier);
+    }
+    for (int threads = 1; threads <= 4; threads++) {
+        sg_watch watch = sg_new_watch(stop);
+        sg_set_watch(&watch);
+        CHECK(sg_parallel_for(MOST_TASKS, threads, linger, NULL) == SG_INTERRUPTED && watch.stopped);
+        sg_set_watch(NULL);
     }
     printf("%d jobs on up to %d threads\n", (CALLERS + 1) * JOBS, MOST_THREADS);
 }
