@@ -46,6 +46,12 @@ def _analytic(name: str, doc: str, rule: "Rule", kinds: int = INEXACT) -> "Unary
     return unary(map_op(name, kinds, partials(rule), promotion=common_inexact), doc)
 
 
+def _saturating(name: str, doc: str, slope: "Unary", kinds: int = INEXACT) -> "Unary":
+    """An activation whose slope follows from its result. Its gradient is named, so that it can be one pass."""
+    backward = map_op(name + "_backward", FLOAT, decompose=lambda inputs: inputs[0] * slope(inputs[1]))
+    return _analytic(name, doc, ("y0", lambda g, y: apply(backward, (g, y))), kinds)
+
+
 def _stepwise(name: str, doc: str, kinds: int = BOOL | REAL) -> "Unary":
     return unary(map_op(name, kinds, partials(("", lambda g: where(False, g, 0)))), doc)
 
@@ -212,11 +218,11 @@ acos: "Unary" = _analytic("acos", "The inverse cosine.", ("x0", lambda g, x: -g 
 atan: "Unary" = _analytic("atan", "The inverse tangent.", ("x0", lambda g, x: g / (1 + x * x)))
 sinh: "Unary" = _analytic("sinh", "The hyperbolic sine.", ("x0", lambda g, x: g * cosh(x)))
 cosh: "Unary" = _analytic("cosh", "The hyperbolic cosine.", ("x0", lambda g, x: g * sinh(x)))
-tanh: "Unary" = _analytic("tanh", "The hyperbolic tangent.", ("y0", lambda g, y: g * (1 - y * y)))
+tanh: "Unary" = _saturating("tanh", "The hyperbolic tangent.", lambda y: 1 - y * y)
 asinh: "Unary" = _analytic("asinh", "The inverse hyperbolic sine.", ("x0", lambda g, x: g / hypot(x, 1)))
 acosh: "Unary" = _analytic("acosh", "The inverse hyperbolic cosine.", ("x0", lambda g, x: g * rsqrt(x * x - 1)))
 atanh: "Unary" = _analytic("atanh", "The inverse hyperbolic tangent.", ("x0", lambda g, x: g / (1 - x * x)))
-sigmoid: "Unary" = _analytic("sigmoid", "1 / (1 + exp(-x)).", ("y0", lambda g, y: g * y * (1 - y)), FLOAT)
+sigmoid: "Unary" = _saturating("sigmoid", "1 / (1 + exp(-x)).", lambda y: y * (1 - y), FLOAT)
 erf: "Unary" = _analytic("erf", "The error function.", ("x0", lambda g, x: g * _ERF_SLOPE * exp(-x * x)), FLOAT)
 erfc: "Unary" = _analytic(
     "erfc", "1 - erf(x), accurate for large x.", ("x0", lambda g, x: -g * _ERF_SLOPE * exp(-x * x)), FLOAT
