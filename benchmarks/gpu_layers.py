@@ -68,7 +68,7 @@ CASES = {
     "rfft 8192x4096": (lambda library, F, x: library.fft.rfft(x), (8192, 4096)),
     "rfft 16777216": (lambda library, F, x: library.fft.rfft(x), (1 << 24,)),
     "rfftn 2048x2048": (lambda library, F, x: library.fft.rfftn(x), (2048, 2048)),
-    "rfftn 4096x4096": (lambda library, F, x: library.fft.rfftn(x), (4096, 4096)),
+    "rfftn 2048x2048, row-major": (lambda library, F, x: library.fft.rfftn(x).contiguous(), (2048, 2048)),
     "rfftn 64x256x256 by two axes": (lambda library, F, x: library.fft.rfftn(x, None, (1, 2)), (64, 256, 256)),
     "rfftn and irfftn 256x256x256": (lambda library, F, x: library.fft.irfftn(library.fft.rfftn(x)), (256, 256, 256)),
     "fftn and ifftn 2048x2048": (lambda library, F, x: library.fft.ifftn(library.fft.fftn(x)), (2048, 2048)),

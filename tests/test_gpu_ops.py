@@ -117,6 +117,10 @@ def test_long_lines(gpu, shape, axis):
     np.testing.assert_array_equal(got(put(whole, gpu).argmax(axis)), whole.argmax(axis))
 
 
+def test_pairs_of_complex_numbers_are_not_taken_for_vectors(gpu):
+    assert put(np.complex64([1 + 2j, 3 - 1j]), gpu).prod().item() == 5 + 5j
+
+
 def test_narrow_elements_are_reduced_in_vectors(gpu):
     a = rng(0).integers(-99, 99, (3, 5, 24_000)).astype("int16")
     np.testing.assert_array_equal(got(put(a, gpu).sum((0, 2))), a.sum((0, 2)))

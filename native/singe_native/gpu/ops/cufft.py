@@ -102,7 +102,7 @@ def _executing(target: Target, fft: Library, how: Transform, step: int, source: 
     """Between dense layouts, in which `step` signals alternate. Unless it is 1, each outer place takes a call."""
     signals, needed = source.size // math.prod(picked(source.shape, how.axes)), ffi.new("size_t *")
     plan, batch = fft.make("Create", kind="int"), signals if step == 1 else step
-    sides = [(ffi.NULL if step == 1 else list(picked(x.shape, how.axes)), step, 1) for x in (source, result)]
+    sides = [([*picked(x.shape, how.axes)], step, x.size // signals if step == 1 else 1) for x in (source, result)]
     shifts = [[first * x.nbytes // signals for x in (source, result)] for first in range(0, signals, batch)]
     direction = 1 if how.name == "irfft" or (how.inverse and how.name == "fft") else -1
 

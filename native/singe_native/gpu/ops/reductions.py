@@ -118,7 +118,8 @@ def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: i
         lanes = min(crew.lanes, power_of_two(length * max(2, inputs[0].dtype.itemsize) // LANE_BYTES))
         crew = Crew(target.machine.block // lanes, lanes, lanes > 1, terms)
     is_narrow = all(x.dtype.itemsize * crew.terms <= COARSENED_BYTES for x in inputs)  # too little to load alone
-    in_runs = is_narrow and along and how.along(inputs[0])[-1] % crew.terms == 0
+    is_whole = all(x.ndim == how.rank + how.depth for x in inputs)  # and not in parts
+    in_runs = is_narrow and is_whole and along and how.along(inputs[0])[-1] % crew.terms == 0
     how = how._replace(width=crew.terms if in_runs else 1)
     if length <= piece:
         return only(_launch(target, inputs, how, crew, Size(piece), Size(count), out))
