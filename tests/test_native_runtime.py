@@ -12,6 +12,7 @@ import pytest
 import singe as sg
 
 from .conftest import configured
+from .processes import script
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +123,17 @@ def test_laying_out_an_arena_takes_linear_work():
     assert lines_run(2000) < 11 * lines_run(200)
 
 
-V1, V2 = "rw shared:9 - cgroup none rw,cpuacct,cpu", "rw - cgroup2 none rw"
+def make_groups(tmp_path, membership, root, system, files):
+    (tmp_path / "cgroup").write_bytes(b"1:pids:/\xff\n" + membership.encode() + b"\n")
+    (tmp_path / "mountinfo").write_text(
+        f"1 0 0:1 / / rw - ext4 a rw\n2 1 0:2 {root} {tmp_path}/my\\040groups {system}\n"
+    )
+    for name, text in files.items():
+        (tmp_path / "my groups" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "my groups" / name).write_text(text + "\n")
+
+
+V1, V2 = "rw shared:9 - cgroup none rw,cpuacct,cpu,memory", "rw - cgroup2 none rw"
 
 
 @pytest.mark.parametrize(
@@ -144,12 +155,33 @@ V1, V2 = "rw shared:9 - cgroup none rw,cpuacct,cpu", "rw - cgroup2 none rw"
 def test_the_default_thread_count_follows_affinity_and_quota(tmp_path, membership, root, system, files, quota):
     from singe_native.machine import usable_cores
 
-    (tmp_path / "cgroup").write_bytes(b"1:memory:/\xff\n" + membership.encode() + b"\n")
-    (tmp_path / "mountinfo").write_text(
-        f"1 0 0:1 / / rw - ext4 a rw\n2 1 0:2 {root} {tmp_path}/my\\040groups {system}\n"
-    )
-    for name, text in files.items():
-        (tmp_path / "my groups" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "my groups" / name).write_text(text + "\n")
+    make_groups(tmp_path, membership, root, system, files)
     cores = len(os.sched_getaffinity(0))
     assert usable_cores(str(tmp_path)) == min(quota or cores, cores)
+
+
+@pytest.mark.parametrize(
+    ("membership", "system", "files", "limit"),
+    [
+        ("0::/a/b", V2, {"a/memory.max": "4096", "a/b/memory.max": "max", "a/b/memory.high": "8192"}, 4096),
+        ("0::/", V2, {"memory.max": "max", "memory.high": "8192"}, 8192),
+        ("4:memory:/a", V1, {"memory.limit_in_bytes": "9223372036854771712", "a/memory.limit_in_bytes": "4096"}, 4096),
+        ("0::/", V2, {"memory.max": "max"}, 2**63),
+    ],
+)
+def test_the_memory_limit_is_the_least_of_the_groups(tmp_path, membership, system, files, limit):
+    from singe_native.machine import usable_bytes
+
+    make_groups(tmp_path, membership, "/", system, files)
+    assert usable_bytes(str(tmp_path)) == limit
+
+
+def test_under_a_memory_limit_little_freed_memory_is_kept():
+    source = """
+        from singe_native import machine
+        machine.usable_bytes = lambda: 256 << 20
+        from singe_native.memory import allocator, lib
+        [allocator(3 << 20)() for _ in range(30)]
+        print(lib.sg_cached_bytes() >> 20)
+    """
+    assert script(source) == "15\n"

@@ -32,6 +32,7 @@ int sg_affinity(void);
 char *sg_allocate(size_t bytes);
 void sg_release(char *block);
 size_t sg_cached_bytes(void);
+void sg_limit_cache(size_t bytes);
 int sg_reuses_memory(void); /* not under AddressSanitizer */
 
 /* Nested loops over several arrays. Array i moves by strides[i * rank + axis] along an axis. */

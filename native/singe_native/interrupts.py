@@ -5,7 +5,6 @@ So a handler that returns lets the call go on, and whatever a handler raises sto
 
 from __future__ import annotations
 
-from threading import get_ident, main_thread
 from typing import Any
 
 from ._kernels import ffi, lib
@@ -24,6 +23,8 @@ def _run_handlers() -> bool:
 
 def poll() -> Any:
     """The callback, in the main thread. No other runs handlers, and at exit one could not return from Python."""
+    from threading import get_ident, main_thread  # here, for the sake of start-up time
+
     return lib.sg_python_poll if get_ident() == main_thread().ident else ffi.NULL
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
 
 from ._kernels import lib
 
@@ -12,42 +11,52 @@ from ._kernels import lib
 def usable_cores(process: str = "/proc/self") -> int:
     """The cores in the affinity mask, which a cpuset bounds, or fewer if a control group's quota allows fewer."""
     affinity: int = lib.sg_affinity()
-    return min([affinity, *_quotas(Path(process))])
+    quotas = _limits(process, "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
+    return min([affinity, *[-(-int(words[0]) // int(words[1])) for words in quotas if words[1:]]])
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_bytes().decode(errors="surrogateescape")  # paths are any bytes
-    except OSError:  # there is no such limit, or this is not Linux
-        return ""
+def usable_bytes(process: str = "/proc/self") -> int:
+    """The memory beyond which a control group would throttle or kill the process."""
+    limits = _limits(process, "memory", ["memory.limit_in_bytes"], ["memory.high", "memory.max"])
+    return min([2**63, *[int(word) for words in limits for word in words]])
 
 
-def _unescaped(field: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+def _limits(process: str, controller: str, old_files: list[str], new_files: list[str]) -> Iterator[list[str]]:
+    """The numbers in each group's files, in both versions of the interface. No limit is "max" or -1."""
+    for hierarchy, names in (controller, old_files), ("", new_files):
+        for folder in _groups(process, hierarchy):
+            yield [word for name in names for word in _read(folder, name).split() if word.isdigit()]
 
 
-def _mounts(process: Path, controller: str) -> Iterator[tuple[str, str]]:
-    """Where a controller's hierarchy is mounted, each time with the group that is found there. Version 2's is ""."""
-    for mount, _, system in (line.partition(" - ") for line in _read(process / "mountinfo").split("\n")):
+def _groups(process: str, controller: str) -> Iterator[str]:
+    """The folders of this process's group and of its ancestors, as far as they can be seen. Version 2's is ""."""
+    for line in _read(process, "cgroup").split("\n"):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        for point, root in _mounts(process, controller) if group and controller in controllers.split(",") else ():
+            # A container may see only part of the hierarchy. Paths outside its namespace begin with "/..".
+            above, parts = root.rstrip("/").split("/"), group.rstrip("/").split("/")
+            below = parts[len(above) :]
+            if parts[: len(above)] == above and ".." not in below:
+                yield from (os.path.join(point, *below[:depth]) for depth in range(len(below) + 1))
+
+
+def _mounts(process: str, controller: str) -> Iterator[tuple[str, str]]:
+    """Where a controller's hierarchy is mounted, each time with the group that is found there."""
+    for mount, _, system in (line.partition(" - ") for line in _read(process, "mountinfo").split("\n")):
         kind, options = system.split(" ")[0], system.split(" ")[-1].split(",")
         if (kind == "cgroup" and controller in options) if controller else kind == "cgroup2":
             root, point = mount.split(" ")[3:5]
             yield _unescaped(point), _unescaped(root)
 
 
-def _groups(process: Path, controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of its ancestors, as far as they can be seen."""
-    for controllers, group in re.findall(r"(?m)^\d+:(.*?):(/.*)$", _read(process / "cgroup")):
-        for point, root in _mounts(process, controller) if controller in controllers.split(",") else ():
-            # A container may see only part of the hierarchy. Paths outside its namespace begin with "/..".
-            above, parts = PurePosixPath(root).parts, PurePosixPath(group).parts
-            if parts[: len(above)] == above and ".." not in parts[len(above) :]:
-                yield from (Path(point, *parts[len(above) : end]) for end in range(len(above), len(parts) + 1))
+def _unescaped(path: str) -> str:
+    first, *others = path.split("\\")
+    return first + "".join(chr(int(part[:3], 8)) + part[3:] for part in others)
 
 
-def _quotas(process: Path) -> Iterator[int]:
-    for controller, names in ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]), ("", ["cpu.max"]):
-        for folder in _groups(process, controller):
-            words = " ".join(_read(folder / name) for name in names).split()
-            if len(words) == 2 and words[0].isdigit():  # and not "max" or -1
-                yield -(-int(words[0]) // int(words[1]))
+def _read(folder: str, name: str) -> str:
+    try:
+        with open(os.path.join(folder, name), "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:  # there is no such limit, or this is not Linux
+        return ""

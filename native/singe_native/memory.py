@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import sys
+from _weakref import ref  # `weakref` would add to the start-up time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-from weakref import ref
 
 from singe.core.storage import Storage
 from singe.core.tensor import Tensor
 
 from ._kernels import ffi, lib
-from .tuning import RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
+from .machine import usable_bytes
+from .tuning import CACHED_SHARE, RECYCLED_BLOCK_BYTES, SMALL_BLOCK_BYTES, SPARE_BLOCKS
 
 _ADDRESS, _BYTES = ffi.typeof("char *"), ffi.typeof("char[]")
 _COUNTS_REFERENCES = sys.implementation.name == "cpython"
 REUSES_MEMORY = bool(lib.sg_reuses_memory())  # otherwise each storage is a new block of its exact size
+
+lib.sg_limit_cache(usable_bytes() // CACHED_SHARE)
 
 
 class NoData(Exception):

@@ -10,6 +10,7 @@ VECTOR_FUNCTION_WORK = 4
 SMALL_BLOCK_BYTES = 2048  # up to here cffi's own allocation is quicker than the pool
 RECYCLED_BLOCK_BYTES = 256 * 1024  # and up to here a few freed blocks of each size are kept in Python
 SPARE_BLOCKS = 4
+CACHED_SHARE = 16  # freed blocks may take one part in so many of a control group's memory limit
 
 # Elementwise programs.
 PROGRAM_BYTES = 24 * 1024  # all of a tile's slots, which should fit the first cache
@@ -157,6 +158,7 @@ DIRECT_PART = 32  # terms, at least
 LEAST_PARTS, MOST_PARTS = 4, 256
 TUNED_SCHEDULES = 30
 GATHERED_CHANNELS = 8  # an image with fewer is not worth a copy with its channels last
+KNOWN_PIXELS = 8  # at most, whose places a thread keeps while it gathers their windows
 TRANSPOSED_PHASES = 4
 # Multiply-adds from which cuBLASLt is used: without tensor cores and with; and where its epilogue serves and not.
 LIBRARY_PRODUCT = ((1 << 29, 1 << 32), (1 << 25, 1 << 27))

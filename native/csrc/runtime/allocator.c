@@ -27,16 +27,17 @@ char *sg_allocate(size_t bytes) {
 
 void sg_release(char *address) { free(address); }
 size_t sg_cached_bytes(void) { return 0; }
+void sg_limit_cache(size_t bytes) { (void)bytes; }
 
 #else
 enum { MAX_CACHED_BLOCKS = 256, HEADER = CACHE_LINE };
-static const size_t MAX_CACHED_BYTES = (size_t)512 << 20, LEAST_SLACK = (size_t)16 << 20;
+static const size_t LEAST_SLACK = (size_t)16 << 20;
 static const bool REUSES = true;
 
 static os_mutex mutex = OS_MUTEX_INIT;
 static block cached[MAX_CACHED_BLOCKS]; /* from the oldest to the newest */
 static int cached_count;
-static size_t cached_bytes, live_bytes, peak_bytes;
+static size_t most_cached_bytes = (size_t)512 << 20, cached_bytes, live_bytes, peak_bytes;
 
 static void lock(void) { os_lock(&mutex); }
 static void unlock(void) { os_unlock(&mutex); }
@@ -86,10 +87,10 @@ void sg_release(char *address) {
     const block freed = {address - HEADER, *(size_t *)(address - HEADER)};
     lock();
     live_bytes -= freed.bytes;
-    if (freed.bytes > MAX_CACHED_BYTES) {
+    if (freed.bytes > most_cached_bytes) {
         os_free(freed.start, freed.bytes);
     } else {
-        shrink_cache(MAX_CACHED_BYTES - freed.bytes, MAX_CACHED_BLOCKS - 1);
+        shrink_cache(most_cached_bytes - freed.bytes, MAX_CACHED_BLOCKS - 1);
         cached[cached_count++] = freed;
         cached_bytes += freed.bytes;
     }
@@ -101,6 +102,12 @@ size_t sg_cached_bytes(void) {
     const size_t bytes = cached_bytes;
     unlock();
     return bytes;
+}
+
+void sg_limit_cache(size_t bytes) {
+    lock();
+    if (bytes < most_cached_bytes) most_cached_bytes = bytes;
+    unlock();
 }
 #endif
 
