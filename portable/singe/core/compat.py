@@ -101,7 +101,7 @@ if not MICROPYTHON:
 
 def restoring(restorer: "Callable[[Any], Any]", method: "Function") -> "Function":
     """An `__exit__` that Ctrl-C cannot skip, where references are counted. `core.exits` says how."""
-    return method if MICROPYTHON or PYPY else load("core.exits").DependableExit(method, restorer)  # type: ignore[no-any-return]
+    return method if MICROPYTHON or PYPY else load("core.exits").DependableExit(method, restorer)
 
 
 def named(function: "Function", name: str, doc: str) -> "Function":

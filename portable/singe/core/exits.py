@@ -28,10 +28,9 @@ class DependableExit:
             return self.method
 
         def finish(*exception: object) -> None:
-            nonlocal safeguard
             self.method(block, *exception)
-            safeguard = None
+            safeguards.clear()
 
         bound = _partial(finish)
-        safeguard = _reference(bound, self.restorer(block))
+        safeguards: "list[Any]" = [_reference(bound, self.restorer(block))]
         return bound

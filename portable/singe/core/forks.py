@@ -43,7 +43,7 @@ def recover() -> None:
     # New threads are given the numbers of those that have gone.
     own = thread_id()
     if module := sys.modules.get(ROOT + ".autograd.switch"):
-        module.paused &= {own}
+        module.paused.intersection_update({own})
     if module := sys.modules.get(ROOT + ".autograd.keeper"):
         for thread in set(module.keepers) - {own}:
             del module.keepers[thread]
