@@ -22,7 +22,7 @@ class Tensor:
     offset: builtins.int
     base: Tensor | None
     context: Any
-    def __init__(self) -> None: ...
+    def __init__(self, *data: object) -> None: ...
     @property
     def shape(self) -> Shape:
         """The size of each axis, as a tuple."""
@@ -790,6 +790,8 @@ class Tensor:
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor: ...
     def cpu(self) -> Tensor:
         """`to("cpu")`."""
+    def cuda(self) -> Tensor:
+        """`to("cuda")`."""
     def bfloat16(self) -> Tensor:
         """`to(bfloat16)`."""
     def int(self) -> Tensor:

@@ -8,7 +8,6 @@ from .wrapper import F
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-
     from ..core.tensor import Tensor
 
 

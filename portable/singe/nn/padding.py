@@ -6,7 +6,6 @@ from .wrapper import F
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-
     from ..core.arguments import Ints
     from ..core.tensor import Tensor
 
