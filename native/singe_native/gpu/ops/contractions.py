@@ -14,7 +14,7 @@ from singe.kernel.formulas import Flat, evaluate
 
 from .factors import Factor, element, sizes_of
 from .groups import View, extents, folded, kernel_of, read, sideways, write
-from .tiles import Registers, TensorCores, overlay, stage, tiles_of
+from .tiles import Registers, TensorCores, overlay, pixels_of, stage, tiles_of
 from .views import place_of
 
 
@@ -178,12 +178,13 @@ def tiled(a: Factor, b: Factor, extras: Any, plan: Any, out: k.Output) -> None:
         tiles_of(2, (lines, step) if deep else (step, lines), engine.dtype)
         for lines, deep in zip(plan.shape, engine.deep)
     ]
-    sums, turn = engine.zeros(), k.cast(0, k.index_dtype())
+    sums, turn, pixels = engine.zeros(), k.cast(0, k.index_dtype()), pixels_of(lefts[0], a, top)
     for first in range(begin - step, end, step):
         following = first + step
         if following < end:
-            for tiles, factor, line in ((lefts, a, top), (rights, b, left)):
-                stage(tiles[1 - turn], factor, batch, *((line, following) if factor[0].deep else (following, line)))
+            for tiles, factor, line, known in ((lefts, a, top, pixels), (rights, b, left, ())):
+                corner = (line, following) if factor[0].deep else (following, line)
+                stage(tiles[1 - turn], factor, batch, *corner, known)
         if first >= begin:
             engine.add_product(sums, lefts[turn], rights[turn])
         k.wait_copies()

@@ -117,9 +117,14 @@ class Patches(Reader):
         return views[0][0].shape[0], views[1][0].size, math.prod(self.sliding.kernel) * self.channels
 
     @k.plain
+    def pixel(self, views: Any, i: Any) -> tuple[Any, ...]:
+        return place_of(i, views[1][0].shape)
+
+    @k.plain
     def locate(self, views: Any, indices: Any) -> tuple[Any, Any]:
-        (group, i, j), image = indices, views[0][0]
-        sample, *pixel = place_of(i, views[1][0].shape)
+        """A fourth index is what `pixel` gave for `i`."""
+        (group, i, j, *known), image = indices, views[0][0]
+        sample, *pixel = known[0] if known else self.pixel(views, i)
         *tap, channel = place_of(j, (*self.sliding.kernel, self.channels))
         inside, source = (self.sliding.window if self.backward else self.sliding.source)(pixel, tap, image.shape[2:-1])
         return inside, (group, sample, *source, channel)

@@ -9,6 +9,7 @@ from singe import kernel as k
 from singe.core.dtypes import HALVES, DType
 from singe.kernel.values import context
 
+from ...tuning import KNOWN_PIXELS
 from .factors import Factor, is_stored
 
 STEP = 4  # along the depth, of a thread's loads from a tile
@@ -32,21 +33,41 @@ def tile_bytes(rows: int, length: int, itemsize: int) -> int:
     return rows * (length + STEP * (itemsize > 2)) * itemsize
 
 
-def stage(tile: Any, factor: Factor, batch: Any, top: Any, left: Any) -> None:
-    """Begin to fill a tile from a factor's element (top, left) on, with zeros beyond its edges."""
-    reader, *views = factor
-    array, width, threads = views[0][0], min(reader.width, tile.shape[1]), k.block_size()
+@k.plain
+def _shares(tile: Any, factor: Factor) -> tuple[int, int, int]:
+    """The width of the runs that fill a tile, how many a row has, and how many a thread copies."""
+    width = min(factor[0].width, tile.shape[1])
     runs = tile.shape[1] // width
-    rounds = k.ceil_div(tile.shape[0] * runs, threads)
+    return width, runs, k.ceil_div(tile.shape[0] * runs, k.block_size())
 
-    def copy(turn: Any) -> None:
-        run = turn * threads + k.thread_id()
-        if threads % runs:
-            i, j = run // runs, run % runs * width
-        else:  # the same, but plainly with one j for all turns
-            i, j = turn * (threads // runs) + k.thread_id() // runs, k.thread_id() % runs * width
-        indices = (batch, top + i, left + j)
-        if tile.shape[0] * runs % threads == 0 or i < tile.shape[0]:
+
+@k.plain
+def _run(turn: Any, runs: int) -> tuple[Any, Any]:
+    """The row and the run that this thread copies. Where it can be, that is plainly one run for all turns."""
+    threads, number = k.block_size(), turn * k.block_size() + k.thread_id()
+    if threads % runs:
+        return number // runs, number % runs
+    return turn * (threads // runs) + k.thread_id() // runs, k.thread_id() % runs
+
+
+@k.plain
+def pixels_of(tile: Any, factor: Factor, top: Any) -> list[Any]:
+    """For `stage`, if the rows are an image's windows. Compilers would not take these divisions out of a loop."""
+    (reader, *views), (_, runs, rounds) = factor, _shares(tile, factor)
+    is_worthwhile = reader.has_gaps and reader.deep and rounds <= KNOWN_PIXELS
+    return [reader.pixel(views, top + _run(turn, runs)[0]) for turn in range(rounds * is_worthwhile)]
+
+
+def stage(tile: Any, factor: Factor, batch: Any, top: Any, left: Any, pixels: Any = ()) -> None:
+    """Begin to fill a tile from a factor's element (top, left) on, with zeros beyond its edges."""
+    (reader, *views), (width, runs, rounds) = factor, _shares(tile, factor)
+    array = views[0][0]
+
+    def copy(turn: Any, *known: Any) -> None:
+        i, run = _run(turn, runs)
+        j = run * width
+        indices = (batch, top + i, left + j, *known)
+        if tile.shape[0] * runs % k.block_size() == 0 or i < tile.shape[0]:
             if not is_stored(factor, indices):
                 tile[i, j] = k.vector(*[k.cast(0, tile.dtype)] * width)
             elif reader.decodes or array.dtype is not tile.dtype:
@@ -54,8 +75,12 @@ def stage(tile: Any, factor: Factor, batch: Any, top: Any, left: Any) -> None:
             else:
                 k.copy_async(tile, (i, j), array, reader.locate(views, indices)[1], width)
 
-    for turn in range(rounds):
-        copy(turn)
+    if pixels:
+        for turn, pixel in enumerate(pixels):
+            copy(turn, pixel)
+    else:
+        for turn in range(rounds):
+            copy(turn)
 
 
 @dataclass(frozen=True)
