@@ -110,7 +110,7 @@ def _run(steps, known, disturb=lambda y: None):
         operands = [known[id(x)] for x in step.operands]
         results = step.function(*operands)
         results = [] if results is None else tensors_in(results)
-        known.update(zip(map(id, step.results), results))
+        known.update(zip(map(id, step.results), results, strict=True))
         for y in [] if step.is_exact else results:
             disturb(y)
     return known
