@@ -200,6 +200,20 @@ def test_looking_up_the_exit_of_a_block_changes_nothing():
     assert sg.is_grad_enabled()
 
 
+def test_an_interrupt_while_a_capture_puts_state_back_leaves_the_model_whole():
+    w = sg.ones(3).requires_grad_()
+    w.grad = sg.zeros(3)
+
+    def interrupt(frame, event, argument):
+        if event == "call" and frame.f_code.co_name == "restore":
+            raise KeyboardInterrupt
+
+    sys.setprofile(interrupt)  # which is removed as it raises
+    with pytest.raises(KeyboardInterrupt):
+        sg.compile(lambda x: (w * x).sum().backward())(sg.ones(3))
+    assert w.grad.tolist() == [0, 0, 0]
+
+
 def test_running_out_of_memory_anywhere_is_a_memory_error_and_harms_nothing():
     source = """
         import resource, singe as sg

@@ -138,6 +138,12 @@ fork_during(stuck, lambda: trains() and sg.compile(sg.sum)(sg.ones(2)).item() ==
 fast = sg.compile(lambda x: (stay(), x + 1)[1])
 fork_during(lambda: fast(sg.ones(1)), lambda: trains() and fast(sg.ones(1)).item() == 2)
 """,
+    "captures a training step": """
+w = sg.ones(3).requires_grad_()
+w.grad = sg.zeros(3)
+step = sg.compile(lambda x: ((w * x).sum().backward(), stay()))
+fork_during(lambda: step(sg.ones(3)), lambda: w.grad.tolist() == [0, 0, 0])
+""",
     "loads a module": """
 def stuck():
     sys.settrace(lambda frame, *_: stay() if frame.f_globals["__name__"] == "singe.fft.planes" else None)

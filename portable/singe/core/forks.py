@@ -50,6 +50,9 @@ def recover() -> None:
     if module := sys.modules.get(ROOT + ".core.interception"):
         for thread in set(module.interceptors) - {own}:
             module.switch(thread, None)
+    if module := sys.modules.get(ROOT + ".graph.capture"):
+        for capture in [capture for capture, thread in module.under_way.items() if thread != own]:
+            capture.restore()
 
 
 def _abandon_imports() -> None:

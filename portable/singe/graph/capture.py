@@ -6,7 +6,7 @@ from ..autograd.graph import Edge
 from ..autograd.tape import edge_of
 from ..autograd.walk import in_order
 from ..core.backend import CPU
-from ..core.compat import optional
+from ..core.compat import optional, thread_id
 from ..core.interception import intercepted
 from .arguments import StandIns, members
 from .guards import Guards, is_borrowed
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 _MOST_COMPARISONS = 4
 _OURS = object()  # in place of a value that only the captured function can have made
 _other_threads = optional("_thread", "_count", lambda: 0)
+
+under_way: "dict[Capture, int]" = {}  # each with its thread, for the child of another thread's `fork` to undo
 
 
 class _Again(Exception):
@@ -122,22 +124,32 @@ class Capture:
     def make(self, function: "Callable[..., Any]", call: "Any", given: StandIns) -> None:
         self._uses_gradients = False
         try:
+            under_way[self] = thread_id()
             with intercepted(self.recorder):
                 self._run(function, call, given)
         except Uncapturable as refusal:
             # A copy, since the traceback would keep the function's frames.
             self.refusal, self._bystanders = Uncapturable(str(refusal), refusal.is_routine), []
         finally:
-            self.recorder.close()
-            for x, storage, layout, offset in self.snapshot.tensors:
-                x.storage, x.layout, x.offset = storage, layout, offset
-            for holder in self._holders:
-                holder.restore()
+            try:
+                self.restore()
+            except BaseException:  # Ctrl-C must not leave stand-ins in the user's model
+                self.restore()
+                raise
         for holder, key, value in self._bystanders:
             holder.put(key, settled(value))
         holders = self._holders if self._uses_gradients else self.snapshot.holders
         watched = [holder for holder in holders if holder not in self._logs]
         self.guards = Guards(self.snapshot, watched, set(self.slots), self._borrowed)
+
+    def restore(self) -> None:
+        """Put back all that the function changed."""
+        self.recorder.close()
+        for x, storage, layout, offset in self.snapshot.tensors:
+            x.storage, x.layout, x.offset = storage, layout, offset
+        for holder in self._holders:
+            holder.restore()
+        under_way.pop(self, None)
 
     # Running the function
 
