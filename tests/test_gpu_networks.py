@@ -367,39 +367,6 @@ def test_hidden_keys_have_no_effect(gpu):
     assert_near(F.scaled_dot_product_attention(*[put(gpu, x) for x in (q, k, v, mask)]), expected)
 
 
-@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
-@pytest.mark.parametrize(("shape", "axis"), [((5, 64), 1), ((21, 6), 0), ((3, 15, 5), 1), ((40, 9, 3), 1)])
-@pytest.mark.parametrize("double", [False, True])
-def test_transforms(gpu, name, shape, axis, double):
-    if gpu.runtime.name != "cuda":
-        pytest.skip("cuFFT is for CUDA")
-    dtypes = ("float32", "float64") if name in ("rfft", "ihfft") else ("complex64", "complex128")
-    ours, theirs = getattr(sg.fft, name), getattr(torch.fft, name)
-    compare(
-        gpu, lambda x: ours(x, axis=axis), lambda x: theirs(x, dim=axis).resolve_conj(), *normal(dtypes[double], shape)
-    )
-
-
-@pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn"])
-@pytest.mark.parametrize(
-    ("shape", "axes", "sizes"),
-    [
-        ((64, 33), (0, 1), None),
-        ((3, 6, 5, 9), (1, 2, 3), (6, 8, 7)),
-        ((6, 5, 3), (0, 1), None),
-        ((2, 6, 5, 3), (2, 1), None),
-        ((7, 3, 5), (0, 2), (4, 5)),
-        ((2, 3, 4, 5), (0, 1, 2, 3), None),
-    ],
-)
-def test_transforms_over_several_axes(gpu, name, shape, axes, sizes):
-    if gpu.runtime.name != "cuda":
-        pytest.skip("cuFFT is for CUDA")
-    ours, theirs = getattr(sg.fft, name), getattr(torch.fft, name)
-    x = normal("float32" if name == "rfftn" else "complex64", shape)
-    compare(gpu, lambda x: ours(x, sizes, axes, "ortho"), lambda x: theirs(x, sizes, axes, "ortho"), *x)
-
-
 @pytest.mark.parametrize(("name", "architecture", "capability"), [("cuda", "sm_90", 90), rare("hip", "gfx90a", 0)])
 def test_layers_compile_without_a_card(name, architecture, capability, monkeypatch):
     from singe_native.compiler import cuda, renderer

@@ -35,7 +35,7 @@ def _product(plan: Plan, own: Any, others: Any) -> Any:
 
 def _scores(plan: Plan, products: Any, masks: Any, batch: Any, corners: Any, lengths: Any, order: int = 1) -> Any:
     """What `masked` gives, for each of the thread's rows. In most tiles nothing is hidden."""
-    (top, first), rows = corners, k.unroll(products.count)
+    (top, first), rows = corners, k.unroll(products.height)
     is_plain = (top + plan.kept <= lengths[0]) & (first + plan.passing <= lengths[1])
     if plan.causal:
         is_plain &= first + plan.passing <= top + 1 if order > 0 else top + plan.kept <= first + 1
@@ -56,7 +56,7 @@ def attended(plan: Any, q: Factor, keys: Factor, v: Factor, masks: Any, outs: k.
     stage(queries, q, batch, top, 0)
     stage(key_tile, keys, batch, 0, 0)
 
-    states = [(k.cast(-math.inf, float32), k.cast(0, float32))] * result.count
+    states = [(k.cast(-math.inf, float32), k.cast(0, float32))] * result.height
     end = min(counts[1], top + plan.kept) if plan.causal else counts[1]
     for first in range(0, end, plan.passing):
         k.wait_copies()
@@ -102,7 +102,7 @@ def attended_backward(plan: Any, kept: Any, passing: Any, masks: Any, known: Any
         stage(tile, factor, batch, top, 0)
 
     shape = strips.zeros(plan.kept, 8)
-    lines = [top + shape.row(at) for at in k.unroll(shape.count)]
+    lines = [top + shape.row(at) for at in k.unroll(shape.height)]
     states = [(k.cast(-math.inf, float32), k.cast(0, float32), k.cast(0, float32))] * len(lines)
     end = min(lengths[1], top + plan.kept) if plan.causal and not by_key else lengths[1]
     for first in range(top if plan.causal and by_key else 0, end, plan.passing):

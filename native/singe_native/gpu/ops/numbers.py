@@ -146,8 +146,8 @@ def _with_shortcut(runtime: Runtime, call: Call, numbers: list[Any], prepared: A
                         return
         kernel(inputs, outputs)
         if start is None and all(type(inputs[place].storage) is NumberStorage for place, _ in numbers):
-            queue, addresses = getattr(prepared(tuple(dict(numbers))), "parts", (False, None))
-            slots, start = queue and addresses.cast("B").cast("q"), queue
+            parts = getattr(prepared(tuple(dict(numbers))), "parts", None)
+            slots, start = (parts[1].cast("B").cast("q"), parts[0]) if parts else (None, False)
 
     return run
 

@@ -56,7 +56,7 @@ def _tally(counts: Any) -> tuple[Any, Any]:
 
 
 def _tiles(x: Layout, entries: int) -> int:
-    return math.prod(x.shape[:-1]) * k.ceil_div(x.shape[-1], DIGITS * entries)
+    return math.prod(x.shape[:-1]) * int(k.ceil_div(x.shape[-1], DIGITS * entries))
 
 
 @k.define(checked=False, overlaps=True, block=DIGITS, grid=_tiles)

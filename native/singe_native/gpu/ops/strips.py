@@ -20,8 +20,8 @@ class Strips(NamedTuple):
     mine: Any
 
     @property
-    def count(self) -> int:
-        """Of a thread's rows."""
+    def height(self) -> int:
+        """How many rows a thread has."""
         return int(self.mine.size * TEAM // self.shape[1])
 
     @k.plain
@@ -31,7 +31,7 @@ class Strips(NamedTuple):
 
     @k.plain
     def row(self, own: Any) -> Any:
-        return (k.thread_id() // WARP * self.count + own) * 8 + k.thread_id() % WARP // TEAM
+        return (k.thread_id() // WARP * self.height + own) * 8 + k.thread_id() % WARP // TEAM
 
     @k.plain
     def get(self, own: int) -> Any:
