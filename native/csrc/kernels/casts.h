@@ -52,7 +52,7 @@ INLINE float float_of(uint32_t word) {
 }
 
 #if defined(SG_FLOAT32)
-#ifdef SG_AVX512 /* which has instructions for float16 */
+#if defined(SG_AVX512) && !defined(SG_FEW_INTRINSICS) /* which has instructions for float16 */
 INLINE __mmask16 first_lanes(int64_t left) { return (1u << least(left, LANES)) - 1; }
 
 static void from_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {

@@ -1,6 +1,7 @@
 /* What a kernel of the kernel language is compiled against. A subgroup of threads is the lanes of a float32 vector,
  * and `bits` is its vector of bools. The including file defines `position`, the type of offsets. */
 #define SG_FLOAT32
+#define SG_FEW_INTRINSICS /* only the headers below are read */
 #include <math.h>
 
 /* gcc takes longer to read all of immintrin.h than to compile a kernel. */
@@ -55,15 +56,15 @@ typedef position positions __attribute__((vector_size(LANES * sizeof(position)))
 /* Masked accesses to elements of four bytes, where the instruction set has them. */
 #if defined(SG_AVX512)
 #define HAS_MASKS true
-INLINE unsigned lanes_of(bits mask) { return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask); }
-INLINE bits load_lanes(const void *from, bits mask) { return (bits)_mm512_maskz_loadu_epi32(lanes_of(mask), from); }
-INLINE void store_lanes(void *to, bits mask, bits x) { _mm512_mask_storeu_epi32(to, lanes_of(mask), (__m512i)x); }
+INLINE unsigned set_lanes(bits mask) { return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask); }
+INLINE bits load_lanes(const void *from, bits mask) { return (bits)_mm512_maskz_loadu_epi32(set_lanes(mask), from); }
+INLINE void store_lanes(void *to, bits mask, bits x) { _mm512_mask_storeu_epi32(to, set_lanes(mask), (__m512i)x); }
 INLINE bits gather_lanes(const void *from, bits offsets, bits mask) {
-    return (bits)_mm512_mask_i32gather_epi32((__m512i){0}, lanes_of(mask), (__m512i)offsets, from, 4);
+    return (bits)_mm512_mask_i32gather_epi32((__m512i){0}, set_lanes(mask), (__m512i)offsets, from, 4);
 }
 #elif defined(SG_AVX2)
 #define HAS_MASKS true
-INLINE unsigned lanes_of(bits mask) { return _mm256_movemask_ps((__m256)mask); }
+INLINE unsigned set_lanes(bits mask) { return _mm256_movemask_ps((__m256)mask); }
 INLINE bits load_lanes(const void *from, bits mask) { return (bits)_mm256_maskload_epi32(from, (__m256i)mask); }
 INLINE void store_lanes(void *to, bits mask, bits x) { _mm256_maskstore_epi32(to, (__m256i)mask, (__m256i)x); }
 INLINE bits gather_lanes(const void *from, bits offsets, bits mask) {
@@ -71,16 +72,16 @@ INLINE bits gather_lanes(const void *from, bits offsets, bits mask) {
 }
 #else
 #define HAS_MASKS false
-INLINE unsigned lanes_of(bits mask) { return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8); }
+INLINE unsigned set_lanes(bits mask) { return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8); }
 #define load_lanes(from, mask) (mask)
 #define store_lanes(to, mask, x) (void)0
 #define gather_lanes(from, offsets, mask) (mask)
 #endif
 
-INLINE bool any_lane(bits mask) { return lanes_of(mask); }
-INLINE bool all_lanes(bits mask) { return lanes_of(mask) == (1u << LANES) - 1; }
+INLINE bool any_lane(bits mask) { return set_lanes(mask); }
+INLINE bool all_lanes(bits mask) { return set_lanes(mask) == (1u << LANES) - 1; }
 #define FOR_LANES_OF(mask)                                                                                             \
-    for (unsigned left = lanes_of(mask), lane; left && (lane = __builtin_ctz(left), true); left &= left - 1)
+    for (unsigned left = set_lanes(mask), lane; left && (lane = __builtin_ctz(left), true); left &= left - 1)
 
 /* The vector of an element type, with `word` the signed integer of the same size. */
 #define VECTOR_TYPE(name, type, word)                                                                                  \
