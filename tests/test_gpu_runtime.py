@@ -200,7 +200,7 @@ def test_a_tensor_may_nearly_fill_the_card(lazy, monkeypatch):
 
 
 def test_dead_handles_are_destroyed_though_nobody_waits(lazy):
-    from singe_native.tuning import UNDESTROYED_HANDLES
+    from singe_native.gpu.tuning import UNDESTROYED_HANDLES
 
     destroyed = []
     for handle in range(3 * UNDESTROYED_HANDLES):

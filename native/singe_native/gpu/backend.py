@@ -52,11 +52,9 @@ class GpuBackend(Backend):
             self.runtime.pool.check_size(layout.nbytes)
 
     def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
-        if current():
+        if current() or not hasattr(kernel, "launch"):
             return None
-        if hasattr(kernel, "shortcut"):
-            return kernel.shortcut()  # type: ignore[no-any-return]
-        return self.runtime.shortcut(kernel.launch, call, kernel) if hasattr(kernel, "launch") else None
+        return self.runtime.shortcut(kernel.launch, call, kernel)
 
     def program(self, graph: Graph, options: Options) -> Program | None:
         from .replay.program import program_for  # which eager programs never need

@@ -13,7 +13,7 @@ from typing import Any
 from singe.core.dtypes import DType, bool_
 from singe.kernel import ir
 
-from ..tuning import COARSENED_BYTES, COARSENED_STATEMENTS
+from .tuning import COARSENED_BYTES, COARSENED_STATEMENTS
 
 
 def coarsening(program: ir.Program) -> int:

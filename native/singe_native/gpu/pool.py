@@ -14,7 +14,7 @@ from weakref import ref
 from singe.core.dispatch import forget_plans
 from singe.core.storage import _DERIVED_FACTOR, Derived, Storage
 
-from ..tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK, DEVICE_GRAIN_BYTES, LENT_BLOCKS
+from .tuning import DEVICE_BLOCK_BYTES, DEVICE_CACHE_FACTOR, DEVICE_CACHE_SLACK, DEVICE_GRAIN_BYTES, LENT_BLOCKS
 
 if TYPE_CHECKING:
     from .runtime import Runtime

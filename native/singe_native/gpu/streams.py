@@ -15,11 +15,11 @@ from singe.core.tensor import Tensor
 
 from ..compiler import cuda
 from ..compiler.renderer import Renderer
-from ..tuning import HEAD_START_CYCLES, STAGING_BYTES, UNDESTROYED_HANDLES
 from . import vendors
 from .runtime import Limits, Runtime
 from .sharing import Sharing
 from .toolchain import Compiler
+from .tuning import HEAD_START_CYCLES, STAGING_BYTES, UNDESTROYED_HANDLES
 from .vendors import Vendor, ffi
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from singe.core.dtypes import DTYPES, complex128, float64
 
 from ..compiler import wgsl
 from ..compiler.renderer import Renderer
-from ..tuning import DISPATCHES_PER_SUBMIT, MOST_UNSUBMITTED, UNFINISHED_BYTES, WEBGPU_THREADS
 from .runtime import Fault, Limits, Runtime, needs_extra, uninterrupted
+from .tuning import DISPATCHES_PER_SUBMIT, MOST_UNSUBMITTED, UNFINISHED_BYTES, WEBGPU_THREADS
 
 if TYPE_CHECKING:
     from singe.core.tensor import Tensor

@@ -10,7 +10,7 @@ from singe.core.dispatch import allocate
 from singe.core.dtypes import int32, widened
 from singe.kernel import ceil_div
 
-from ... import tuning
+from .. import tuning
 from . import attending, long_attending
 from .attending import Plan
 from .factors import Factor, Reader

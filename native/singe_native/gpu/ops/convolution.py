@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ...tuning import GATHERED_CHANNELS, TRANSPOSED_PHASES
+from ..tuning import GATHERED_CHANNELS, TRANSPOSED_PHASES
 from .factors import Factor, Patches, strided
 from .groups import Axes, View, axes_of, run_width, view
 from .matrices import Form, converted

@@ -14,7 +14,7 @@ import singe
 from singe.core.dispatch import allocate
 from singe.core.dtypes import HALVES, bfloat16, complex64, complex128, float16, float32, float64, uint8
 
-from ... import tuning
+from .. import tuning
 from ..vendors import ffi
 from .contractions import Finish
 from .factors import Reader

@@ -14,7 +14,7 @@ from singe.core.layout import Layout, dense, layout_of
 from singe.core.strides import picked
 from singe.fft.lines import fitted_for
 
-from ...tuning import FFT_CALLS
+from ..tuning import FFT_CALLS
 from ..vendors import ffi
 from .groups import View, are_aligned, axes_of, extents, kernel_of, launch, read, view, write
 from .libraries import Library, address, library

@@ -14,7 +14,7 @@ from singe.core.dtypes import BOOL, FLOAT, UNSIGNED, DType, int32, int64, intege
 from singe.kernel.values import compute
 
 from ...complexes import FORMULAS
-from ...tuning import FOLDED_ROUNDS, FOLDING_WAVES
+from ..tuning import FOLDED_ROUNDS, FOLDING_WAVES
 from .groups import power_of_two
 from .target import Target
 

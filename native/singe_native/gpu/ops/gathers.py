@@ -12,7 +12,7 @@ from singe.core.layout import Layout
 from singe.core.strides import coalesce, dense_strides
 from singe.ops.gathering import Selection
 
-from ...tuning import COARSENED_BYTES
+from ..tuning import COARSENED_BYTES
 from .folds import fold_of
 from .indices import Sites, located
 from .scans import scan

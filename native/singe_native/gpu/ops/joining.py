@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from singe import kernel as k
 from singe.core.tensor import wrap
 
-from ...tuning import JOINED_PIECES, JOINED_RUN_BYTES, JOINED_WAVES
+from ..tuning import JOINED_PIECES, JOINED_RUN_BYTES, JOINED_WAVES
 from . import maps
 from .target import Target, only
 from .views import nested, place_of, read, view, write

@@ -16,7 +16,7 @@ from singe.ops.casting import CAST
 
 from ...compiler.wgsl import gradual
 from ...rewrites import private_map
-from ...tuning import COARSENED_BYTES, TRANSPOSED_SIDE, VECTOR_STEPS
+from ..tuning import COARSENED_BYTES, TRANSPOSED_SIDE, VECTOR_STEPS
 from .formulas import formula_of
 from .numbers import taking_numbers
 from .target import Target, only

@@ -8,7 +8,7 @@ from singe import kernel as k
 from singe.core.dispatch import allocate
 from singe.core.dtypes import widened
 
-from ...tuning import DIRECT_PART, MOST_PARTS
+from ..tuning import DIRECT_PART, MOST_PARTS
 from .groups import View, axes_of, extents, folded, kernel_of, launch, read, view, write
 from .rows import Teams, launch_on_rows, lines_of, row_of
 from .views import place_of

@@ -12,7 +12,7 @@ from singe.core.dtypes import FLOAT, int32, integer_range, widened
 from singe.core.layout import Layout, dense
 from singe.core.strides import picked
 
-from ...tuning import POOLED_TAPS
+from ..tuning import POOLED_TAPS
 from .groups import kernel_of, launch, run_width
 from .sliding import Sliding
 from .views import place_of

@@ -11,7 +11,7 @@ from singe.core.layout import Layout, layout_of
 from singe.kernel.formulas import flattened
 from singe.ops.fused import FUSED, UNCHANGED
 
-from ...tuning import TUNED_SCHEDULES
+from ..tuning import TUNED_SCHEDULES
 from . import convolution, cublas, matrices
 from .contractions import Finish
 from .factors import Rotations, strided

@@ -10,7 +10,7 @@ from singe.core.dispatch import allocate
 from singe.core.dtypes import FLOAT, SIGNED, DType, bfloat16, float16, int32
 from singe.core.layout import Layout
 
-from ...tuning import RADIX_ENTRIES
+from ..tuning import RADIX_ENTRIES
 from .by_value import Size
 from .folds import Fold, exchanged, key_dtype, key_of, mailboxes
 from .scans import scan

@@ -14,7 +14,7 @@ from singe.core.strides import broadcast, memory_order, picked, replaced, stretc
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ...tuning import COARSENED_BYTES, FOLDING_WAVES, LANE_BYTES, REDUCED_TERMS
+from ..tuning import COARSENED_BYTES, FOLDING_WAVES, LANE_BYTES, REDUCED_TERMS
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of

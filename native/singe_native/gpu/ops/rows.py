@@ -11,7 +11,7 @@ from singe import kernel as k
 from singe.core.dtypes import widened
 from singe.core.layout import Layout
 
-from ... import tuning
+from .. import tuning
 from .groups import (
     RUN_BYTES,
     View,

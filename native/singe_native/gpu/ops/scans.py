@@ -10,7 +10,7 @@ from singe.core.dispatch import Call, allocate
 from singe.core.dtypes import widened
 from singe.core.layout import Layout
 
-from ...tuning import COARSENED_BYTES
+from ..tuning import COARSENED_BYTES
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, mailboxes
 from .reductions import Pass, piece_totals

@@ -18,7 +18,7 @@ from singe.core.strides import stretched
 from singe.ops.gathering import Selection
 from singe.ops.reduction import MIN
 
-from ...tuning import UNBROKEN_TURNS
+from ..tuning import UNBROKEN_TURNS
 from . import maps, reductions
 from .by_value import Size
 from .folds import Fold, combined, fold_of

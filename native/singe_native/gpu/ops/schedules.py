@@ -14,7 +14,7 @@ from singe.core.dispatch import allocate
 from singe.core.dtypes import HALVES, DType, int32, widened
 from singe.kernel import ceil_div
 
-from ... import tuning
+from .. import tuning
 from . import contractions
 from .contractions import Finish, Plan
 from .factors import Factor, sizes_of

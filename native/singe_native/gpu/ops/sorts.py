@@ -15,7 +15,7 @@ from singe.core.dispatch import Call, allocate
 from singe.core.dtypes import DType, int32, int64, integer_range
 from singe.core.layout import Layout
 
-from ...tuning import GROUPED_ENTRIES, MERGED_ENTRIES, RADIX_WAVES, SORTED_TILE
+from ..tuning import GROUPED_ENTRIES, MERGED_ENTRIES, RADIX_WAVES, SORTED_TILE
 from . import radix
 from .by_value import Size
 from .folds import chosen, key_dtype, key_of, precedes

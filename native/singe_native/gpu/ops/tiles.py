@@ -9,7 +9,7 @@ from singe import kernel as k
 from singe.core.dtypes import HALVES, DType
 from singe.kernel.values import context
 
-from ...tuning import KNOWN_PIXELS
+from ..tuning import KNOWN_PIXELS
 from .factors import Factor, is_stored
 
 STEP = 4  # along the depth, of a thread's loads from a tile

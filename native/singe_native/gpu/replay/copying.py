@@ -12,7 +12,7 @@ from singe.core.layout import Layout, dense
 from singe.core.tensor import Tensor
 
 from ...replay.tape import Noted
-from ...tuning import COPIES_PER_LAUNCH
+from ..tuning import COPIES_PER_LAUNCH
 
 if TYPE_CHECKING:
     from ..ops.target import Target

@@ -23,7 +23,7 @@ from singe.graph.rewriting import rewrite
 from ...replay.arena import Arenas
 from ...replay.staged import Bases, StagedProgram
 from ...replay.tape import Noted, Stage, Tape, Virtual
-from ...tuning import (
+from ..tuning import (
     DEVICE_BLOCK_BYTES,
     GPU_DECISION_SECONDS,
     LEAST_RECORDED_LAUNCHES,
