@@ -9,7 +9,7 @@ from benchmarks.compare import CaseFailed
 from benchmarks.corners import all_cases, survey
 from benchmarks.corners.kinds import VECTOR, case
 
-PACKAGES = ["nn.functional", "nn.utils", "linalg", "fft", "signal", "random", "quantization"]
+PACKAGES = ["nn.functional", "nn.utils", "nn.utils.rnn", "linalg", "fft", "signal", "random", "quantization"]
 NAMESPACES = ["singe", *(f"singe.{name}" for name in PACKAGES)]
 
 # These do no work on a tensor's data, or have benchmarks of their own.
@@ -17,7 +17,7 @@ IDLE = """broadcast_shapes can_cast finfo iinfo isdtype result_type configure fe
     Backend Device DType Tensor compile kernel load save enable_grad no_grad is_grad_enabled set_grad_enabled grad
     value_and_grad backward detach requires_grad_ retain_grad cpu cuda to_device dim numel element_size stride
     is_contiguous is_floating_point Generator get_rng_state set_rng_state initial_seed manual_seed seed LinAlgError
-    deform_conv2d is_quantized from_blocks from_parts to_parts"""
+    deform_conv2d is_quantized from_blocks from_parts to_parts set_printoptions"""
 
 
 def public_callables(namespace):

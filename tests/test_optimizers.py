@@ -176,6 +176,8 @@ SCHEDULES = [
     lambda L, o, **k: L.LinearLR(o, 1.0, 0.0, 12, **k),
     lambda L, o, **k: L.CosineAnnealingLR(o, 6, 1e-4, **k),
     lambda L, o, **k: L.LambdaLR(o, [lambda epoch: 1 / (1 + epoch), lambda epoch: epoch], **k),
+    lambda L, o, **k: L.OneCycleLR(o, [0.1, 0.5], 100, pct_start=0.05, **k),
+    lambda L, o: L.OneCycleLR(o, 0.1, None, 10, 10, 0.045, "linear", False, three_phase=True),
     warm_up_then_decay,
     lambda L, o: L.SequentialLR(o, [L.ConstantLR(o), L.ExponentialLR(o, 0.5)], [0]),
 ]
@@ -215,7 +217,7 @@ def test_a_schedule_carries_on_from_the_state_of_pytorch(make):
     assert rates(*ours) == near(rates(*theirs))
 
 
-@pytest.mark.parametrize("make", SCHEDULES[:8])
+@pytest.mark.parametrize("make", SCHEDULES[:9])
 def test_resuming_by_last_epoch(make):
     def resumed(library):
         optimizer, schedule = scheduled(library, make)
@@ -223,6 +225,39 @@ def test_resuming_by_last_epoch(make):
         return rates(optimizer, make(library.lr_scheduler, optimizer, last_epoch=1), steps=8)
 
     assert resumed(optim) == near(resumed(torch.optim))
+
+
+@pytest.mark.parametrize(("name", "key"), [("SGD", "momentum"), ("Adam", "betas")])
+def test_one_cycle_moves_the_momentum_and_ends(name, key):
+    def momenta(library, parameters):
+        optimizer, found = grouped(library, name, {}, parameters), []
+        schedule = library.lr_scheduler.OneCycleLR(optimizer, 0.1, 10, max_momentum=[0.9, 0.99])
+        for _ in range(10):
+            optimizer.step()
+            schedule.step()
+            found += [group[key] for group in optimizer.param_groups]
+        with pytest.raises(ValueError, match="11 times"):
+            schedule.step()
+        return found
+
+    assert momenta(optim, our_parameters()) == list(map(near, momenta(torch.optim, their_parameters())))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"mode": "max", "cooldown": 2, "threshold": 0.2}, {"threshold_mode": "abs", "min_lr": [1e-4, 0], "eps": 1e-5}],
+)
+def test_reducing_on_a_plateau(settings):
+    ours, theirs = [
+        scheduled(library, lambda L, o: L.ReduceLROnPlateau(o, factor=0.5, patience=1, **settings))[1]
+        for library in (optim, torch.optim)
+    ]
+    for metric in [float("nan"), *doubles(40).tolist()]:
+        ours.step(sg.asarray(metric, dtype=sg.float64))
+        theirs.step(metric)
+        assert ours.state_dict().items() <= theirs.state_dict().items()
+    ours.load_state_dict(theirs.state_dict())
+    assert [group["lr"] for group in ours.optimizer.param_groups] == theirs.get_last_lr()
 
 
 def test_a_schedule_refuses_the_state_of_another():

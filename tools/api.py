@@ -75,6 +75,7 @@ def keyword_aliases(function):
     if not hasattr(function, "__wrapped__"):
         return {}
     aliases = _ALIASES | ({"axis": "dims"} if function.__name__.startswith(("flip", "roll")) else {})
+    aliases |= {"axes": "dim"} if "fft" in function.__name__ else {}
     parameters = signature(function).parameters
     return {ours: theirs for ours, theirs in aliases.items() if ours in parameters and theirs not in parameters}
 

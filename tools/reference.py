@@ -11,8 +11,8 @@ from .boards import ROOT
 
 PAGE = ROOT / "docs" / "reference.md"
 
-_PACKAGES = """linalg fft signal random autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler quantization
-    formats onnx graph profiling tuning testing"""
+_PACKAGES = """linalg fft signal random autograd nn nn.functional nn.init nn.utils nn.utils.rnn optim
+    optim.lr_scheduler quantization formats onnx graph profiling tuning testing"""
 SECTIONS = ["singe", "singe.Tensor", *(f"singe.{name}" for name in _PACKAGES.split())]
 
 _INTRODUCTION = """# API reference

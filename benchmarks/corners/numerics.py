@@ -44,6 +44,7 @@ def _factorizations(kind, shape):
         _linalg("eigh" + kind, definite, answer=lambda result: result[0]),
         _linalg("det" + kind, Made(lambda xp, a: a / 1.7, definite)),
         _linalg("solve" + kind, regular, sides),
+        _linalg("lstsq" + kind, regular, sides, answer=lambda result: result[0], numpy=len(shape) == 2 or None),
         _linalg("solve_triangular" + kind, regular, sides, upper=True, numpy=None),
         _linalg("matrix_power" + kind, definite, 5),
         against_torch("linalg.lu_solve" + kind, lambda xp, lu, b: xp.linalg.lu_solve(*lu, b), factored, sides),

@@ -118,6 +118,7 @@ CASES = [
     *(each for group in _MODULES for each in group),
     *(_optimizer(label, options, count) for label, options in _OPTIMIZERS.items() for count in (1, 101)),
     *map(_clipping, ("clip_grad_norm_", "clip_grad_value_")),
+    against_torch("pad_sequence", lambda xp, x: xp.nn.utils.rnn.pad_sequence(x.split(11)), MATRIX),
     *(_initializer(name, MATRIX, tolerance=None) for name in _FILLS.split()),
     *(_initializer(name, MATRIX) for name in ("ones_", "zeros_", "eye_")),
     _initializer("constant_", MATRIX, 0.5),

@@ -32,6 +32,7 @@ __all__, __getattr__ = exports(
         "ops.inspection": """__array_namespace_info__=Info can_cast e finfo iinfo inf isdtype nan newaxis pi
             result_type""",
         "ops.padding": "pad",
+        "ops.printing": "set_printoptions",
         "ops.products": "matmul",
         "ops.ranks": "kthvalue median quantile",
         "ops.reduction": "all any argmax argmin max min prod sum",

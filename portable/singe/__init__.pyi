@@ -116,6 +116,7 @@ from .ops.inspection import pi as pi
 from .ops.inspection import result_type as result_type
 from .ops.maps import Operand
 from .ops.padding import pad as pad
+from .ops.printing import set_printoptions as set_printoptions
 from .ops.products import matmul as matmul
 from .ops.records import Found
 from .ops.scan import cumulative_max as cumulative_max

@@ -1,7 +1,7 @@
 """Checks that turn what users pass into the one form that ops take. `name` is the op to blame."""
 
 from .compat import AxisError
-from .dtypes import DEFAULTS, DType
+from .dtypes import DEFAULTS, DType, dtype_named
 from .tensor import Tensor
 
 TYPE_CHECKING = False
@@ -23,9 +23,11 @@ def tensor_of(name: str, x: "Any") -> Tensor:
 
 def dtype_of(name: str, dtype: "Any", default: "DType | None" = None) -> DType:
     chosen = default if dtype is None else DEFAULTS.get(dtype, dtype) if isinstance(dtype, type) else dtype
-    if not isinstance(chosen, DType):
-        raise TypeError(f"{name}: expected a dtype such as singe.float32, not {dtype!r}")
-    return chosen
+    if isinstance(chosen, DType):
+        return chosen
+    if getattr(getattr(dtype, "type", dtype), "__module__", None) == "numpy":  # one of its dtypes or scalar types
+        return dtype_named(getattr(dtype, "name", None) or dtype.__name__)
+    raise TypeError(f"{name}: expected a dtype such as singe.float32, not {dtype!r}")
 
 
 def check_kind(name: str, dtype: DType, kinds: int) -> None:

@@ -49,7 +49,8 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
     """A package's `__all__` and `__getattr__`, from the space-separated names that each module gives it.
 
     Modules are named by their path below the top package. The name "." exports the module itself, and
-    "a=b" exports the module's `b` as `a`. The functions named in `with_axes` also take PyTorch's keywords.
+    "a=b" exports the module's `b` as `a`. The functions named in `with_axes` also take PyTorch's keywords,
+    and there "a=b" says that the function `a` calls its axis `b`.
     """
 
     def __getattr__(name: str) -> "Any":
@@ -57,8 +58,9 @@ def exports(package: str, modules: "dict[str, str]", with_axes: str = "") -> "tu
             source = _source_name(_spelled_out(path, words), name)
             if source:
                 value = load(path) if source == "." else getattr(load(path), source)
-                if _source_name(with_axes, name):
-                    value = with_pytorch_keywords(value, name)
+                axis = _source_name(with_axes, name)
+                if axis:
+                    value = with_pytorch_keywords(value, name, _KEYWORDS if axis == name else (("dim", axis),))
                 if getattr(value, "__module__", None) == ROOT:
                     value.__module__, value.__qualname__ = package, name  # where pickle looks for a generated function
                 setattr(sys.modules[package], name, value)
@@ -154,7 +156,9 @@ def _stub(module: Methods, name: str) -> "Callable[..., Any]":
 _KEYWORDS = (("dim", "axis"), ("keepdim", "keepdims"), ("dims", "axis"), ("shifts", "shift"), ("ddof", "correction"))
 
 
-def with_pytorch_keywords(function: "Callable[..., Any]", name: str = "") -> "Callable[..., Any]":
+def with_pytorch_keywords(
+    function: "Callable[..., Any]", name: str = "", keywords: "tuple[tuple[str, str], ...]" = _KEYWORDS
+) -> "Callable[..., Any]":
     """Lets a function take PyTorch's names for its keywords as well as the standard's."""
     name = name or function.__name__
 
@@ -162,7 +166,7 @@ def with_pytorch_keywords(function: "Callable[..., Any]", name: str = "") -> "Ca
         if kwargs:
             if "out" in kwargs and kwargs["out"] is None:  # as `numpy.sum(tensor)` and the like call the method
                 kwargs = {word: value for word, value in kwargs.items() if value is not None}
-            for theirs, ours in _KEYWORDS:
+            for theirs, ours in keywords:
                 if theirs in kwargs:
                     if ours in kwargs:
                         raise TypeError(f"{name}: {theirs} is another name for {ours}, so give only one of them")

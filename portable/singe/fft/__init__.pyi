@@ -1,17 +1,27 @@
 # Written by `python -m tools.stubs`. Do not edit.
 from collections.abc import Sequence
 
+from ..core.arguments import Ints
 from ..core.tensor import Tensor
 from .frequencies import fftfreq as fftfreq
-from .frequencies import fftshift as fftshift
-from .frequencies import ifftshift as ifftshift
 from .frequencies import rfftfreq as rfftfreq
+
+def fftshift(x: Tensor, axes: Ints | None = None, *, dim: Ints | None = ...) -> Tensor:
+    """Move frequency zero to the middle of the given axes, or of all."""
+
+def ifftshift(x: Tensor, axes: Ints | None = None, *, dim: Ints | None = ...) -> Tensor:
+    """The inverse of `fftshift`."""
 
 def fft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "backward", *, dim: int = ...) -> Tensor:
     """The discrete Fourier transform of `x`, cut or padded to `n` points."""
 
 def fftn(
-    x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = "backward"
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = "backward",
+    *,
+    dim: Sequence[int] | None = ...,
 ) -> Tensor:
     """`fft` along several axes, or all, with the lengths `s`."""
 
@@ -22,7 +32,12 @@ def ifft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "ba
     """The inverse of `fft`."""
 
 def ifftn(
-    x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = "backward"
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = "backward",
+    *,
+    dim: Sequence[int] | None = ...,
 ) -> Tensor:
     """The inverse of `fftn`."""
 
@@ -33,7 +48,12 @@ def irfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "b
     """The inverse of `rfft`: a real signal of `n` points, by default even."""
 
 def irfftn(
-    x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = "backward"
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = "backward",
+    *,
+    dim: Sequence[int] | None = ...,
 ) -> Tensor:
     """The inverse of `rfftn`."""
 
@@ -41,6 +61,11 @@ def rfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str | None = "ba
     """The first n // 2 + 1 frequencies of a real signal."""
 
 def rfftn(
-    x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = "backward"
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = "backward",
+    *,
+    dim: Sequence[int] | None = ...,
 ) -> Tensor:
     """`fftn` of a real tensor, with half the frequencies along the last of `axes`."""

@@ -1,5 +1,6 @@
 """`load`, which tells a file's format by its content."""
 
+from ..core.backend import CPU, device_of
 from ..core.compat import load as load_module
 from ..core.storage import ReadOnlyStorage
 from .decoding import Malformed
@@ -12,19 +13,25 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.tensor import Tensor
+    from ..ops.creation import Where
     from .decoding import Reader
     from .safetensors import Contents
 
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # the second begins an empty archive
 
 
-def load(source: "Any") -> "Any":
+def load(source: "Any", device: "Where" = None, *, map_location: "Where" = None, weights_only: bool = True) -> "Any":
     """The tensors in a file, given as a path, as bytes or as an open binary file.
 
     safetensors and .npz give a dict, .npy gives one tensor, and a PyTorch checkpoint gives the containers
-    that were saved. No code from the file is run.
+    that were saved. They go to `device`, which PyTorch calls `map_location`, or else to the CPU.
+    No code from the file is run, whatever `weights_only` says.
     """
-    return _reading("load", source, _read_any)
+    if device is not None and map_location is not None:
+        raise TypeError("load: map_location is another name for device, so give only one of them")
+    target = device_of("load", map_location if device is None else device)
+    loaded = _reading("load", source, _read_any)
+    return loaded if target is CPU else load_module("formats.placing").placed(loaded, target, {})
 
 
 def load_safetensors(source: "Any", names: "Iterable[str] | None" = None, *, copy: bool = True) -> "dict[str, Tensor]":

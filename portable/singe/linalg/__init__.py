@@ -14,7 +14,7 @@ __all__, __getattr__ = exports(
         "linalg.norms": "matrix_norm norm vector_norm",
         "linalg.products": "cross matrix_power outer trace",
         "linalg.schur": "eig eigvals",
-        "linalg.singular": "matrix_rank pinv svd svdvals",
+        "linalg.singular": "lstsq matrix_rank pinv svd svdvals",
         "linalg.triangular": "solve_triangular",
         "ops.contraction": "tensordot vecdot",
         "ops.products": "matmul",

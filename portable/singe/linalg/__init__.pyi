@@ -23,6 +23,7 @@ from .products import outer as outer
 from .products import trace as trace
 from .schur import eig as eig
 from .schur import eigvals as eigvals
+from .singular import lstsq as lstsq
 from .singular import matrix_rank as matrix_rank
 from .singular import pinv as pinv
 from .singular import svd as svd

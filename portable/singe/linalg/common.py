@@ -73,8 +73,13 @@ def system(name: str, a: "Tensor", b: "Tensor", left: bool = True) -> "tuple[Ten
     A vector becomes a column. If `left` is false the system was `x @ a = b`, and `b` is transposed.
     """
     check_square(name, a)
+    return rectangular_system(name, a, b, left)
+
+
+def rectangular_system(name: str, a: "Tensor", b: "Tensor", left: bool = True) -> "tuple[Tensor, Tensor]":
+    """`system`, with any number of unknowns."""
     sides = b.unsqueeze(-1) if tensor_of(name, b).ndim < 2 else b if left else b.mT
-    if sides.ndim < 2 or sides.shape[-2] != a.shape[-1]:
+    if sides.ndim < 2 or sides.shape[-2] != a.shape[-2]:
         raise ValueError(f"{name}: right-hand sides of shape {b.shape} do not fit matrices of shape {a.shape}")
     broadcast(name, a.shape[:-2], sides.shape[:-2])
     dtype = common([a.dtype, b.dtype])[0]

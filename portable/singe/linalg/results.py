@@ -7,6 +7,10 @@ class EigResult(Record):
     fields = ("eigenvalues", "eigenvectors")
 
 
+class LstsqResult(Record):
+    fields = ("solution", "residuals", "rank", "singular_values")
+
+
 class LUResult(Record):
     fields = ("P", "L", "U")
 

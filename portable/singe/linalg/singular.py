@@ -1,4 +1,4 @@
-"""The singular value decomposition, and the rank and pseudo-inverse that it gives.
+"""The singular value decomposition, and the rank, pseudo-inverse and least squares that it gives.
 
 QR first makes the problem square and its rows graded, which suits Jacobi's method. Rotations then make
 the rows orthogonal, and their lengths are the singular values.
@@ -13,12 +13,25 @@ from ..ops.creation import asarray, zeros
 from ..ops.elementwise import where
 from ..ops.gathering import take_along_axis
 from ..ops.maps import checked_operand
-from ..ops.views import diagonal
-from .common import adjoint, identities, is_unused, length, precision, require_finite, rounded, scale_of, working
+from ..ops.views import diagonal, matrices_of
+from .common import (
+    adjoint,
+    identities,
+    is_unused,
+    length,
+    precision,
+    rectangular_system,
+    require_finite,
+    rounded,
+    scale_of,
+    solution,
+    squared,
+    working,
+)
 from .hermitian import over_gaps
 from .householder import determined, triangulate
 from .jacobi import lifted, orthogonalize
-from .results import SVDResult
+from .results import LstsqResult, SVDResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -173,3 +186,19 @@ def pinv(x: "Tensor", *, rtol: "float | Tensor | None" = None) -> "Tensor":
     """The Moore-Penrose pseudo-inverse. Singular values that `matrix_rank` would not count are taken as zero."""
     a = working("pinv", x)
     return rounded(apply(PINV, (a, _tolerance("pinv", a, rtol))), x)
+
+
+def lstsq(a: "Tensor", b: "Tensor", rcond: "float | None" = None) -> LstsqResult:
+    """The shortest `x` that minimizes `|a @ x - b|`, the squared residuals, and the rank and singular values of `a`.
+
+    `rcond` is `pinv`'s `rtol`. The residuals are empty unless every matrix is tall and of full rank.
+    """
+    matrices, sides = rectangular_system("lstsq", matrices_of("lstsq", a), b)
+    require_finite("lstsq", matrices)
+    x, values = pinv(matrices, rtol=rcond) @ sides, svdvals(matrices)
+    rank = _significant(values, _tolerance("lstsq", matrices, rcond)).sum(-1)
+    if a.shape[-2] > a.shape[-1] and (rank == a.shape[-1]).all():
+        residuals = squared(matrices @ x - sides).sum(-2)
+    else:
+        residuals = values.new_zeros(0)
+    return LstsqResult([solution(x, a, b), rounded(residuals, a, b), rank, rounded(values, a, b)])

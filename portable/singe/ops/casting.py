@@ -127,7 +127,7 @@ def to(
     for target in targets:
         if isinstance(target, Tensor):
             dtype, device = target.dtype, target.device
-        elif isinstance(target, (DType, type)):
+        elif isinstance(target, type) or hasattr(target, "itemsize"):  # a dtype, ours or NumPy's
             dtype = dtype_of("to", target)
         else:
             device = target

@@ -65,17 +65,20 @@ def diag(x: "Tensor", k: int = 0) -> "Tensor":
 def linspace(
     start: complex,
     stop: complex,
-    num: int,
+    num: "int | None" = None,
     *,
     dtype: "DType | None" = None,
     device: "Where" = None,
     endpoint: bool = True,
+    steps: "int | None" = None,
 ) -> "Tensor":
-    """`num` evenly spaced numbers from `start` to `stop`. An integer dtype rounds them down."""
+    """`num` (or `steps`) evenly spaced numbers from `start` to `stop`. An integer dtype rounds them down."""
+    if (num is None) == (steps is None):
+        raise TypeError("linspace: give the number of points once, as num or as steps")
     first, last = scalar_of(start), scalar_of(stop)
     if first is None or last is None:
         raise TypeError(f"linspace: start and stop must be numbers, not {start!r} and {stop!r}")
-    (count,) = shape_of("linspace", (num,))
+    (count,) = shape_of("linspace", integer("linspace", "a size", steps if num is None else num))
     ends_are_complex = isinstance(first, complex) or isinstance(last, complex)
     dtype = dtype_of("linspace", dtype, complex64 if ends_are_complex else float32)
     if ends_are_complex:

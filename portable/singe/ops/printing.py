@@ -2,6 +2,7 @@
 
 import math
 
+from ..core.arguments import integer, real_number
 from ..core.backend import CPU
 from ..core.dtypes import COMPLEX, DEFAULTS, FLOAT
 from ..core.tensor import plain
@@ -14,19 +15,33 @@ if TYPE_CHECKING:
 
     from ..core.tensor import Tensor
 
-_FULL_UP_TO = 1000  # larger tensors show only their edges
+_options: "dict[str, float]" = {"precision": 4, "threshold": 1000}
+_MAX_PRECISION = 17  # no float has more digits to show
 _EDGE = 3
 _LINE_WIDTH = 88
 _PREFIX = "tensor("
 
 
+def set_printoptions(precision: "int | None" = None, threshold: "float | None" = None) -> None:
+    """Print floats with `precision` decimals, and only the edges of tensors with over `threshold` elements."""
+    places = _options["precision"] if precision is None else integer("set_printoptions", "precision", precision)
+    size = _options["threshold"] if threshold is None else real_number("set_printoptions", "threshold", threshold)
+    if not (0 <= places <= _MAX_PRECISION and size >= 0):
+        raise ValueError(
+            f"set_printoptions: expected a precision from 0 to {_MAX_PRECISION} and a threshold of at least 0, "
+            f"not {places} and {size}"
+        )
+    _options.update(precision=places, threshold=size)
+
+
 def describe(x: "Tensor") -> str:
+    edges_only = x.size > _options["threshold"]
     shown: "list[Any]" = []
-    rows = _shown(plain(x), x.size > _FULL_UP_TO, shown) if x.size else []
+    rows = _shown(plain(x), edges_only, shown) if x.size else []
     write = _writer(shown, x.dtype.kind)
     width = max([len(write(value)) for value in shown], default=0)
     parts = [_nested(rows, lambda value: " " * (width - len(write(value))) + write(value), len(_PREFIX), x.ndim)]
-    if x.size > _FULL_UP_TO or (not x.size and x.ndim != 1):
+    if edges_only or (not x.size and x.ndim != 1):
         parts.append(f"shape={x.shape}")
     if x.dtype not in DEFAULTS.values() or not x.size:
         parts.append(f"dtype={x.dtype}")
@@ -65,7 +80,7 @@ def _writer(values: "list[Any]", kind: int) -> "Callable[[Any], str]":
     if max(sizes) < 1e8 and all(size == int(size) for size in sizes):
         pattern = "%.0f."
     else:
-        pattern = "%.4f" if max(sizes) < 1e8 and min(sizes) >= 1e-4 else "%.4e"
+        pattern = f"%.{_options['precision']}" + ("f" if max(sizes) < 1e8 and min(sizes) >= 1e-4 else "e")
     return lambda value: pattern % value if math.isfinite(value) else str(value)
 
 

@@ -2,8 +2,9 @@
 
 import math
 
-from ..core.arguments import integer, real_number
+from ..core.arguments import one_of, real_number
 from .optimizer import Optimizer
+from .schedule import LRScheduler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,107 +19,11 @@ __all__ = [
     "LambdaLR",
     "LinearLR",
     "MultiStepLR",
+    "OneCycleLR",
+    "ReduceLROnPlateau",
     "SequentialLR",
     "StepLR",
 ]
-
-_PYTORCH_BOOKKEEPING = ("verbose", "_step_count", "_is_initial", "_get_lr_called_within_step")
-
-
-class LRScheduler:
-    """The base of all schedules. A subclass defines `get_lr`. Call `step` after the optimizer's."""
-
-    _unsaved: "tuple[str, ...]" = ("optimizer",)
-
-    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(f"{self._name}: expected an Optimizer, not {type(optimizer).__name__}")
-        self.optimizer = optimizer
-        self.last_epoch = self._count("last_epoch", last_epoch, -1)
-        for group in optimizer.param_groups:
-            if last_epoch >= 0 and "initial_lr" not in group:
-                raise KeyError(f"{self._name}: to resume at epoch {last_epoch}, every group needs an 'initial_lr'")
-            group.setdefault("initial_lr", group["lr"])
-        self.base_lrs: "list[float]" = [group["initial_lr"] for group in optimizer.param_groups]
-        self._step_count = 0
-        self._last_lr: "Sequence[float]" = ()
-        self.step()
-
-    @property
-    def _name(self) -> str:
-        return type(self).__name__
-
-    def _count(self, what: str, value: int, least: int) -> int:
-        if integer(self._name, what, value) < least:
-            raise ValueError(f"{self._name}: {what} must be at least {least}, not {value}")
-        return int(value)
-
-    def _fraction(self, what: str, value: float, may_vanish: bool = False) -> float:
-        if not 0 <= real_number(self._name, what, value) <= 1 or not (value or may_vanish):
-            least = "at least 0" if may_vanish else "above 0"
-            raise ValueError(f"{self._name}: {what} must be {least} and at most 1, not {value}")
-        return value
-
-    def _scaled(self, factor: float) -> "list[float]":
-        return [group["lr"] * factor for group in self.optimizer.param_groups]
-
-    def _set(self, rates: "Sequence[float]") -> None:
-        groups = self.optimizer.param_groups
-        if len(rates) != len(groups):
-            raise ValueError(f"{self._name}: made for {len(rates)} parameter groups, but there are now {len(groups)}")
-        for group, rate in zip(groups, rates):
-            group["lr"] = rate
-        self._last_lr = tuple(rates)  # a new list would have a compiled step captured again
-
-    def _restart(self) -> None:
-        """Go to epoch 0, from the initial rates."""
-        self._set(self.base_lrs)
-        self.last_epoch, self._step_count = -1, 0
-        self.step()
-
-    def get_lr(self) -> "list[float]":
-        """The rate of each group at `last_epoch`, which has just been advanced."""
-        raise NotImplementedError(f"{self._name}: get_lr is not defined")
-
-    def get_last_lr(self) -> "list[float]":
-        """The rates that the last step set."""
-        return list(self._last_lr)
-
-    def step(self) -> None:
-        """Go on to the next epoch."""
-        self.last_epoch += 1
-        self._step_count += 1
-        self._set(self.get_lr())
-
-    def state_dict(self) -> "dict[str, Any]":
-        """The settings and the position. The rates in force are part of the optimizer's state."""
-        state = {key: value for key, value in self.__dict__.items() if key not in self._unsaved}
-        return dict(state, _last_lr=self.get_last_lr())
-
-    def load_state_dict(self, state_dict: "Mapping[str, Any]") -> None:
-        """Take over what `state_dict` returned. If it does not fit, nothing changes."""
-        self._check(state_dict)
-        self._load(state_dict)
-
-    def _check(self, state: "Mapping[str, Any]") -> None:
-        own = self.state_dict()
-        odd = sorted([key for key in set(own) ^ set(state) if key not in _PYTORCH_BOOKKEEPING])
-        if odd:
-            raise ValueError(f"load_state_dict: this is not the state of {self._name}: they differ in {odd}")
-        self._count("last_epoch", state["last_epoch"], -1)
-        for key in ("base_lrs", "_last_lr", "lr_lambdas", "_schedulers"):
-            if key in own and len(state[key]) != len(own[key]):
-                raise ValueError(f"load_state_dict: {key} has {len(state[key])} entries, not {len(own[key])}")
-
-    def _load(self, state: "Mapping[str, Any]") -> None:
-        for key in LRScheduler.state_dict(self):
-            if key in state:
-                setattr(self, key, state[key])
-
-    @property
-    def _resuming(self) -> bool:
-        """A schedule made with `last_epoch` finds the rates where an earlier run left them."""
-        return self._step_count == 1 and self.last_epoch > 0
 
 
 class StepLR(LRScheduler):
@@ -253,6 +158,131 @@ class LambdaLR(LRScheduler):
                 setattr(function, key, attributes[key])
 
 
+class OneCycleLR(LRScheduler):
+    """Raises the rate to `max_lr` and then lowers it far below its start, while the momentum does the opposite.
+
+    Step it after every batch, `total_steps` or `epochs * steps_per_epoch` times.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: "float | Sequence[float]",
+        total_steps: "int | None" = None,
+        epochs: "int | None" = None,
+        steps_per_epoch: "int | None" = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: "float | Sequence[float]" = 0.85,
+        max_momentum: "float | Sequence[float]" = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        self._attach(optimizer)
+        if total_steps is None:
+            if epochs is None or steps_per_epoch is None:
+                raise ValueError(f"{self._name}: give total_steps, or both epochs and steps_per_epoch")
+            total_steps = self._count("epochs", epochs, 1) * self._count("steps_per_epoch", steps_per_epoch, 1)
+        self.total_steps = self._count("total_steps", total_steps, 1)
+        self._anneal_func_type = one_of(self._name, "anneal_strategy", anneal_strategy, ("cos", "linear"))
+        rise = self._fraction("pct_start", pct_start, may_vanish=True) * total_steps - 1
+        # Where each phase ends, and the keys of a group that hold its rate and momentum there.
+        turns = [(0, "initial_lr", "max_momentum"), (rise, "max_lr", "base_momentum")]
+        turns += [(2 * rise, "initial_lr", "max_momentum")] if three_phase else []
+        turns += [(total_steps - 1, "min_lr", "max_momentum")]
+        self._schedule_phases: "list[dict[str, Any]]" = [
+            dict(zip(("start_lr", "start_momentum", "end_step", "end_lr", "end_momentum"), start[1:] + end))
+            for start, end in zip(turns, turns[1:])
+        ]
+        settings = {"max_lr": self._for_each_group("max_lr", max_lr)}
+        settings["initial_lr"] = [rate / div_factor for rate in settings["max_lr"]]
+        settings["min_lr"] = [rate / final_div_factor for rate in settings["initial_lr"]]
+        self.cycle_momentum = cycle_momentum
+        if cycle_momentum:
+            self.use_beta1 = "betas" in optimizer.defaults
+            if not self.use_beta1 and "momentum" not in optimizer.defaults:
+                raise ValueError(f"{self._name}: this optimizer has no momentum, so pass cycle_momentum=False")
+            settings["base_momentum"] = self._for_each_group("base_momentum", base_momentum)
+            settings["max_momentum"] = self._for_each_group("max_momentum", max_momentum)
+        for index, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
+            group.update({key: values[index] for key, values in settings.items()})
+        super().__init__(optimizer, last_epoch)
+
+    def _annealed(self, group: "dict[str, Any]", what: str) -> float:
+        start = 0
+        for phase in self._schedule_phases:
+            if self.last_epoch <= phase["end_step"] or phase is self._schedule_phases[-1]:
+                break
+            start = phase["end_step"]
+        done = (self.last_epoch - start) / (phase["end_step"] - start) if phase["end_step"] != start else 1
+        left = (1 + math.cos(math.pi * done)) / 2 if self._anneal_func_type == "cos" else 1 - done
+        return float(group[phase["start_" + what]] * left + group[phase["end_" + what]] * (1 - left))
+
+    def get_lr(self) -> "list[float]":
+        if self.last_epoch > self.total_steps:
+            raise ValueError(f"{self._name}: stepped {self.last_epoch} times, but total_steps is {self.total_steps}")
+        for group in self.optimizer.param_groups if self.cycle_momentum else ():
+            momentum = self._annealed(group, "momentum")
+            group.update({"betas": (momentum, group["betas"][1])} if self.use_beta1 else {"momentum": momentum})
+        return [self._annealed(group, "lr") for group in self.optimizer.param_groups]
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rate by `factor` when the metric given to `step` has not improved for over `patience` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: "float | Sequence[float]" = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        self._attach(optimizer)  # the base's constructor would take a step, for which there is no metric yet
+        self.mode = one_of(self._name, "mode", mode, ("min", "max"))
+        self.factor = self._fraction("factor", factor)
+        self.patience = self._count("patience", patience, 0)
+        self.threshold = real_number(self._name, "threshold", threshold)
+        self.threshold_mode = one_of(self._name, "threshold_mode", threshold_mode, ("rel", "abs"))
+        self.cooldown = self._count("cooldown", cooldown, 0)
+        self.min_lrs = self._for_each_group("min_lr", min_lr)
+        self.default_min_lr = None if isinstance(min_lr, (list, tuple)) else min_lr
+        self.eps = real_number(self._name, "eps", eps)
+        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
+        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
+        self._set(self._scaled(1))
+
+    def _improves(self, value: float) -> bool:
+        margin = -self.threshold if self.mode == "min" else self.threshold
+        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        return value < bar if self.mode == "min" else value > bar
+
+    def step(self, metrics: "Any") -> None:  # type: ignore[override]
+        """Go on to the next epoch, given this one's metric as a number or a tensor with no axes."""
+        value, rates = real_number(self._name, "the metric", metrics), self._scaled(1)
+        self.last_epoch += 1
+        self.num_bad_epochs += 1
+        if self._improves(value):
+            self.best, self.num_bad_epochs = value, 0
+        if self.cooldown_counter:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+        if self.num_bad_epochs > self.patience:
+            floors = self._for_each_group(
+                "min_lr", self.min_lrs if self.default_min_lr is None else self.default_min_lr
+            )
+            lowered = [max(rate * self.factor, floor) for rate, floor in zip(rates, floors)]
+            rates = [low if rate - low > self.eps else rate for rate, low in zip(rates, lowered)]
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+        self._set(rates)
+
+
 class SequentialLR(LRScheduler):
     """Runs one schedule after another. Each takes over at its milestone, from the initial rates."""
 
@@ -271,6 +301,8 @@ class SequentialLR(LRScheduler):
             raise ValueError(
                 f"{self._name}: expected one rising milestone between each two schedules, not {milestones}"
             )
+        if any(isinstance(schedule, ReduceLROnPlateau) for schedule in self._schedulers):
+            raise ValueError(f"{self._name}: ReduceLROnPlateau needs a metric at each step, so it cannot take part")
         if any(schedule.optimizer is not optimizer for schedule in self._schedulers):
             raise ValueError(f"{self._name}: every schedule must belong to the same optimizer")
         super().__init__(optimizer)

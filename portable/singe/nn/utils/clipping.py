@@ -2,22 +2,20 @@
 
 import math
 
-from ..core.arguments import real_number, tensor_of
-from ..core.mutation import update
-from ..core.tensor import Tensor
-from ..ops.assembly import stack
-from ..ops.creation import zeros
-from ..ops.elementwise import maximum, minimum
-from ..ops.fusable import recurrence
-from ..ops.maps import constant
-from ..ops.statistics import wide
-from .functional.distances import length
+from ...core.arguments import real_number, tensor_of
+from ...core.mutation import update
+from ...core.tensor import Tensor
+from ...ops.assembly import stack
+from ...ops.creation import zeros
+from ...ops.elementwise import maximum, minimum
+from ...ops.fusable import recurrence
+from ...ops.maps import constant
+from ...ops.statistics import wide
+from ..functional.distances import length
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 _SCALE = recurrence("scale_in_place", lambda grads, factors: [grads[0] * factors[0]])
 _CLIP = recurrence("clip_in_place", lambda grads, limits: [minimum(maximum(grads[0], -limits[0]), limits[0])])
