@@ -3,6 +3,8 @@
 import contextlib
 import signal
 import sys
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import singe as sg
 from singe import nn
 from singe.autograd.keeper import keepers
 from singe.core.storage import interceptors
+from singe.nn.functional.recurrences import recur
 
 from .conftest import configured
 from .processes import script
@@ -92,6 +95,30 @@ def test_a_handler_may_compute_and_return_and_then_raise_what_it_likes(threads):
     with configured(native=True, threads=threads), pytest.raises(TimeoutError, match="mine"), alarms(handler, 0.1):
         wide @ wide.T
     assert set(seen) == {99}
+
+
+def many_short_steps():
+    projected, state = sg.ones(4000).expand(50_000, 1, 4000), (sg.zeros(1, 1000),) * 2
+    return partial(recur, "lstm", projected, sg.zeros(4000, 1000), None, state, False)
+
+
+def one_task_left_to_a_worker():
+    return partial(sg.linalg.eigvals, sg.stack([sg.zeros(1500, 1500), sg.rand(1500, 1500)]))
+
+
+@pytest.mark.parametrize("prepare", [many_short_steps, one_task_left_to_a_worker])
+def test_handlers_keep_running_throughout_a_call(prepare):
+    """Signals that come while C is deaf count as one."""
+    calls = count(1)
+
+    def handler(*_):
+        if next(calls) == 8:
+            raise TimeoutError
+
+    with configured(native=True, threads=2):
+        run = prepare()
+        with pytest.raises(TimeoutError), alarms(handler, 0.1):
+            run()
 
 
 def test_a_handler_that_computes_does_not_disturb_the_op_that_it_interrupts():

@@ -60,6 +60,12 @@ static int linger(const void *context, int64_t index) {
     return SG_OK;
 }
 
+/* Likewise, but the caller has run out of tasks by then. */
+static int linger_behind(const void *barrier, int64_t index) {
+    meet(barrier, index);
+    return index ? linger(NULL, index) : SG_OK;
+}
+
 int main(void) {
     alarm(300); /* a lost wake-up must fail, not hang */
     run_jobs(NULL);
@@ -81,5 +87,11 @@ int main(void) {
         CHECK(sg_parallel_for(MOST_TASKS, threads, linger, NULL) == SG_INTERRUPTED && watch.stopped);
         sg_set_watch(NULL);
     }
+    pthread_barrier_t pair;
+    pthread_barrier_init(&pair, NULL, 2);
+    sg_watch watch = sg_new_watch(stop);
+    sg_set_watch(&watch);
+    sg_parallel_for(2, 2, linger_behind, &pair);
+    CHECK(watch.stopped);
     printf("%d jobs on up to %d threads\n", (CALLERS + 1) * JOBS, MOST_THREADS);
 }

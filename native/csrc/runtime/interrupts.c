@@ -2,8 +2,6 @@
 #include "os.h"
 #include "runtime.h"
 
-enum { POLL_NANOSECONDS = 100000000 }; /* taking the GIL from a busy thread costs 5 ms */
-
 static _Thread_local sg_watch *current;
 
 /* Its address tells the threads apart. */

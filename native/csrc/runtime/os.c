@@ -23,6 +23,10 @@ void os_wait(os_condition *condition, os_mutex *mutex) {
     SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
 }
 
+void os_wait_at_most(os_condition *condition, os_mutex *mutex, int64_t nanoseconds) {
+    SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, nanoseconds / 1000000, 0);
+}
+
 void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     (void)before, (void)in_parent, (void)in_child; /* there is no fork */
 }
@@ -115,6 +119,14 @@ void os_unlock(os_mutex *mutex) { pthread_mutex_unlock(mutex); }
 void os_wait(os_condition *condition, os_mutex *mutex) { pthread_cond_wait(condition, mutex); }
 void os_wake(os_condition *condition) { pthread_cond_signal(condition); }
 void os_yield(void) { sched_yield(); }
+
+void os_wait_at_most(os_condition *condition, os_mutex *mutex, int64_t nanoseconds) {
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end); /* the one clock that conditions have on every system */
+    nanoseconds += end.tv_nsec;
+    end.tv_sec += nanoseconds / 1000000000, end.tv_nsec = nanoseconds % 1000000000;
+    pthread_cond_timedwait(condition, mutex, &end);
+}
 
 void os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     pthread_atfork(before, in_parent, in_child);

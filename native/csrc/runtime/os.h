@@ -21,6 +21,7 @@ typedef pthread_cond_t os_condition;
 void os_lock(os_mutex *mutex);
 void os_unlock(os_mutex *mutex);
 void os_wait(os_condition *condition, os_mutex *mutex);
+void os_wait_at_most(os_condition *condition, os_mutex *mutex, int64_t nanoseconds);
 void os_wake(os_condition *condition);
 
 bool os_start_thread(void *(*main)(void *), void *argument);

@@ -51,6 +51,14 @@ INLINE void relax(void) {
 
 INLINE int width_of(uint64_t job) { return job % (2 * MAX_THREADS); }
 
+/* A worker's last task may take minutes, and only the caller can tell it of Ctrl-C. */
+static void doze(seat *own, sg_watch *watch) {
+    os_wait_at_most(&own->woken, &own->mutex, POLL_NANOSECONDS);
+    os_unlock(&own->mutex);
+    sg_should_stop(watch);
+    os_lock(&own->mutex);
+}
+
 /* Waits until `ready` holds. Whoever makes it hold must then call `wake`. */
 INLINE void await(int self, bool (*ready)(int, uint64_t), uint64_t last_job) {
     if (ready(self, last_job)) return;
@@ -62,7 +70,10 @@ INLINE void await(int self, bool (*ready)(int, uint64_t), uint64_t last_job) {
     }
     seat *const own = seats + self;
     os_lock(&own->mutex);
-    for (own->asleep = true; !ready(self, last_job); own->asleep = true) os_wait(&own->woken, &own->mutex);
+    for (own->asleep = true; !ready(self, last_job); own->asleep = true) {
+        if (!self && pool.watch) doze(own, pool.watch);
+        else os_wait(&own->woken, &own->mutex);
+    }
     own->asleep = false;
     os_unlock(&own->mutex);
 }

@@ -34,6 +34,8 @@ int sg_with_other_scratch(int (*function)(void));
  * can take seconds need ask too. From then on no task is begun, and whatever the kernel returns is ignored. */
 bool sg_interrupted(void);
 
+enum { POLL_NANOSECONDS = 100000000 }; /* taking the GIL from a busy thread costs 5 ms */
+
 /* What the threads know of one call that may be stopped. Only the owner polls. */
 typedef struct {
     sg_poll poll;
