@@ -128,19 +128,35 @@ def test_what_is_not_a_file_is_refused_by_name(folder, name):
     assert list(folder.iterdir()) == [folder / "loop"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the encoding of access lists is Linux's")
-def test_an_access_list_is_kept(folder):
-    """Without the list, its mask would become the group's own rights."""
-    path, name, nobody = folder / "w", "system.posix_acl_access", 2**32 - 1
+def share(path, name):
+    """Set an access list with an entry for one user, and return it."""
+    if sys.platform != "linux":
+        pytest.skip("the encoding of access lists is Linux's")
+    nobody = 2**32 - 1
     entries = [(1, 6, nobody), (2, 6, os.getuid()), (4, 0, nobody), (16, 6, nobody), (32, 0, nobody)]
     rights = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
-    path.touch()
     try:
         os.setxattr(path, name, rights)
     except OSError:
         pytest.skip("this file system has no access lists")
+    return rights
+
+
+def test_an_access_list_is_kept(folder):
+    """Without the list, its mask would become the group's own rights."""
+    path, name = folder / "w", "system.posix_acl_access"
+    path.touch()
+    rights = share(path, name)
     sg.save({}, path)
     assert os.getxattr(path, name) == rights
+
+
+def test_a_file_without_an_access_list_gains_none_from_its_folder(folder):
+    path = folder / "w"
+    path.touch()
+    share(folder, "system.posix_acl_default")
+    sg.save({}, path)
+    assert "system.posix_acl_access" not in os.listxattr(path)
 
 
 def test_an_unbuffered_file_that_takes_part_of_each_write():

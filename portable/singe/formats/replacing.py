@@ -88,6 +88,10 @@ def _inherit(descriptor: int, old: "os.stat_result", path: str) -> None:
             pass
     if os.fstat(descriptor).st_gid != old.st_gid:
         mode &= 0o707 | (mode & 0o007) << 3  # another group gets no more than everyone had
+    try:  # the folder's default list may admit users whom the old file did not
+        os.removexattr(descriptor, _ACCESS_LIST)
+    except (AttributeError, OSError):
+        pass
     try:  # with an access list, the group's bits are only a ceiling on the list's entries
         os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(path, _ACCESS_LIST))
     except (AttributeError, OSError):
