@@ -9,6 +9,8 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist wo
 NATIVE_SOURCES := $(shell find native -name build -prune -o -name '*.egg-info' -prune -o \
 	-type f \( -name '*.[ch]' -o -name '*.inc' -o -path '*/preludes/*' -o -name '*.py' -o -name '*.toml' \
 	-o -name 'LICENSE-*' \) -print)
+# mypy reads a stub in place of its source, so these need a run of their own. What they load lazily is Any there.
+SHADOWED = $(patsubst %.pyi,%.py,$(shell find portable -name '*.pyi'))
 PYTHON_HEADERS = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
 .PHONY: demo test test-runtimes test-full fuzz lint generated
@@ -33,6 +35,7 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --cache-dir .mypy_cache/shadowed --follow-imports silent --no-warn-return-any $(SHADOWED)
 
 generated: $(VENV)/dev.stamp
 	$(BIN)/python -m tools.stubs

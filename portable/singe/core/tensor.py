@@ -201,8 +201,8 @@ class Tensor:
     __pos__ = elementwise.positive
     __abs__ = abs = elementwise.abs
     __invert__ = elementwise.bitwise_invert
-    __eq__ = eq = operators.eq  # type: ignore[assignment]
-    __ne__ = ne = operators.ne  # type: ignore[assignment]
+    __eq__ = eq = operators.eq
+    __ne__ = ne = operators.ne
     __lt__, __le__, __gt__, __ge__ = lt, le, gt, ge = operators.lt, operators.le, operators.gt, operators.ge
     __add__, __radd__, __iadd__ = operators.add, operators.radd, operators.iadd
     __sub__, __rsub__, __isub__ = operators.sub, operators.rsub, operators.isub
