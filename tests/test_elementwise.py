@@ -256,6 +256,21 @@ def test_lerp_is_exact_at_its_ends():
     assert sg.lerp(start, end, sg.asarray([0.0, 0.75])).tolist() == [1e8, 3]
 
 
+@pytest.mark.parametrize(("dtype", "start", "end"), [("uint8", 200, 100), ("int8", -100, 100), ("float16", -4e4, 4e4)])
+def test_lerp_spans_more_than_its_dtype_holds(dtype, start, end):
+    ends = [tensor(np.array([value], dtype)) for value in (start, end)]
+    for weight in (0.25, 0.75):
+        for given_as in (weight, tensor(np.array(weight, "float16" if dtype == "float16" else "float32"))):
+            assert sg.lerp(*ends, given_as).tolist() == [start + weight * (end - start)]
+
+
+def test_lerp_takes_a_complex_weight():
+    assert (
+        sg.lerp(sg.asarray([1j]), 2, 0.5j).tolist()
+        == torch.lerp(torch.tensor([1j]), torch.tensor(2 + 0j), 0.5j).tolist()
+    )
+
+
 def test_bfloat16_rounds_once_as_pytorch_does():
     a, b = [torch.tensor(normal(70, seed=seed)).bfloat16() for seed in range(2)]
     x, y = [sg.asarray(each.tolist(), dtype=sg.bfloat16) for each in (a, b)]

@@ -266,6 +266,17 @@ def test_a_number_moved_to_the_device_is_the_users_to_change(gpu):
     assert (x * x).item() == 9
 
 
+def test_a_list_goes_to_the_device_of_its_partner(gpu):
+    def results(x, row=(2.0, 2.0, 0.5)):
+        mask = [True, False, True]
+        ys = [x + row, row - x, x < row, x.clone().mul_(row), x.add(row, alpha=2), x.clip(row), x.lerp(0, row)]
+        ys += [sg.isin(x, row), sg.isin(row, x), sg.searchsorted(x, row), sg.diff(x, append=row), sg.where(mask, x, 0)]
+        return [y.tolist() for y in [*ys, x.masked_fill(x > 1, row)]]
+
+    x = sg.asarray([1.0, 2.0, 3.0])
+    assert results(x.to(gpu)) == results(x)
+
+
 def test_mixing_devices_names_both(gpu):
     with pytest.raises(ValueError, match=f"{gpu} and cpu"):
         sg.ones(2, device=gpu) + sg.ones(2)

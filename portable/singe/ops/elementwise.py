@@ -258,8 +258,8 @@ def where(condition: "Tensor | bool", x1: "Operand", x2: "Operand") -> Tensor:
     """x1 where `condition` holds, and x2 elsewhere."""
     if isinstance(condition, Tensor):
         return apply(WHERE, (condition,) + pair(WHERE, x1, x2, condition.layout.device))
-    chosen = checked_operand("where", condition)
     choices = pair(WHERE, x1, x2)
+    chosen = checked_operand("where", condition, choices[0].device)
     if not isinstance(chosen, Tensor):
         chosen = constant("where", chosen, bool_, choices[0].device)
     return apply(WHERE, (chosen,) + choices)
@@ -293,7 +293,7 @@ def clip_operands(x: Tensor, low: "Any", high: "Any") -> "Tensors":
     """A bound that is missing, or beyond what integers hold, becomes the end of the range."""
     dtype, device = tensor_of("clip", x).layout.dtype, x.layout.device
     check_kind("clip", dtype, REAL)
-    bounds: "list[Any]" = [None if bound is None else checked_operand("clip", bound) for bound in (low, high)]
+    bounds: "list[Any]" = [None if bound is None else checked_operand("clip", bound, device) for bound in (low, high)]
     for bound in bounds:
         if bound is not None:
             dtype = promote(dtype, bound.dtype) if isinstance(bound, Tensor) else promote_scalar(dtype, bound)
@@ -317,9 +317,10 @@ def clip(x: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) 
 
 def fill_value(name: str, value: "Any", x: Tensor) -> Tensor:
     """A fill value in the dtype of `x`."""
-    operand = checked_operand(name, value)
+    device = tensor_of(name, x).layout.device
+    operand = checked_operand(name, value, device)
     if not isinstance(operand, Tensor):
-        return constant(name, operand, tensor_of(name, x).dtype, x.device)
+        return constant(name, operand, x.dtype, device)
     if not broadcasts_to(operand.shape, x.shape):
         raise ValueError(f"{name}: cannot broadcast a value of shape {operand.shape} to {x.shape}")
     return operand.astype(x.dtype, copy=False)

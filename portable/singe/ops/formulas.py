@@ -46,11 +46,14 @@ def _infer_lerp(layouts: "Layouts", anchor: "int | None") -> "Layout":
 
 
 def _lerp(inputs: "Tensors", anchor: "int | None") -> "Tensor":
-    start, end, weight = inputs
+    dtype, weight = common([x.dtype for x in inputs])[0], inputs[2]
+    start, end = [x.astype(widened(dtype), copy=False) for x in inputs[:2]]  # their own dtype may not hold the span
     span = end - start
-    if anchor is not None:
-        return inputs[anchor] + span * weight
-    return where(weight < 0.5, start + span * weight, end - span * (1 - weight))
+    if anchor is None:
+        point = where(weight < 0.5, start + span * weight, end - span * (1 - weight))
+    else:
+        point = (end if anchor else start) + span * weight
+    return point.astype(dtype, copy=False)
 
 
 # If the weight is known to be nearer to the first input or the second, it is measured from that `anchor`.
@@ -59,11 +62,11 @@ LERP = Op("lerp", _infer_lerp, decompose=_lerp, elementwise=True)
 
 def lerp(start: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
     """start + weight * (end - start), which is exact at both ends."""
-    (start, end), weight = pair(OPS["subtract"], tensor_of("lerp", start), end), checked_operand("lerp", weight)
-    anchor = None
+    start, end = pair(OPS["subtract"], tensor_of("lerp", start), end)
+    weight, anchor = checked_operand("lerp", weight, start.device), None
     if not isinstance(weight, Tensor):
         dtype = promote_scalar(promote(start.dtype, end.dtype), weight)
-        anchor = 0 if weight < 0.5 else 1  # type: ignore[operator]
+        anchor = 0 if isinstance(weight, complex) or weight < 0.5 else 1
         weight = constant("lerp", weight - anchor, dtype, start.device)
     return apply(LERP, (start, end, weight), (anchor,))
 

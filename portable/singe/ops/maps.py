@@ -129,17 +129,17 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
     return remember(_constants, key, x)
 
 
-def operand_of(value: "Any") -> "Operand | None":
-    """A tensor or a Python number for anything that can stand as one; otherwise None."""
+def operand_of(value: "Any", device: "Device | None" = None) -> "Operand | None":
+    """A tensor or a Python number for anything that can stand as one; otherwise None. A list goes to `device`."""
     if value.__class__ in DEFAULTS or isinstance(value, Tensor):
         return value  # type: ignore[return-value]
     if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0:
-        return load("ops.creation").asarray(value)  # type: ignore[no-any-return]
+        return load("ops.creation").asarray(value, device=device)  # type: ignore[no-any-return]
     return scalar_of(value)
 
 
-def checked_operand(name: str, value: "Any") -> "Operand":
-    operand = operand_of(value)
+def checked_operand(name: str, value: "Any", device: "Device | None" = None) -> "Operand":
+    operand = operand_of(value, device)
     if operand is None:
         raise TypeError(f"{name}: expected a tensor or a number, not {type(value).__name__}")
     return operand
@@ -168,18 +168,12 @@ def beside(op: Op, value: "Scalar", x: Tensor) -> Tensor:
     return known if key is None or kind is complex or value != value else remember(_constants, key, known)
 
 
-def _joining(op: Op, value: "Any", device: "Device") -> "Operand":
-    """A list or an array goes to its partner's device."""
-    operand = checked_operand(op.name, value)
-    return operand.to_device(device) if isinstance(operand, Tensor) else operand
-
-
 def pair(op: Op, first: "Any", second: "Any", device: "Device" = CPU) -> "tuple[Tensor, Tensor]":
     """Two operands as tensors."""
     if type(first) not in DEFAULTS and not isinstance(first, Tensor):
-        first = _joining(op, first, second.device if isinstance(second, Tensor) else device)
+        first = checked_operand(op.name, first, second.device if isinstance(second, Tensor) else device)
     if type(second) not in DEFAULTS and not isinstance(second, Tensor):
-        second = _joining(op, second, first.device if isinstance(first, Tensor) else device)
+        second = checked_operand(op.name, second, first.device if isinstance(first, Tensor) else device)
     if isinstance(first, Tensor):
         return first, second if isinstance(second, Tensor) else beside(op, second, first)
     if not isinstance(second, Tensor):

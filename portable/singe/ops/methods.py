@@ -26,18 +26,18 @@ if TYPE_CHECKING:
     Method = Callable[..., Tensor]
 
 
-def _scaled(other: "Operand", alpha: "Scalar") -> "Operand":
-    return other if alpha == 1 else checked_operand("multiply", other) * alpha
+def _scaled(other: "Operand", alpha: "Scalar", x: Tensor) -> "Operand":
+    return other if alpha == 1 else checked_operand("multiply", other, x.device) * alpha
 
 
 def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x + alpha * other."""
-    return elementwise.add(x, _scaled(other, alpha))
+    return elementwise.add(x, _scaled(other, alpha, x))
 
 
 def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x - alpha * other."""
-    return elementwise.subtract(x, _scaled(other, alpha))
+    return elementwise.subtract(x, _scaled(other, alpha, x))
 
 
 def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> Tensor:
@@ -53,12 +53,12 @@ def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> T
 
 def add_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x += alpha * other."""
-    return x.__iadd__(_scaled(other, alpha))
+    return x.__iadd__(_scaled(other, alpha, x))
 
 
 def sub_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x -= alpha * other."""
-    return x.__isub__(_scaled(other, alpha))
+    return x.__isub__(_scaled(other, alpha, x))
 
 
 def addcmul_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -> Tensor:

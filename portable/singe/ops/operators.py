@@ -41,19 +41,13 @@ _COMPARISONS = {
 }
 
 
-def _operand(other: "Any", x: Tensor) -> "Any":
-    """Like `operand_of`, but a list or an array goes to the device of `x`."""
-    operand = operand_of(other)
-    return operand.to_device(x.device) if operand is not other and isinstance(operand, Tensor) else operand
-
-
 def _plain(op: "Op") -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
         if isinstance(other, Tensor):
             return apply(op, (x, other))
         if other.__class__ in DEFAULTS:
             return apply(op, (x, beside(op, other, x)))  # type: ignore[arg-type]
-        other = _operand(other, x)
+        other = operand_of(other, x.layout.device)
         return _DECLINED if other is None else operator(x, other)
 
     return operator
@@ -61,7 +55,7 @@ def _plain(op: "Op") -> "Operator":
 
 def _reflected(op: "Op") -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
-        other = _operand(other, x)
+        other = operand_of(other, x.layout.device)
         return _DECLINED if other is None else apply(op, pair(op, other, x))
 
     return operator
@@ -70,7 +64,7 @@ def _reflected(op: "Op") -> "Operator":
 def _in_place(op: "Op") -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
         if not isinstance(other, Tensor):
-            other = pair(op, x, other)[1].to_device(x.device) if type(other) not in DEFAULTS else beside(op, other, x)
+            other = beside(op, other, x) if type(other) in DEFAULTS else pair(op, x, other)[1]
         write(x, op, (x, other))
         return x
 
@@ -84,7 +78,7 @@ def _comparing(name: str) -> "Operator":
     def operator(x: Tensor, other: "Any") -> Tensor:
         if isinstance(other, Tensor) and other.layout.dtype is x.layout.dtype:
             return apply(op, (x, other))
-        other = _operand(other, x)
+        other = operand_of(other, x.layout.device)
         return _DECLINED if other is None else compare(x, other)
 
     return named(operator, name, f"`{name}`, element by element.")
@@ -105,12 +99,12 @@ def __getattr__(name: str) -> "Operator":
 
 def matmul(x: Tensor, other: "Any") -> Tensor:
     if not isinstance(other, Tensor):
-        other = _operand(other, x)
+        other = operand_of(other, x.layout.device)
     return x.matmul(other) if isinstance(other, Tensor) else _DECLINED
 
 
 def rmatmul(x: Tensor, other: "Any") -> Tensor:
-    other = _operand(other, x)
+    other = operand_of(other, x.layout.device)
     return other.matmul(x) if isinstance(other, Tensor) else _DECLINED
 
 

@@ -131,7 +131,7 @@ def cummin(x: Tensor, axis: int) -> Found:
 
 def _end_piece(x: Tensor, axis: int, piece: "Operand") -> Tensor:
     """What `diff` joins to `x`. A single number stands for a whole slice."""
-    piece = checked_operand("diff", piece)
+    piece = checked_operand("diff", piece, x.device)
     if not isinstance(piece, Tensor):
         piece = asarray(piece, dtype=promote_scalar(x.dtype, piece), device=x.device)
     return piece if piece.ndim else broadcast_to(piece, replaced(x.shape, axis, 1))

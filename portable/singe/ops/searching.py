@@ -142,7 +142,7 @@ def searchsorted(x1: Tensor, x2: "Operand", side: str = "left", *, sorter: "Tens
     """
     one_of("searchsorted", "side", side, ("left", "right"))
     check_kind("searchsorted", tensor_of("searchsorted", x1).dtype, BOOL | REAL)
-    values = pair(OPS["less"], x1, checked_operand("searchsorted", x2))[1]
+    values = pair(OPS["less"], x1, checked_operand("searchsorted", x2, x1.device))[1]
     check_kind("searchsorted", values.dtype, BOOL | REAL)
     shape = values.shape
     if not x1.ndim or (x1.ndim > 1 and x1.shape[:-1] != shape[:-1]):

@@ -102,5 +102,6 @@ def _membership(elements: "Operand", pool: "Operand") -> Tensor:
 
 def isin(x1: "Operand", x2: "Operand", *, invert: bool = False) -> Tensor:
     """Whether each element of `x1` equals some element of `x2`."""
-    found = _membership(checked_operand("isin", x1), checked_operand("isin", x2))
+    device = x1.device if isinstance(x1, Tensor) else x2.device if isinstance(x2, Tensor) else None
+    found = _membership(checked_operand("isin", x1, device), checked_operand("isin", x2, device))
     return ~found if invert else found
