@@ -7,7 +7,7 @@ from ..core.compat import named
 from ..core.dispatch import apply
 from ..core.dtypes import ANY, BOOL, REAL
 from ..ops.statistics import wide
-from .lines import FFTN, in_turn
+from .lines import FFT, FFTN, IRFFT, RFFT, in_turn
 from .planes import joined, planes_of
 
 TYPE_CHECKING = False
@@ -36,12 +36,12 @@ class _Transform:
         if not lengths:
             return joined(planes_of(x))
         # The halved axis is the last one named. It is transformed while the data are real, or to make them so.
-        chain = [("fft", axis, length) for axis, length in lengths]
+        chain = [(FFT, axis, length) for axis, length in lengths]
         if self.real == "input":
-            chain = [("rfft",) + lengths[-1]] + chain[:-1]
+            chain = [(RFFT,) + lengths[-1]] + chain[:-1]
         elif self.real == "output":
-            chain[-1] = ("irfft",) + lengths[-1]
-        steps = tuple([(op, (axis, n, self.inverse, self._divisor(norm, n))) for op, axis, n in chain])
+            chain[-1] = (IRFFT,) + lengths[-1]
+        steps = tuple([(op.name, (axis, n, self.inverse, self._divisor(norm, n))) for op, axis, n in chain])
         return apply(FFTN, (x,), (steps,)) if steps[1:] else in_turn((x,), steps)
 
     def _lengths(self, name: str, x: "Tensor", sizes: "Sequence[int | None]", axes: "Sequence[int]") -> "Lengths":

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..core.layout import Layout
     from ..core.strides import Shape
 
-_MANY = 16
+_MANY = 16  # tensors to stack, past which a view of each costs more than the copying
 
 
 def _infer_concat(layouts: "Layouts", axis: int) -> "Layout":

@@ -3,6 +3,7 @@
 from ..core.dispatch import Op, apply
 from ..core.dtypes import FLOAT
 from ..core.mutation import write
+from ..core.rules import partials
 from ..core.strides import broadcast
 from .maps import common_inexact, following, map_op
 from .statistics import wide
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
     from ..core.dispatch import Attrs, Layouts, Tensors
     from ..core.layout import Layout
-    from ..core.rules import Gradient
+    from ..core.rules import Gradient, Rule
     from ..core.tensor import Tensor
 
 
@@ -28,6 +29,16 @@ def _rounded_once(compute: "Callable[..., Tensor]") -> "Callable[..., Tensor]":
 def formula(name: str, compute: "Callable[..., Tensor]", gradient: "Gradient | None" = None) -> Op:
     """`compute(*inputs, *attrs)`, on inputs promoted to one floating-point dtype."""
     return map_op(name, FLOAT, gradient, promotion=common_inexact, decompose=_rounded_once(compute))
+
+
+def with_slopes(name: str, value: "Callable[..., Tensor]", *pull_backs: "Callable[..., Tensor]") -> Op:
+    """`value(*inputs, *attrs)`, and each input's `pull_back(g, *inputs, *attrs)`, as ops that take one pass each."""
+
+    def rule(position: int) -> "Rule":
+        backward = formula(name + "_backward" + (f"_{position}" if position else ""), pull_backs[position])
+        return "x0: call", lambda g, inputs, call: apply(backward, (g,) + inputs, call.attrs)
+
+    return formula(name, value, partials(*map(rule, range(len(pull_backs)))))
 
 
 def adjustment(name: str, compute: "Callable[..., Tensor]", gradient: "Gradient | None" = None) -> Op:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ..core.tensor import Tensor
 
-_FEW = 256
+_FEW = 256  # elements, up to which Python reads them in less time than ops take to start
 
 
 def host_values(x: "Tensor") -> "list[Any]":

@@ -5,27 +5,12 @@ import math
 from ...core.arguments import axis_of, one_of, real_number, tensor_of
 from ...core.compat import load
 from ...core.dispatch import OPS, apply
-from ...core.rules import partials
 from ...ops.elementwise import abs, erfc, exp, expm1, log1p, maximum, minimum, sigmoid, tanh, where
-from ...ops.fusable import formula, run
+from ...ops.fusable import run, with_slopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ...core.dispatch import Op
-    from ...core.rules import Rule
     from ...core.tensor import Tensor
-
-
-def with_slopes(name: str, value: "Callable[..., Tensor]", *pull_backs: "Callable[..., Tensor]") -> "Op":
-    """`value(*inputs, *attrs)`, and each input's `pull_back(g, *inputs, *attrs)`, as ops that take one pass each."""
-
-    def rule(position: int) -> "Rule":
-        backward = formula(name + "_backward" + (f"_{position}" if position else ""), pull_backs[position])
-        return "x0: call", lambda g, inputs, call: apply(backward, (g,) + inputs, call.attrs)
-
-    return formula(name, value, partials(*map(rule, range(len(pull_backs)))))
 
 
 def _normal_cdf(x: "Tensor") -> "Tensor":

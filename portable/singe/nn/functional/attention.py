@@ -87,7 +87,7 @@ def _scores(inputs: "Tensors", span: "tuple[int, int]", scale: float, softcap: f
 def _block(
     inputs: "Tensors", span: "tuple[int, int]", scale: float, causal: bool, softcap: float
 ) -> "tuple[Tensor, Tensor, Any]":
-    """The same, with weights for the scores."""
+    """Like `_scores`, but with the weights that they become."""
     queries, scores, slope = _scores(inputs, span, scale, softcap)
     if causal or inputs[3:]:
         scores = where(_hidden(inputs, span, causal), -math.inf, scores)
@@ -137,7 +137,7 @@ def _attention(inputs: "Tensors", *attrs: "Any") -> "Tensor":
     return _joined([mix(_block(widened, span, *attrs)[1], span) for span in _spans(inputs)], inputs[0])
 
 
-def _with_dropout(inputs: "Tensors", scale: float, causal: bool, softcap: float, p: float) -> "Tensor":
+def _with_dropout(inputs: "Tensors", p: float, scale: float, causal: bool, softcap: float) -> "Tensor":
     """With several blocks, backward draws each one's weights again, so that they are never all in memory."""
     _infer_attention(tuple([x.layout for x in inputs]), scale, causal, softcap)
     dropout, spans = load("nn.functional.dropouts").dropout, _spans(inputs)
@@ -255,7 +255,5 @@ def scaled_dot_product_attention(
     attrs = (real_number(_NAME, "scale", scale), bool(is_causal), float(softcap or 0))
     if enable_gqa:
         inputs = _grouped(inputs)
-    result = (
-        _with_dropout(inputs, attrs[0], attrs[1], attrs[2], dropout_p) if dropout_p else apply(ATTENTION, inputs, attrs)
-    )
+    result = _with_dropout(inputs, dropout_p, *attrs) if dropout_p else apply(ATTENTION, inputs, attrs)
     return result.flatten(-4, -3) if enable_gqa else result

@@ -7,7 +7,8 @@ from ...core.dispatch import Op, apply
 from ...core.rules import partials
 from ...core.strides import broadcasts_to
 from ...ops.elementwise import abs, clip, exp, log, log1p, maximum, minimum, rsqrt, sigmoid, where
-from .activations import logsigmoid, with_slopes
+from ...ops.fusable import with_slopes
+from .activations import logsigmoid
 from .distances import pairwise_distance, widened_together
 
 TYPE_CHECKING = False

@@ -9,11 +9,10 @@ from ...core.strides import dense_strides
 from ...ops.assembly import concat, stack
 from ...ops.creation import arange, ones, zeros
 from ...ops.elementwise import abs, clip, floor, isnan, round, where
-from ...ops.fusable import formula
+from ...ops.fusable import formula, with_slopes
 from ...ops.gathering import take_along_axis
 from ...ops.scattering import scatter_add
 from ...ops.statistics import wide
-from .activations import with_slopes
 from .bands import cubic
 from .windows import along, channels_last
 
