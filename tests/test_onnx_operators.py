@@ -319,3 +319,10 @@ def test_a_mask_survives_an_infinite_scale(backend, zero):
     feeds = {"x": np.float32([0, -np.inf, 1, np.nan])}
     nodes = [node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z")]
     agree(model(graph(nodes, feeds, "q y", s=np.float32(np.inf), z=zero)), feeds)
+
+
+@pytest.mark.parametrize("batch_dims", [-2, 2])
+def test_gather_nd_refuses_batch_axes_that_are_not_there(batch_dims):
+    proto, feeds = one_node("GatherND", 13, MATRIX, np.zeros((3, 1), "int64"), batch_dims=batch_dims)
+    with pytest.raises(ValueError, match=f"batch_dims is {batch_dims}"):
+        loaded(proto).run(feeds)

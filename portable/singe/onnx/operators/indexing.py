@@ -41,6 +41,8 @@ def gather_elements(x: "Tensor", indices: "Tensor", *, axis: int = 0) -> "Value"
 def gather_nd(x: "Tensor", indices: "Tensor", *, batch_dims: int = 0) -> "Value":
     if not batch_dims:
         return sg.gather_nd(x, indices)
+    if not 0 < batch_dims < min(x.ndim, indices.ndim):
+        raise ValueError(f"batch_dims is {batch_dims}, for data of shape {x.shape} and indices of {indices.shape}")
     batches = [along(sg.arange(x.shape[axis], device=x.device), axis, indices.ndim - 1) for axis in range(batch_dims)]
     return x[tuple(batches) + tuple(indices.unbind(-1))]
 
