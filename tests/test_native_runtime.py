@@ -166,7 +166,7 @@ def test_the_default_thread_count_follows_affinity_and_quota(tmp_path, membershi
         ("0::/a/b", V2, {"a/memory.max": "4096", "a/b/memory.max": "max", "a/b/memory.high": "8192"}, 4096),
         ("0::/", V2, {"memory.max": "max", "memory.high": "8192"}, 8192),
         ("4:memory:/a", V1, {"memory.limit_in_bytes": "9223372036854771712", "a/memory.limit_in_bytes": "4096"}, 4096),
-        ("0::/", V2, {"memory.max": "max"}, 2**63),
+        ("0::/", V2, {"memory.max": "max"}, sys.maxsize),
     ],
 )
 def test_the_memory_limit_is_the_least_of_the_groups(tmp_path, membership, system, files, limit):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 
 from ._kernels import lib
@@ -18,18 +19,21 @@ def usable_cores(process: str = "/proc/self") -> int:
 def usable_bytes(process: str = "/proc/self") -> int:
     """The memory beyond which a control group would throttle or kill the process."""
     limits = _limits(process, "memory", ["memory.limit_in_bytes"], ["memory.high", "memory.max"])
-    return min([2**63, *[int(word) for words in limits for word in words]])
+    return min([sys.maxsize, *[int(word) for words in limits for word in words]])
 
 
 def _limits(process: str, controller: str, old_files: list[str], new_files: list[str]) -> Iterator[list[str]]:
-    """The numbers in each group's files, in both versions of the interface. No limit is "max" or -1."""
+    """The numbers in each group's files, in both versions of the interface. "max" and -1 mean no limit."""
     for hierarchy, names in (controller, old_files), ("", new_files):
         for folder in _groups(process, hierarchy):
             yield [word for name in names for word in _read(folder, name).split() if word.isdigit()]
 
 
 def _groups(process: str, controller: str) -> Iterator[str]:
-    """The folders of this process's group and of its ancestors, as far as they can be seen. Version 2's is ""."""
+    """The folders of this process's group and of its ancestors, as far as they can be seen.
+
+    In version 2 the controller is "", since one hierarchy has them all.
+    """
     for line in _read(process, "cgroup").split("\n"):
         controllers, _, group = line.partition(":")[2].partition(":")
         for point, root in _mounts(process, controller) if group and controller in controllers.split(",") else ():

@@ -121,7 +121,7 @@ static int strips_task(const void *context, int64_t task) {
 }
 
 static int visit_strips(const sg_lines *p, char *const *operands, int threads, int inputs, bool reduces,
-                      void (*visit)(strip)) {
+                        void (*visit)(strip)) {
     element *const *arrays = (element *const *)operands;
     const int64_t strips = pieces(p->width, STRIP_WIDTH);
     const int64_t each = pieces(4 * ROW_TASK, p->length * least(STRIP_WIDTH, p->width));

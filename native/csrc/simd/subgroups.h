@@ -55,7 +55,7 @@ typedef position positions __attribute__((vector_size(LANES * sizeof(position)))
 
 /* Masked accesses to elements of four bytes, where the instruction set has them. */
 #if defined(SG_AVX512)
-#define HAS_MASKS true
+#define CAN_MASK true
 INLINE unsigned set_lanes(bits mask) { return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask); }
 INLINE bits load_lanes(const void *from, bits mask) { return (bits)_mm512_maskz_loadu_epi32(set_lanes(mask), from); }
 INLINE void store_lanes(void *to, bits mask, bits x) { _mm512_mask_storeu_epi32(to, set_lanes(mask), (__m512i)x); }
@@ -63,7 +63,7 @@ INLINE bits gather_lanes(const void *from, bits offsets, bits mask) {
     return (bits)_mm512_mask_i32gather_epi32((__m512i){0}, set_lanes(mask), (__m512i)offsets, from, 4);
 }
 #elif defined(SG_AVX2)
-#define HAS_MASKS true
+#define CAN_MASK true
 INLINE unsigned set_lanes(bits mask) { return _mm256_movemask_ps((__m256)mask); }
 INLINE bits load_lanes(const void *from, bits mask) { return (bits)_mm256_maskload_epi32(from, (__m256i)mask); }
 INLINE void store_lanes(void *to, bits mask, bits x) { _mm256_maskstore_epi32(to, (__m256i)mask, (__m256i)x); }
@@ -71,7 +71,7 @@ INLINE bits gather_lanes(const void *from, bits offsets, bits mask) {
     return (bits)_mm256_mask_i32gather_epi32((__m256i){0}, from, (__m256i)offsets, (__m256i)mask, 4);
 }
 #else
-#define HAS_MASKS false
+#define CAN_MASK false
 INLINE unsigned set_lanes(bits mask) { return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8); }
 #define load_lanes(from, mask) (mask)
 #define store_lanes(to, mask, x) (void)0
@@ -98,17 +98,17 @@ INLINE bool all_lanes(bits mask) { return set_lanes(mask) == (1u << LANES) - 1; 
     }                                                                                                                  \
     INLINE void name##_store(type *to, name x) { memcpy(to, &x, sizeof x); }                                           \
     INLINE name name##_load_some(const type *from, bits mask) {                                                        \
-        if (HAS_MASKS && sizeof(type) == 4) return BITCAST(bits, name, load_lanes(from, mask));                        \
+        if (CAN_MASK && sizeof(type) == 4) return BITCAST(bits, name, load_lanes(from, mask));                         \
         name x = {0};                                                                                                  \
         FOR_LANES_OF(mask) x[lane] = from[lane];                                                                       \
         return x;                                                                                                      \
     }                                                                                                                  \
     INLINE void name##_store_some(type *to, bits mask, name x) {                                                       \
-        if (HAS_MASKS && sizeof(type) == 4) return store_lanes(to, mask, BITCAST(name, bits, x));                      \
+        if (CAN_MASK && sizeof(type) == 4) return store_lanes(to, mask, BITCAST(name, bits, x));                       \
         FOR_LANES_OF(mask) to[lane] = x[lane];                                                                         \
     }                                                                                                                  \
     INLINE name name##_gather(const type *from, positions offsets, bits mask) {                                        \
-        if (HAS_MASKS && sizeof(type) == 4 && sizeof(position) == 4)                                                   \
+        if (CAN_MASK && sizeof(type) == 4 && sizeof(position) == 4)                                                    \
             return BITCAST(bits, name, gather_lanes(from, BITCAST(positions, bits, offsets), mask));                   \
         name x = {0};                                                                                                  \
         FOR_LANES_OF(mask) x[lane] = from[offsets[lane]];                                                              \

@@ -88,6 +88,7 @@ class GpuProgram(StagedProgram):
             self.arena = arena = self.arenas.take()
             self.arenas.idle.append(arena)
         # Recordings hold its address, so a call must get no other, whatever became of the call before.
+        # The common arenas are kept alive, for the next program of this size to share.
         self.common_arenas, self.arenas = self.arenas, Arenas(lambda: arena)
         starts = [0, *[stop + 1 for stop in self.stops]]
         self.pieces = {start: self._pieces(self.stages[start:stop]) for start, stop in zip(starts, self.stops)}
