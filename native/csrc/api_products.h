@@ -30,7 +30,8 @@ typedef struct {
     int64_t columns, b_row, b_column, c_row;
     int64_t row_block, depth_block, panels_per_task;
     int b_is_packed, packs_a, packs_b;
-    int narrow; /* elements hold several terms each, and `b` is packed one way or the other */
+    int coupled; /* `b` is packed, as kernels/coupled.h describes */
+    int narrow;  /* elements hold several terms each, and `b` is packed one way or the other */
     sg_finish finish;
 } sg_product;
 

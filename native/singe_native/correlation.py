@@ -7,8 +7,7 @@ product and its elements are the terms, and no copy of the patches is ever made.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 from singe.core.dispatch import allocate
 from singe.core.layout import Layout, dense
@@ -20,7 +19,7 @@ from . import depthwise, tuning, winograd
 from .gemm import Axes, Multiply, Product, plan_channelwise, plan_product
 from .maps import plan_copy
 from .rewrites import channels_last
-from .steps import NotFinite, Target
+from .steps import Target, unless_not_finite
 from .windows import Filters, Windows
 
 
@@ -81,19 +80,6 @@ def patches(image: Layout, windows: Windows, groups: int) -> tuple[Axes, Axes]:
         Axes((image.shape[0], *windows.counts), [(image.strides[0], *places)]),
         Axes((*windows.taps, image.shape[1] // groups), [(*taps, image.strides[1])]),
     )
-
-
-def unless_not_finite(quick: Callable[..., None], plan_exact: Callable[[], Callable[..., None]]) -> Callable[..., None]:
-    """Runs `quick`, or if that raises NotFinite, what `plan_exact` then plans."""
-    exact = cache(plan_exact)
-
-    def run(*operands: Any) -> None:
-        try:
-            quick(*operands)
-        except NotFinite:
-            exact()(*operands)
-
-    return run
 
 
 def plan_correlation(target: Target, x: Layout, windows: Windows, filters: Filters) -> Multiply:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, apply
@@ -23,7 +24,7 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
-    (op, attrs, count, epilogue, rounding), (result,) = call.attrs, call.outputs
+    (op, attrs, count, epilogue, rounding, *couples), (result,) = call.attrs, call.outputs
     if op.name in ("integer_matmul", "quantized_linear") and not rounding:
         from . import quantized_products  # which most programs never need
 
@@ -42,5 +43,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     if planned is None:
         return None
     finish, others = planned
+    if couples:
+        target = copy(target)
+        target.couples = True
     multiply = planner(target, Call(op, factors, attrs, call.outputs), finish, rounding)
     return multiply and (lambda inputs, outputs: multiply(inputs[0], inputs[1], others(inputs), outputs[0]))

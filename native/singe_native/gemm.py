@@ -21,6 +21,7 @@ from .weights import kept_if_reused
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Tensors
 
+Arrange = Callable[[Tensor], Tensor]
 Multiply = Callable[[Tensor, Tensor, tuple[Tensor, ...], Tensor], None]  # a, b, the operands of the finish, c
 
 
@@ -64,7 +65,7 @@ def tile_shape(target: Target, dtype: DType) -> list[int]:
     return list(ffi.cast("int *", target.find(dtype, "tile_shape"))[0:3])
 
 
-class _Planner:
+class Planner:
     def __init__(self, target: Target, p: Product, work: int = 0) -> None:
         self.target, self.p = target, p
         self.tile_rows, self.panel, self.lanes = tile_shape(target, p.dtype)
@@ -114,6 +115,10 @@ class _Planner:
         candidates = [cut for place, cut in enumerate(cuts) if cut not in cuts[:place]]
         return dict(self.target.choose("product task", candidates)) if candidates[1:] else cuts[0]
 
+    def form(self, *method: Hashable) -> str:
+        """Tells a packed form from a weight's others. It is a string, because that remembers its hash."""
+        return repr((*method, self.target.isa, self.p.dtype, self.depth, self.p.columns, self.p.b_row, self.p.b_column))
+
     def unpacked_tasks(self) -> dict[str, int]:
         """Each block of rows packs its own panels. So a few rows stay together, if the panels go round evenly."""
         panels, threads = pieces(self.p.columns, self.panel), self.target.threads_for(self.work)
@@ -150,14 +155,21 @@ class _Planner:
         }
 
 
-def plan_product(
-    target: Target, p: Product, arrange: Callable[[Tensor], Tensor] | None = None, identity: Hashable = None
-) -> Multiply:
+def plan_product(target: Target, p: Product, arrange: Arrange | None = None, identity: Hashable = None) -> Multiply:
     """`arrange` turns the given `b` into the matrices that `p` describes, and `identity` says how it does so.
 
     A right operand that is met twice with no write in between is a weight, and is then kept packed.
     """
-    planner = _Planner(target, p)
+    plain = cache(lambda: _plan_plain(target, p, arrange, identity))
+    if not target.couples or p.batch.size > 1:
+        return plain()
+    from .coupled import plan_coupled  # which builds on this module
+
+    return plan_coupled(target, p, arrange, identity, plain)
+
+
+def _plan_plain(target: Target, p: Product, arrange: Arrange | None, identity: Hashable) -> Multiply:
+    planner = Planner(target, p)
     planner.fields |= planner.chosen_tasks()
     dots, packing = planner.is_dot() and not arrange, planner.packing()
 
@@ -181,8 +193,7 @@ def plan_product(
     run_packed = planner.step(
         "product", p.finish.operands, batch=packed_batch, packs_a=packing["packs_a"], b_is_packed=True
     )
-    # A string, because it remembers its hash.
-    form = repr(("panels", target.isa, p.dtype, matrices.size, planner.depth, p.columns, p.b_row, p.b_column, identity))
+    form = planner.form("panels", matrices.size, identity)
     packed_weight = kept_if_reused(lambda b: packer()(arrange(b) if arrange else b), form)
 
     def multiply_by_weight(a: Tensor, b: Tensor, others: Tensors, c: Tensor) -> None:
@@ -194,7 +205,7 @@ def plan_product(
 
 def plan_channelwise(target: Target, p: Product) -> Multiply:
     """Here `a` has a contiguous axis of channels too, and each column of `c` is a sum over its own channel."""
-    run = _Planner(target, p, work=p.batch.size * p.rows.size * p.terms.size * p.columns).step(
+    run = Planner(target, p, work=p.batch.size * p.rows.size * p.terms.size * p.columns).step(
         "channelwise_product", p.finish.operands
     )
     return lambda a, b, others, c: run((a, b, *others), (c,))
@@ -203,5 +214,5 @@ def plan_channelwise(target: Target, p: Product) -> Multiply:
 def plan_packing(target: Target, dtype: DType, count: int, depth: int, columns: int) -> Callable[[Tensor], Tensor]:
     """Packs `count` dense matrices into panels of their whole depth."""
     batch = Axes((count,), [(0,), (depth * columns,)])
-    planner = _Planner(target, Product(dtype, batch, Axes((), [()]), Axes((depth,), [(1,)]), columns, columns, 1, 0))
+    planner = Planner(target, Product(dtype, batch, Axes((), [()]), Axes((depth,), [(1,)]), columns, columns, 1, 0))
     return planner.packer(batch, depth)

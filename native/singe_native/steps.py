@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -33,8 +33,23 @@ class NotFinite(Exception):
     """A kernel that is right only for finite values met another. Its planner falls back on one that always is."""
 
 
+def unless_not_finite(quick: Callable[..., None], plan_exact: Callable[[], Callable[..., None]]) -> Callable[..., None]:
+    """Runs `quick`, or if that raises NotFinite, what `plan_exact` then plans."""
+    exact = cache(plan_exact)
+
+    def run(*operands: Any) -> None:
+        try:
+            quick(*operands)
+        except NotFinite:
+            exact()(*operands)
+
+    return run
+
+
 class Target:
     """An instruction set and a thread count: all that plans depend on besides the call."""
+
+    couples = False  # whether a product may couple its terms, which changes its rounding
 
     def __init__(self, isa: str, threads: int) -> None:
         self.isa = isa

@@ -15,11 +15,11 @@ from singe.core.tensor import Tensor, wrap
 from singe.ops.padding import pad
 from singe.ops.views import flip
 
-from .correlation import image_like, plan_correlation, unless_not_finite
+from .correlation import image_like, plan_correlation
 from .finishes import UNFINISHED
 from .gemm import pieces, tile_shape
 from .maps import plan_copy
-from .steps import Target
+from .steps import Target, unless_not_finite
 from .windows import Filters, Windows
 
 if TYPE_CHECKING:

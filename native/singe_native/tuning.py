@@ -54,6 +54,10 @@ FEW_PLANES = 4  # an image with up to this many channels is convolved without mo
 MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few results and many terms
 SPLIT_DEPTH_UP_TO = 65_536  # results
 
+# Products that couple their terms.
+LEAST_COUPLED = (32, 96, 96)  # rows, terms and columns
+COUPLED_TASK_ROWS = (48, 130)  # fewer would wait for their weights, and more would leave the second cache
+
 # Winograd's convolution. Costs are in multiply-adds.
 WINOGRAD_LEAST_CHANNELS = 16
 WINOGRAD_TRANSFORM_COST = 20  # for each transformed element
@@ -80,4 +84,5 @@ UNROLLED_TRIPS = 64  # at most, in CUDA, of a loop over a thread's own array, wh
 
 # Blocks of rows in compiled graphs.
 BLOCK_BYTES = 256 * 1024  # of a block's largest result, several of which should fit the second cache
+ROWS_TO_HIDE_WEIGHTS = 96  # a product with this many takes longer than its weights take to arrive
 LEAST_BYTES_IN_BLOCKS = 128 * 1024  # of all that a run's nodes make

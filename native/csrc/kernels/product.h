@@ -9,13 +9,20 @@ enum { C = BIAS + 1 }; /* among the arrays of a batch */
 static const int tile_shape[] = {TILE_ROWS, PANEL, LANES};
 
 INLINE int64_t packed_offset(const sg_product *p, int64_t term, int64_t column) {
+    if (p->coupled) return (term / p->depth_block * round_up(p->columns, LANES) + column) * (p->depth_block + 2);
     return term * round_up(p->columns, LANES) + column * least(p->depth_block, p->depth - term);
+}
+
+INLINE int64_t scales_offset(const sg_product *p) { return packed_offset(p, round_up(p->depth, p->depth_block), 0); }
+
+INLINE int64_t packed_stride(const sg_product *p, int64_t depth) {
+    return p->coupled ? COUPLED_STRIDE : round_up(depth, LANES) + LANES; /* no power of two, for the cache's sake */
 }
 
 /* Gives the tile a dense copy of its block of the left operand, whose own terms lie far apart. */
 static void pack_left(tile *t, element *block, int64_t *rows, int64_t count, const sg_product *p, int64_t first_row) {
     static const int64_t origin = 0;
-    const int64_t stride = round_up(t->depth, LANES) + LANES; /* not a power of two, for the cache's sake */
+    const int64_t stride = packed_stride(p, t->depth);
     const int64_t stretch = p->rows.extents[p->rows.rank - 1], row_step = p->rows.strides[p->rows.rank - 1];
     for (int64_t row = 0, height; row < count; row += height) {
         height = least(count - row, stretch - (first_row + row) % stretch);
@@ -28,6 +35,20 @@ static void pack_left(tile *t, element *block, int64_t *rows, int64_t count, con
     }
     for (int64_t row = 0; row < count; row++) rows[row] = row * stride;
     t->a = block, t->rows = rows, t->segments = &origin, t->skipped = 0, t->run = t->depth, t->step = 1;
+}
+
+/* The same, balanced for coupling. */
+static bool balance_left(tile *t, element *block, int64_t *rows, int64_t count, const sg_product *p, int64_t first_row,
+                         __attribute__((unused)) const element *scales) {
+    if (t->step != 1 || t->skipped + t->depth > t->run) pack_left(t, block, rows, count, p, first_row);
+    for (int64_t row = 0; row < count; row++) {
+        __attribute__((unused)) const element *terms = t->a + t->rows[row] + *t->segments + t->skipped;
+        __attribute__((unused)) const int64_t ahead = t->rows[least(row + 2, count - 1)] - t->rows[row];
+        if (!balance_row(block + row * COUPLED_STRIDE, terms, ahead, scales, t->depth, p->depth_block)) return false;
+        rows[row] = row * COUPLED_STRIDE;
+    }
+    t->a = block, t->rows = rows, t->depth = p->depth_block;
+    return true;
 }
 
 INLINE void list_rows(const sg_nest *nest, int64_t first, int64_t count, int64_t *rows) {
@@ -63,7 +84,7 @@ static int product_task(const void *context, int64_t task) {
     const int64_t following =
         task / groups / blocks + 1 < p->batch.size ? p->batch.strides[(B + 1) * p->batch.rank - 1] : 0;
     const int64_t panel_size = p->packs_b ? p->depth_block * PANEL : 0;
-    const int64_t block_size = p->packs_a ? rows * (round_up(p->depth_block, LANES) + LANES) : 0;
+    const int64_t block_size = p->packs_a || p->coupled ? rows * packed_stride(p, p->depth_block) : 0;
     element *panel = sg_scratch((panel_size + block_size) * sizeof(element) + 2 * rows * sizeof(int64_t));
     if (!panel) return SG_NO_MEMORY;
     int64_t *row_starts = (int64_t *)(panel + panel_size + block_size);
@@ -79,23 +100,27 @@ static int product_task(const void *context, int64_t task) {
                   .depth = least(p->depth_block, p->depth - term),
                   .c_row = p->c_row,
                   .addend_row = term ? p->c_row : 0};
+        const bool is_last = term + t.depth == p->depth;
         if (p->packs_a) pack_left(&t, panel + panel_size, row_starts + rows, rows, p, first_row);
+        if (HAS_COUPLING && p->coupled &&
+            !balance_left(&t, panel, row_starts + rows, rows, p, first_row, b + scales_offset(p) + term))
+            return SG_NOT_FINITE;
         for (int64_t column = first; column < end; column += PANEL) {
             if (rows > 2 * TILE_ROWS && sg_interrupted()) return SG_INTERRUPTED;
             t.columns = least(PANEL, end - column);
             t.c = c + column;
             t.addend = term ? t.c : bias ? bias + column : NULL;
-            if (term + t.depth == p->depth)
+            if (is_last)
                 t.end = ending_at(&p->finish, job->operands, t.c), t.finisher = p->finish.length ? &finisher : NULL;
 
             /* After this task's last panel comes, most likely, the first of the next task. */
-            const bool wraps = column + PANEL >= end && term + t.depth < p->depth;
+            const bool wraps = column + PANEL >= end && !is_last;
             const int64_t next_term = wraps ? term + t.depth : column + PANEL < end ? term : 0;
             const int64_t next_column = wraps ? first : column + PANEL;
             if (p->b_is_packed) {
                 t.b = b + packed_offset(p, term, column), t.b_row = round_up(t.columns, LANES);
                 const int64_t next = next_column < p->columns ? packed_offset(p, next_term, next_column) : following;
-                multiply_streamed(t, rows, p->narrow ? NARROW : WHOLE, b + next);
+                multiply_streamed(t, rows, p->narrow ? NARROW : p->coupled ? COUPLED : WHOLE, b + next);
                 continue;
             }
             t.b = b + term * p->b_row + column * p->b_column, t.b_row = p->b_row;

@@ -31,7 +31,8 @@ typedef struct {
 typedef enum {
     WHOLE,
     RAGGED, /* the panel's last vector may not be read whole */
-    NARROW  /* each element is really two bfloat16 terms, or four bytes */
+    NARROW, /* each element is really two bfloat16 terms, or four bytes */
+    COUPLED /* as coupled.h describes */
 } tile_kind;
 
 #if defined(HAS_NARROW) && ELEMENT_BYTES == 4
@@ -54,12 +55,27 @@ typedef enum {
     } while (0)
 #define IN_COLUMNS (j < vectors - 1 ? load(row + j * LANES) : load_some(row + j * LANES, last))
 
+INLINE void prefetch_results(const tile *t, const int rows, const int vectors) {
+    FOR_TILE(t->c, t->c_row, __builtin_prefetch(row + j * LANES, 1));
+    if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, __builtin_prefetch(row + j * LANES));
+}
+
+INLINE void store_tile(const tile *t, vec sums[TALL_ROWS][TILE_VECTORS], const int rows, const int vectors) {
+    OPAQUE(t);
+    const int last = t->columns - (vectors - 1) * LANES;
+    if (t->addend) FOR_TILE(t->addend, t->addend_row, sums[i][j] += IN_COLUMNS);
+    if (IS_FINISHED && t->end.gates) FOR_TILE(t->end.residual, t->c_row, sums[i][j] = gated(sums[i][j], IN_COLUMNS));
+    else if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, sums[i][j] += IN_COLUMNS);
+    if (IS_FINISHED && t->end.clamps) FOR_TILE(t->c, 0, sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high));
+    FOR_TILE(t->c, t->c_row,
+             j < vectors - 1 ? store(row + j * LANES, sums[i][j]) : store_some(row + j * LANES, last, sums[i][j]));
+}
+
 INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, const tile_kind kind) {
     vec sums[TALL_ROWS][TILE_VECTORS];
     if (t->so_far) FOR_TILE(t->so_far, PANEL, sums[i][j] = load(row + j * LANES));
     else FOR_TILE(t->c, 0, sums[i][j] = (vec){0});
-    FOR_TILE(t->c, t->c_row, __builtin_prefetch(row + j * LANES, 1));
-    if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, __builtin_prefetch(row + j * LANES));
+    prefetch_results(t, rows, vectors);
 
     const int last = t->columns - (vectors - 1) * LANES;
     const int64_t step = t->step, b_row = t->b_row, upcoming_step = t->upcoming_step;
@@ -93,14 +109,7 @@ INLINE void multiply_fixed(const tile *t, const int rows, const int vectors, con
             OPAQUE(b);
         } while (--count);
     }
-
-    OPAQUE(t);
-    if (t->addend) FOR_TILE(t->addend, t->addend_row, sums[i][j] += IN_COLUMNS);
-    if (IS_FINISHED && t->end.gates) FOR_TILE(t->end.residual, t->c_row, sums[i][j] = gated(sums[i][j], IN_COLUMNS));
-    else if (IS_FINISHED && t->end.residual) FOR_TILE(t->end.residual, t->c_row, sums[i][j] += IN_COLUMNS);
-    if (IS_FINISHED && t->end.clamps) FOR_TILE(t->c, 0, sums[i][j] = clamped(sums[i][j], t->end.low, t->end.high));
-    FOR_TILE(t->c, t->c_row,
-             j < vectors - 1 ? store(row + j * LANES, sums[i][j]) : store_some(row + j * LANES, last, sums[i][j]));
+    store_tile(t, sums, rows, vectors);
 }
 
 /* Each shape of tile is compiled on its own, so that its sums have registers. */
@@ -124,7 +133,9 @@ static void multiply_narrow(const tile *t, int rows) { multiply_any(t, rows, NAR
 #else
 #define multiply_narrow NULL
 #endif
-static void (*const multipliers[])(const tile *, int) = {multiply_whole, multiply_ragged, multiply_narrow};
+#include "coupled.h"
+static void (*const multipliers[])(const tile *, int) = {multiply_whole, multiply_ragged, multiply_narrow,
+                                                         multiply_coupled};
 
 /* Where the next panel will be read from, if anywhere, and the bytes from one of its rows to the next. */
 typedef struct {
@@ -135,10 +146,13 @@ typedef struct {
 /* Runs down one panel, in tiles of nearly equal height. Between them they prefetch the next panel. */
 static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next) {
     enum { PANEL_BYTES = PANEL * ELEMENT_BYTES, FINISHED_AT_ONCE = 4 * TILE_ROWS };
-    const int64_t tiles = IS_SLIM(pieces(t.columns, LANES)) ? pieces(rows, TALL_ROWS) : pieces(rows, TILE_ROWS);
+    const int64_t tiles = HAS_COUPLING && kind == COUPLED    ? pieces(rows, COUPLED_ROWS)
+                          : IS_SLIM(pieces(t.columns, LANES)) ? pieces(rows, TALL_ROWS)
+                                                              : pieces(rows, TILE_ROWS);
     const int64_t short_rows = rows / tiles, tall_tiles = rows % tiles;
     const bool contiguous = next.stride == PANEL_BYTES;
-    const int64_t sharing = !next.start ? 0 : least(tiles, contiguous ? 8 : pieces(PANEL_BYTES, 2 * CACHE_LINE));
+    const int64_t spread = kind == COUPLED ? 32 : 8; /* tiles that share the prefetching */
+    const int64_t sharing = !next.start ? 0 : least(tiles, contiguous ? spread : pieces(PANEL_BYTES, 2 * CACHE_LINE));
     const int64_t share = sharing ? pieces(PANEL_BYTES, sharing) : 0;
     for (int64_t index = 0, unfinished = 0; index < tiles; index++) {
         const int height = short_rows + (index < tall_tiles);
@@ -164,7 +178,7 @@ static void multiply_panel(tile t, int64_t rows, tile_kind kind, lookahead next)
 static void multiply_streamed(tile t, int64_t rows, tile_kind kind, const element *next) {
     enum { FEW_ROWS = 6 * TILE_ROWS, SLICE = 32768 / (PANEL * ELEMENT_BYTES) };
     _Alignas(CACHE_LINE) element sums[FEW_ROWS * PANEL];
-    if (rows <= FEW_ROWS && t.depth >= 2 * SLICE) {
+    if (kind != COUPLED && rows <= FEW_ROWS && t.depth >= 2 * SLICE) {
         tile slice = t;
         slice.depth = SLICE, slice.columns = t.b_row, slice.c = sums, slice.c_row = PANEL;
         slice.addend = NULL, slice.end = (ending){0}, slice.finisher = NULL;

@@ -10,6 +10,7 @@ from singe.graph.ir import Graph
 from singe.graph.programs import Program
 from singe.graph.rewriting import rewrite
 
+from .. import coupled
 from . import rows
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 def program_for(graph: Graph, backend: NativeCPU, options: Options) -> Program:
     rewrite(graph, rows.RULES)
+    if coupled.gains(backend.target.isa):
+        graph.nodes = list(map(coupled.marked, graph.nodes))
     return (_Hurried if options.hurried else _lowered)(graph, backend, options)
 
 

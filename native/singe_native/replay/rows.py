@@ -136,11 +136,16 @@ class Run:
                 (rows for rows in range(max(2, -(-self.rows // blocks)), self.rows) if self.rows % rows != 1), 0
             )
 
+        def pays(rows: int) -> bool:
+            """Each block reads all the weights again, unless they stay in the cache."""
+            blocks = -(-self.rows // rows) if rows else 0
+            if blocks < threads or passed < tuning.LEAST_BYTES_IN_BLOCKS:
+                return False
+            lines = min(x.size // x.shape[-1] for x in self.made.values()) // blocks
+            return weights <= tuning.BLOCK_BYTES or weights * blocks < passed or lines >= tuning.ROWS_TO_HIDE_WEIGHTS
+
         sizes = [evened(tuning.BLOCK_BYTES * factor // 4 // widest) for factor in (4, 16, 1)]
-        blocks = -(-self.rows // sizes[0]) if sizes[0] else 0
-        rereading = weights * blocks * (weights > tuning.BLOCK_BYTES)
-        pays = blocks >= threads and passed >= tuning.LEAST_BYTES_IN_BLOCKS and rereading < passed
-        return list(dict.fromkeys([*sizes[:pays], 0, *sizes]))
+        return list(dict.fromkeys([*filter(pays, sizes[:2]), 0, *sizes]))
 
 
 def runs(nodes: Sequence[Node]) -> Iterator[Node | Run]:

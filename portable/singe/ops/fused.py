@@ -42,7 +42,7 @@ def _unfused(inputs: "Tensors", formula: "Formula") -> "Tensor | Tensors":
 
 
 def _unfinished(
-    inputs: "Tensors", op: Op, attrs: "Attrs", count: int, epilogue: "Formula", rounding: "DType | None"
+    inputs: "Tensors", op: Op, attrs: "Attrs", count: int, epilogue: "Formula", rounding: "DType | None", *hints: object
 ) -> "Tensor":
     factors = [x.astype(rounding).astype(x.dtype) if rounding else x for x in inputs[:2]]
     product = apply(op, tuple(factors) + inputs[2:count], attrs)
@@ -54,6 +54,7 @@ FUSED = Op("fused", _infer_fused, decompose=_unfused, elementwise=True)
 
 # `op`, a matmul, linear or convolution of the first `count` inputs, and then `epilogue` of its result and the other
 # inputs, which keeps the result's shape and dtype. With `rounding`, the two factors are first rounded to that dtype.
+# A backend may append attributes of its own.
 FINISHED = Op(
     "finished", lambda layouts, op, attrs, count, *rest: op.infer(layouts[:count], *attrs), decompose=_unfinished
 )
