@@ -52,7 +52,7 @@ _LAYOUTS = {
 }
 
 CASES = [
-    *_functions("abs ceil floor trunc round sign negative positive square deg2rad rad2deg nan_to_num", {"": VECTOR}),
+    *_functions("abs ceil floor trunc round sign negative square deg2rad rad2deg nan_to_num", {"": VECTOR}),
     *_functions("isnan isinf isfinite signbit logical_not exp expm1 sin cos tan atan sinh cosh asinh", {"": VECTOR}),
     *_functions("log log2 log10 log1p sqrt acosh reciprocal", {"": _POSITIVE}),
     *_functions("asin acos atanh", {"": _FRACTION}),
@@ -100,7 +100,9 @@ CASES = [
     *_methods("double half long int bool bfloat16", VECTOR, numpy=None),
     *_methods("float", typed("uint8"), numpy=None),
     *_methods("sub mul div eq ne lt le gt ge add_ sub_ copy_", VECTOR, VECTOR, numpy=None),
-    *_methods("mul_ div_ pow_ fill_ clamp_min clamp_max", VECTOR, 1.0, numpy=None),
+    case("positive", lambda xp, x: xp.positive(x), VECTOR, torch=None),  # which gives back the same tensor
+    *_methods("pow_", _POSITIVE, 0.999, numpy=None),
+    *_methods("mul_ div_ fill_ clamp_min clamp_max", VECTOR, 1.0, numpy=None),
     *_methods("clamp_ clip_", VECTOR, -1.0, 1.0, numpy=None),
     *_methods("addcmul_ addcdiv_ lerp_", VECTOR, VECTOR, _POSITIVE, numpy=None),
     *_methods("masked_fill_", VECTOR, _MASK, 2.0, numpy=None),

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import re
 import sys
+import time
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -34,6 +35,15 @@ def _arrays(lib, result):
     return [lib.array(result) if hasattr(result, "detach") else np.array(result)]
 
 
+def _wait_for_idle_threads():
+    """The last library's workers spin for a while, on the cores that the next one needs."""
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(0.001)
+        if time.process_time() - before < 0.0003:
+            return
+
+
 def run(case, size, libs, seconds=0):
     """Checks singe's result against each peer's. Returns each library's time, if it is given `seconds` for a turn."""
     times, ours = {}, None
@@ -46,6 +56,7 @@ def run(case, size, libs, seconds=0):
             if arrays is not ours:
                 _compare(name, ours, arrays, case.tolerance)
             if seconds:
+                _wait_for_idle_threads()
                 times[name] = seconds_per_call(call, seconds)
     return times
 

@@ -77,6 +77,7 @@ typedef struct {
     int64_t outer, outer_stride, length, stride, width;
     int64_t count; /* positions that a sort keeps */
     int descending;
+    sg_body widen; /* NULL, or what makes floats of the contiguous half floats that a reduction is given */
 } sg_lines;
 
 /* ---- Gather and scatter. The nests' arrays are the source or the values, the target, and the indices. */

@@ -11,7 +11,7 @@ from singe.ops.reduction import reduced_axes
 
 from .rewrites import copying, row_major
 from .steps import Target
-from .tuning import LEAST_COLUMNS, VECTOR_FUNCTION_WORK
+from .tuning import LEAST_COLUMNS, SHORT_NORM, VECTOR_FUNCTION_WORK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan
@@ -37,6 +37,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     x, lines = call.inputs[0], _lines(call)
     if lines is None:
         return None
-    address = target.find(x.dtype, call.op.name + "_of_columns")
+    is_short = "softmax" not in call.op.name and lines["width"] == 1 and lines["length"] <= SHORT_NORM
+    address = target.find(x.dtype, call.op.name + ("_of_short_rows" if is_short else "_of_columns"))
     work = x.size * (VECTOR_FUNCTION_WORK if "softmax" in call.op.name else 1)
     return target.step(address, "sg_lines", work, **lines).kernel(len(call.inputs) + 1) if address else None

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from singe.core.dispatch import Call, apply
-from singe.core.dtypes import HALVES, float32
+from singe.core.dispatch import Call
+from singe.core.dtypes import HALVES
 from singe.core.storage import Storage
-from singe.core.tensor import Tensor
 from singe.reference import Reference
 
 from . import memory
 from .planners import Planners
+from .rewrites import in_float32
 from .small import small_plan
 from .steps import Target
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Kernel, Plan, Tensors
+    from singe.core.dispatch import Kernel, Plan
     from singe.graph.compiling import Options
     from singe.graph.ir import Graph
     from singe.graph.programs import Program
@@ -53,7 +53,7 @@ _PLANNERS = Planners(
 )
 
 # These handle half floats themselves. The others get float32.
-_KEEP_HALVES = ("compiler.cpu", "finished", "joining", "losses", "sampling", "maps", "products", "selections")
+_KEEP_HALVES = ("compiler.cpu", "finished", "joining", "lines", "losses", "sampling", "maps", "products", "selections")
 
 
 class NativeCPU(Reference):
@@ -77,18 +77,8 @@ class NativeCPU(Reference):
     def rewrite(self, call: Call) -> Plan | None:
         name = _PLANNERS.module_for(call.op)
         if name and name not in _KEEP_HALVES and call.inputs[0].dtype in HALVES:
-            return _in_float32(call)
+            return in_float32(call)
         return _PLANNERS.plan("rewrite", self.target, call) or super().rewrite(call)
 
     def kernel(self, call: Call) -> Kernel | None:
         return _PLANNERS.plan("kernel", self.target, call) or super().kernel(call)
-
-
-def _in_float32(call: Call) -> Plan:
-    def plan(inputs: Tensors) -> Any:
-        results: Any = apply(call.op, tuple([x.astype(float32, copy=False) for x in inputs]), call.attrs)
-        if isinstance(results, Tensor):
-            return results.astype(call.outputs[0].dtype, copy=False)
-        return tuple([x.astype(layout.dtype, copy=False) for x, layout in zip(results, call.outputs)])
-
-    return plan

@@ -142,7 +142,14 @@ class Planner:
 
     def is_dot(self) -> bool:
         contiguous = self.fields["run"] == self.depth and self.fields["step"] == self.p.b_row == 1
+        contiguous &= self.depth >= tuning.SHORTEST_DOT
         return self.rows == 1 and contiguous and not self.p.narrow and (self.p.b_column != 1 or self.p.columns == 1)
+
+    def is_tiny(self) -> bool:
+        p, fields = self.p, self.fields
+        is_simple = fields["batch"]["rank"] == fields["rows"]["rank"] == 1 and fields["run"] == self.depth
+        fits = (p.b_column == 1 or p.columns == 1) and p.columns <= self.lanes and not p.narrow
+        return is_simple and fits and p.finish is UNFINISHED and self.rows * self.depth <= tuning.TINY_PRODUCT
 
     def packing(self) -> dict[str, bool]:
         p, fields = self.p, self.fields
@@ -175,6 +182,8 @@ def _plan_plain(target: Target, p: Product, arrange: Arrange | None, identity: H
 
     @cache  # most steps for a weight never run
     def unpacked() -> Kernel:
+        if p.batch.size > 1 and planner.is_tiny() and not dots:
+            return planner.step("tiny_products", p.finish.operands, row_block=tuning.TINY_PRODUCTS_PER_TASK)
         tasks = planner.unpacked_tasks() if packing["packs_b"] else {}
         return planner.step("dot_product" if dots else "product", p.finish.operands, **packing, **tasks)
 

@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
 from singe.core.dispatch import Call, Op, apply
-from singe.core.dtypes import BOOL, FLOAT, UNSIGNED, complex128, int32, int64, integer_range, real_of, uint32
+from singe.core.dtypes import (
+    BOOL,
+    FLOAT,
+    HALVES,
+    UNSIGNED,
+    complex128,
+    float32,
+    int32,
+    int64,
+    integer_range,
+    real_of,
+    uint32,
+)
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, memory_order, picked, without
-from singe.core.tensor import wrap
+from singe.core.tensor import Tensor, wrap
 from singe.ops.creation import full, iota
 from singe.ops.elementwise import isnan, make_complex, where
-from singe.ops.reduction import reduce, reduced_axes
+from singe.ops.reduction import infer_reduction, reduce, reduced_axes
 from singe.ops.sorting import ARGSORT, SORT
 from singe.ops.views import bitcast
 
-from .rewrites import copying, private, private_map, row_major
+from .rewrites import copying, in_float32, private, private_map, row_major
 from .steps import Target
-from .tuning import KEYED_SORT_FROM, LONG_LINE, NARROW_LINES, SCAN_WORK, SORT_WORK
+from .tuning import FEW_FACTORS, KEYED_SORT_FROM, LONG_LINE, LONG_ROW, NARROW_LINES, SCAN_WORK, SORT_WORK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Attrs, Kernel, Plan, Tensors
     from singe.core.strides import Shape
-    from singe.core.tensor import Tensor
 
 _NAMES = {"sort": "sorted_values", "least_values": "sorted_values", "argsort": "sorted_positions"}
 _ON_BOOLEANS = {
@@ -31,6 +43,10 @@ _ON_BOOLEANS = {
     "reduce_prod": "reduce_min",
     "cumulative_sum": "cumulative_max",
     "cumulative_prod": "cumulative_min",
+}
+_WIDENING = {
+    name: private(Op(name + "_of_halves", infer_reduction(name, FLOAT, dtype=float32), family="reduce"))
+    for name in ("sum", "max", "min")
 }
 _WORK = {"reduce": 1, "scan": SCAN_WORK}
 
@@ -63,6 +79,8 @@ def lines_of(call: Call) -> dict[str, Any] | None:
 
 def rewrite(target: Target, call: Call) -> Plan | None:
     (x,), (result,), op = call.inputs, call.outputs, call.op
+    if x.dtype in HALVES:
+        return None if op in _WIDENING.values() else _of_halves(call)
     if not x.size:
         return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype, device=x.device)
     if x.dtype.is_complex:
@@ -86,15 +104,26 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     return (op.family == "reduce" and _in_stages(call)) or copying(call, row_major)
 
 
+def _of_halves(call: Call) -> Plan:
+    """A reduction of long dense lines widens its half floats a block at a time, with no copy of them all."""
+    lines = lines_of(call) if call.op.name in _WIDENING and call.inputs[0].size else None
+    if not lines or lines["width"] != 1 or lines["stride"] != 1 or lines["length"] < LONG_ROW:
+        return in_float32(call)
+    return lambda inputs: apply(_WIDENING[call.op.name], inputs, call.attrs).astype(call.outputs[0].dtype)
+
+
 def _of_complexes(call: Call, x: Tensor) -> Tensor:
-    """Sums go part by part. Products go in double precision, so that partial ones seldom overflow."""
+    """Sums go part by part. Long products go in double precision, so that partial ones seldom overflow."""
     op, (result,) = call.op, call.outputs
     if op.name == "sum" and x.layout.contiguous and x.shape[-1:] >= (LONG_LINE,):
         pairs = wrap(x.storage, x.layout.result((*x.shape, 2), real_of(x.dtype)), x.offset)
         sums = reduce(op, pairs, reduced_axes(call), False)
         return wrap(sums.storage, result, sums.offset)
     if op.name.endswith("sum"):
-        return make_complex(apply(op, (x.real,), call.attrs), apply(op, (x.imag,), call.attrs))
+        return make_complex(*[apply(op, (part.contiguous(),), call.attrs) for part in (x.real, x.imag)])
+    axes = reduced_axes(call) if op.name == "prod" else ()
+    if len(axes) == 1 and 1 < x.shape[axes[0]] <= FEW_FACTORS:
+        return functools.reduce(Tensor.mul, x.unbind(axes[0])).reshape(result.shape)
     wide = x.astype(complex128)
     if op.name == "prod":
         return _product_by_halves(wide, reduced_axes(call)).reshape(result.shape).astype(x.dtype)
@@ -171,10 +200,14 @@ def _in_stages(call: Call) -> Plan | None:
 def kernel(target: Target, call: Call) -> Kernel | None:
     x, op = call.inputs[0], call.op
     name = "reduce_" + op.name if op.family == "reduce" else _NAMES.get(op.name, op.name)
-    address = target.find(x.dtype, _ON_BOOLEANS.get(name, name) if x.dtype.kind == BOOL else name)
+    widens = name.endswith("_of_halves")
+    name, dtype = name.removesuffix("_of_halves"), float32 if widens else x.dtype
+    address = target.find(dtype, _ON_BOOLEANS.get(name, name) if x.dtype.kind == BOOL else name)
     fields = lines_of(call)
     if address is None or fields is None:
         return None
+    if widens:
+        fields["widen"] = target.find(float32, f"from_{x.dtype}")
     if op.name in _NAMES:
         fields.update(descending=call.attrs[1], count=call.outputs[0].shape[call.attrs[0]])
     work = product(x.shape) * _WORK.get(op.family or "", SORT_WORK)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from singe.core.compat import product
 from singe.core.dispatch import Call
 from singe.core.layout import Layout
 
@@ -28,7 +29,8 @@ def _image(call: Call) -> Layout:
 
 def _address(target: Target, call: Call) -> Any:
     x = _image(call)
-    if not x.size or any(each.dtype is not x.dtype for each in call.inputs):
+    is_flat = x.size == product(x.shape[:2]) and "group" in call.op.name  # which is quicker decomposed
+    if is_flat or not x.size or any(each.dtype is not x.dtype for each in call.inputs):
         return None
     return None if row_major(x) and channels_last(x) else target.find(x.dtype, _KERNELS.get(call.op.name, call.op.name))
 

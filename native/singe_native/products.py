@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call, Op, allocate, apply
-from singe.core.dtypes import BOOL, HALVES, INTEGER, DType, float32, int32, int64, widened
+from singe.core.dtypes import BOOL, HALVES, INTEGER, DType, float32, float64, int32, int64, widened
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, stretched
 from singe.nn.functional.dense import LINEAR
@@ -19,6 +19,7 @@ from .narrow import as_words, word_of
 from .rewrites import copying, dense_vector, private
 from .rounding import paired, paired_layout, pairs_terms, rounded
 from .steps import Target
+from .tuning import DOT_PIECES, LONG_DOT
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -39,6 +40,12 @@ def _narrow_linear(inputs: Tensors) -> Tensor:
     return apply(_NARROW_LINEAR, (x, weight, *[bias.astype(x.dtype) for bias in inputs[2:]]))
 
 
+def _long_dot(a: Tensor, b: Tensor) -> Tensor:
+    whole = len(a) // DOT_PIECES * DOT_PIECES
+    total = (a[:whole].reshape(DOT_PIECES, 1, -1) @ b[:whole].reshape(DOT_PIECES, -1, 1)).sum()
+    return total + a[whole:] @ b[whole:] if whole < len(a) else total
+
+
 def rewrite(target: Target, call: Call) -> Plan | None:
     a, (result,) = call.inputs[0], call.outputs
     if a.size and word_of(target, a.dtype):  # a byte's sign does not matter to a result that wraps around
@@ -48,6 +55,8 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         return copying(call, dense_vector)
     if not a.shape[-1]:
         return lambda inputs: zeros(result.shape, dtype=result.dtype)
+    if result.size == 1 and a.shape[-1] >= LONG_DOT and a.dtype in (float32, float64):
+        return lambda inputs: _long_dot(*[x.reshape(-1) for x in inputs]).reshape(result.shape)
     wide = int64 if a.dtype.itemsize == 8 or (a.dtype.kind == BOOL and a.shape[-1] >= 2**32) else int32
     if a.dtype.kind & (BOOL | INTEGER) and a.dtype is not wide:  # wrapping around commutes with the product
         return lambda inputs: apply(call.op, tuple([x.astype(wide) for x in inputs])).astype(a.dtype)

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from singe.core.backend import CPU
 from singe.core.dispatch import Op
-from singe.core.dtypes import BOOL, FLOAT, HALVES, DType, bool_, float16, float32, float64, real_of
+from singe.core.dtypes import BOOL, FLOAT, HALVES, DType, bool_, complex64, float16, float32, float64, int16, real_of
 from singe.core.tensor import Tensor
 from singe.ops.maps import constant
+from singe.ops.reshaping import bitcast
 from singe.ops.tracing import Inexpressible, Tracing
 
 from . import complexes, tuning
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
-_CHEAP = """copy where negative abs sign relu relu_backward add subtract multiply maximum minimum copysign ceil floor
-    trunc round equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit logical_not
-    bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift bitwise_right_shift"""
+_CHEAP = """copy where clip prelu negative abs sign relu relu_backward add subtract multiply maximum minimum copysign
+    ceil floor trunc round equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit
+    logical_not bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift bitwise_right_shift"""
 _WORK = {"map_" + name: 1 for name in _CHEAP.split()}
 
 
@@ -113,6 +114,8 @@ class Tracer(Tracing):
             )
         if dtype in HALVES and op.name == "nextafter":
             return self.tensor(result, self.emit("uint16", "map_next_" + dtype.name, 2, *map(self.value, tensors)))
+        if dtype in HALVES and op.name == "abs":
+            return bitcast(bitcast(tensors[0], int16) & 0x7FFF, dtype)
         if dtype in HALVES:
             return self.run(op, tuple([x.astype(float32) for x in tensors]), attrs).astype(result)
         if op.name in _WHOLE_ALREADY and dtype.kind != FLOAT:
@@ -161,6 +164,9 @@ def program_for(
 ) -> Program | None:
     """A program serves every shape."""
     tracer = Tracer(isa, len(inputs))
+    if {*inputs, *outputs} == {complex64} and find(isa, "float32", "complex_" + op.name):  # no need to part them
+        *given, out = [Port(place, 0, 8) for place in range(len(inputs) + 1)]
+        return _assemble(tracer, [tracer.emit("float32", "complex_" + op.name, 8, *given)], [out])
     try:
         results = tracer.run(
             op, tuple([tracer.tensor(dtype, ports(i, dtype)) for i, dtype in enumerate(inputs)]), attrs

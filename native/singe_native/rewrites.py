@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import OPS, Call, Op, allocate, apply
-from singe.core.dtypes import DType
+from singe.core.dtypes import DType, float32
 from singe.core.layout import Layout, dense
 from singe.core.tensor import Tensor
 from singe.ops.maps import following
 
 if TYPE_CHECKING:
-    from singe.core.dispatch import Plan
+    from singe.core.dispatch import Plan, Tensors
 
 
 def row_major(x: Layout) -> Layout | None:
@@ -38,6 +38,18 @@ def copying(call: Call, wanted: Callable[[Layout], Layout | None]) -> Plan | Non
     return lambda inputs: apply(
         call.op, tuple([allocate(layout).copy_(x) if layout else x for x, layout in zip(inputs, layouts)]), call.attrs
     )
+
+
+def in_float32(call: Call) -> Plan:
+    """For half floats, where a kernel takes none."""
+
+    def plan(inputs: Tensors) -> Any:
+        results: Any = apply(call.op, tuple([x.astype(float32, copy=False) for x in inputs]), call.attrs)
+        if isinstance(results, Tensor):
+            return results.astype(call.outputs[0].dtype, copy=False)
+        return tuple([x.astype(layout.dtype, copy=False) for x, layout in zip(results, call.outputs)])
+
+    return plan
 
 
 def private(op: Op) -> Op:

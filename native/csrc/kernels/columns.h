@@ -90,14 +90,41 @@ static element scaled_norm(const element *x, int64_t length, int64_t stride, ele
 }
 
 /* Squares that overflow or vanish are summed again, after a scaling by which they cannot. */
-static void euclidean_norm_strip(strip s) {
+INLINE element norm_from(element squares, const element *x, int64_t length, int64_t stride) {
     const element small = ELEMENT_BYTES == 4 ? 0x1p-80 : 0x1p-700, rescue = ELEMENT_BYTES == 4 ? 0x1p90 : 0x1p600;
-    sum_of_squares_strip(s);
-    for (int64_t i = 0; i < s.width; i++) {
-        if (s.out[i] >= small && s.out[i] < INFINITE) s.out[i] = sqrt(s.out[i]);
-        else s.out[i] = scaled_norm(s.first + i, s.length, s.stride, s.out[i] < small ? rescue : 1 / rescue);
-    }
+    if (squares >= small && squares < INFINITE) return sqrt(squares);
+    return scaled_norm(x, length, stride, squares < small ? rescue : 1 / rescue);
 }
+
+static void euclidean_norm_strip(strip s) {
+    sum_of_squares_strip(s);
+    for (int64_t i = 0; i < s.width; i++) s.out[i] = norm_from(s.out[i], s.first + i, s.length, s.stride);
+}
+
+/* Rows of a few elements, such as points in space, which are not worth a vector each. */
+INLINE int short_rows(const sg_job *job, int64_t task, bool takes_root) {
+    const sg_lines lines = *(const sg_lines *)job->params;
+    for (int64_t row = task * ROW_TASK; row < least(lines.outer, (task + 1) * ROW_TASK); row++) {
+        const element *x = (const element *)job->operands[0] + row * lines.length;
+        element squares = 0;
+        for (int64_t i = 0; i < lines.length; i++) {
+            STAY_SCALAR;
+            squares += x[i] * x[i];
+        }
+        ((element *)job->operands[1])[row] = takes_root ? norm_from(squares, x, lines.length, 1) : squares;
+    }
+    return SG_OK;
+}
+
+#define SHORT_ROW_KERNEL(name, takes_root)                                                                             \
+    static int name##_rows_task(const void *job, int64_t task) { return short_rows(job, task, takes_root); }           \
+    static int name##_of_short_rows(const void *params, char *const *operands, int threads) {                          \
+        const sg_lines *lines = params;                                                                                \
+        return sg_run_tasks(pieces(lines->outer, ROW_TASK), threads, name##_rows_task, params, operands);              \
+    }
+
+SHORT_ROW_KERNEL(sum_of_squares, false)
+SHORT_ROW_KERNEL(euclidean_norm, true)
 
 typedef struct {
     sg_lines lines;
@@ -144,4 +171,5 @@ COLUMN_KERNEL(euclidean_norm, 1, true)
 
 #define COLUMN_ENTRIES                                                                                                 \
     ENTRY(softmax_of_columns) ENTRY(log_softmax_of_columns) ENTRY(softmax_backward_of_columns)                         \
-    ENTRY(log_softmax_backward_of_columns) ENTRY(sum_of_squares_of_columns) ENTRY(euclidean_norm_of_columns)
+    ENTRY(log_softmax_backward_of_columns) ENTRY(sum_of_squares_of_columns) ENTRY(euclidean_norm_of_columns)       \
+    ENTRY(sum_of_squares_of_short_rows) ENTRY(euclidean_norm_of_short_rows)

@@ -18,6 +18,19 @@ INLINE void locate_max(const window *w, const element *image, int64_t channels, 
     memcpy(to, &places, left * sizeof(int64_t));
 }
 
+/* The same for one of a few channels, where a new maximum is rare enough for a branch. */
+INLINE int64_t locate_one_max(const window *w, const element *image, int64_t channels) {
+    element best = image[w->start * channels];
+    int64_t place = 0;
+    FOR_TAPS(w) {
+        const element candidate = image[(w->start + tap) * channels];
+        if (__builtin_expect(candidate <= best, true)) continue;
+        if (is_nan(candidate)) return w->start + tap;
+        best = candidate, place = tap;
+    }
+    return w->start + place;
+}
+
 /* A kernel of size 0 stands for adaptive pooling's bins. */
 INLINE void place_window_or_bin(const sg_pool *p, window *w, int axis, int64_t output, int64_t outer_start) {
     if (p->kernel[axis]) return place_window(p, w, axis, output, outer_start);
@@ -37,7 +50,9 @@ static int max_pool_indices_task(const void *context, int64_t index) {
     place_window_or_bin(&p, &w, 1, index % p.output[1], w.start);
     for (int64_t column = 0, line_start = w.start; column < p.output[2]; column++, to += p.channels) {
         place_window_or_bin(&p, &w, 2, column, line_start);
-        FOR_VECTORS(p.channels, locate_max(&w, image + i, p.channels, pixels, to + i, left));
+        if (p.channels <= 4 && w.counts[0] > 0 && w.counts[1] > 0 && w.counts[0] * w.counts[1] * w.counts[2] >= 64)
+            for (int64_t i = 0; i < p.channels; i++) to[i] = locate_one_max(&w, image + i, p.channels);
+        else FOR_VECTORS(p.channels, locate_max(&w, image + i, p.channels, pixels, to + i, left));
     }
     return SG_OK;
 }

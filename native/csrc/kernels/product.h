@@ -182,6 +182,30 @@ static int dot_product(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(p->batch.size * column_groups(p), threads, dot_task, params, operands);
 }
 
+/* A stack of tiny products. A row of `b` is contiguous and fits a vector, and `row_block` products make a task. */
+static int tiny_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const sg_product p = *(const sg_product *)job->params;
+    const int64_t *strides = p.batch.strides;
+    for (int64_t n = task * p.row_block; n < least(p.batch.size, (task + 1) * p.row_block); n++) {
+        const element *a = (const element *)job->operands[A] + n * strides[A];
+        const element *b = (const element *)job->operands[B] + n * strides[B];
+        element *c = sums_of(&p.finish, job->operands) + n * strides[C];
+        for (int64_t row = 0; row < p.rows.size; row++, a += p.rows.strides[0], c += p.c_row) {
+            vec sum = {0};
+            for (int64_t k = 0; k < p.depth; k++)
+                sum = fused(splat(a[k * p.step]), load_some(b + k * p.b_row, p.columns), sum);
+            store_some(c, p.columns, sum);
+        }
+    }
+    return SG_OK;
+}
+
+static int tiny_products(const void *params, char *const *operands, int threads) {
+    const sg_product *p = params;
+    return sg_run_tasks(pieces(p->batch.size, p->row_block), threads, tiny_task, params, operands);
+}
+
 /* A depthwise convolution: c[row, channel] is the sum over the terms of a[row, term, channel] b[term, channel].
  * The channels are the columns, and are contiguous in all three. */
 enum { CHANNEL_ROWS = 8 };
@@ -244,4 +268,4 @@ static int require_finite(const void *params, char *const *operands, int threads
 
 #define PRODUCT_ENTRIES                                                                                                \
     NARROW_ENTRIES ENTRY(product) ENTRY(channelwise_product) ENTRY(pack_right) ENTRY(dot_product)                      \
-        ENTRY(require_finite) ENTRY(tile_shape)
+        ENTRY(tiny_products) ENTRY(require_finite) ENTRY(tile_shape)

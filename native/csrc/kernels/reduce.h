@@ -183,13 +183,18 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
 #endif
     int64_t strip = piece % r->strips, block = piece / r->strips % r->blocks, outer = piece / r->strips / r->blocks;
     for (; piece < end; piece++) {
-        const element *x = r->x + outer * lines->outer_stride + block * r->block * lines->stride + strip * STRIP;
+        const int64_t at = outer * lines->outer_stride + block * r->block * lines->stride + strip * STRIP;
         element *out = r->out + (outer * r->blocks + block) * lines->width + strip * STRIP;
         const int64_t length = least(r->block, lines->length - block * r->block);
-        if (lines->width == 1) *out = fold_line(gathered(buffer, x, length, lines->stride), length, combine);
-        else fold_across(out, x, length, lines->stride, least(STRIP, lines->width - strip * STRIP), joined, combine);
+        const int64_t width = least(STRIP, lines->width - strip * STRIP);
+        if (lines->widen) {
+            lines->widen(length, buffer, (const uint16_t *)r->x + at, NULL, NULL);
+            *out = fold_line(buffer, length, combine);
+        } else if (lines->width == 1)
+            *out = fold_line(gathered(buffer, r->x + at, length, lines->stride), length, combine);
+        else fold_across(out, r->x + at, length, lines->stride, width, joined, combine);
         if (combine == sum_of) /* as if the sum began at +0 */
-            for (int64_t i = 0; i < least(STRIP, lines->width - strip * STRIP); i++) out[i] += 0;
+            for (int64_t i = 0; i < width; i++) out[i] += 0;
         if (++strip < r->strips) continue;
         strip = 0;
         if (++block == r->blocks) block = 0, outer++;
@@ -209,7 +214,7 @@ static int reduce(const sg_lines *lines, const element *x, element *out, int thr
     r.out = (element *)sg_allocate(lines->outer * partials * sizeof *x);
     if (!r.out) return SG_NO_MEMORY;
     sg_parallel_for(pieces(r.pieces, r.pieces_per_task), threads, task, &r);
-    const sg_lines rest = {lines->outer, partials, r.blocks, lines->width, lines->width, 0, 0};
+    const sg_lines rest = {lines->outer, partials, r.blocks, lines->width, lines->width, 0, 0, NULL};
     const int status = reduce(&rest, r.out, out, threads, task);
     sg_release((char *)r.out);
     return status;

@@ -150,7 +150,7 @@ static int layer_norm_backward(const void *params, char *const *operands, int th
     if (!partials) return SG_NO_MEMORY;
     char *const arrays[] = {operands[0], operands[1], operands[2], operands[3], partials, partials + bytes};
     int status = sg_run_tasks(tasks, threads, layer_norm_backward_task, params, arrays);
-    const sg_lines lines = {1, 0, tasks, p->length, p->length, 0, 0};
+    const sg_lines lines = {.outer = 1, .length = tasks, .stride = p->length, .width = p->length};
     for (int i = 4; i < 6 && !status; i++) status = reduce_sum(&lines, (char *[]){arrays[i], operands[i]}, threads);
     sg_release(partials);
     return status;

@@ -22,6 +22,8 @@ INLINE element log_of_sum(double a, double b) {
     return a == b ? a + log(2.0) : greater_of(a, b) + log1p(exp(-fabs(a - b)));
 }
 
+INLINE vec hard_gate(vec x) { return min_or_second(splat(6), max_or_second(splat(0), x + 3)) / 6; }
+
 INLINE bool sign_bit(element x) {
     element_bits word;
     memcpy(&word, &x, sizeof x);
@@ -52,6 +54,9 @@ INLINE element next_toward(element a, element b) {
     BINARY(divide, a / b)                                                                                              \
     BINARY(copysign, copysign(a, b))                                                                                   \
     BINARY(nextafter, next_toward(a, b))                                                                               \
+    BINARY(prelu, a > 0 ? a : a * b)                                                                                   \
+    VECTOR(hardsigmoid, hard_gate(a))                                                                                  \
+    VECTOR(hardswish, a * hard_gate(a))                                                                                \
     BINARY(relu_backward, a <= 0 ? 0 : b)                                                                              \
     TEST(isinf, fabs(a) == INFINITE)                                                                                   \
     TEST(isfinite, fabs(a) < INFINITE)                                                                                 \
@@ -91,7 +96,7 @@ INLINE element next_toward(element a, element b) {
     VECTOR(gelu, a * normal_cdf(a))                                                                                    \
     VECTOR(gelu_backward, a * fused(b * 0.39894228f, fraction_exp2(b * b * (-LOG2_E / 2)), normal_cdf(b)))
 #else
-#define WIDTH_OPS(UNARY, VECTOR) VECTOR(erf, vector_erf(a)) UNARY(erfc, erfc(a))
+#define WIDTH_OPS(UNARY, VECTOR) VECTOR(erf, vector_erf(a)) VECTOR(erfc, vector_erfc(a))
 #endif
 
 #else /* integers wrap around, and nothing traps */
@@ -214,11 +219,31 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
     }
 }
 
+/* These take complex numbers whole, with their parts side by side. */
+#define DEFINE_ON_PAIRS(name, expression)                                                                              \
+    static void complex_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {   \
+        (void)third;                                                                                                   \
+        FOR_VECTORS(2 * count, {                                                                                       \
+            const vec a = load_up_to((const element *)first + i, left);                                                \
+            __attribute__((unused)) const vec b = load_up_to((const element *)second + i, left);                       \
+            store_up_to((element *)out + i, left, expression);                                                         \
+        });                                                                                                            \
+    }
+#define REAL_PART(lane) ((lane) & -2)
+#define IMAGINARY_PART(lane) ((lane) | 1)
+INLINE vec odd_negated(vec z) { return choose((LANE_NUMBERS & 1) == 1, -z, z); }
+DEFINE_ON_PAIRS(add, a + b)
+DEFINE_ON_PAIRS(subtract, a - b)
+DEFINE_ON_PAIRS(negative, -a)
+DEFINE_ON_PAIRS(conj, odd_negated(a))
+DEFINE_ON_PAIRS(multiply,
+                SHUFFLE(a, a, REAL_PART) * b - odd_negated(SHUFFLE(a, a, IMAGINARY_PART) * SHUFFLE(b, b, ACROSS_1)))
+
 /* Two cheap ops in one loop, which spares a store and a load. Each still rounds, so the bits are the same. */
 #define PAIRS_AFTER(X, name, t)                                                                                        \
     X(name##_add, t + c) X(name##_subtract, t - c) X(name##_subtract_from, c - t) X(name##_multiply, t * c)
 #define PAIRS(X) PAIRS_AFTER(X, add, (a + b)) PAIRS_AFTER(X, subtract, (a - b)) PAIRS_AFTER(X, multiply, (a * b))
-#define DEFINE_PAIR(name, expression)                                                                                  \
+#define DEFINE_OF_THREE(name, expression)                                                                              \
     static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
         FOR_VECTORS(count, {                                                                                           \
             const vec a = load_up_to((const element *)first + i, left);                                                \
@@ -227,8 +252,12 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
             store_up_to((element *)out + i, left, expression);                                                         \
         });                                                                                                            \
     }
-PAIRS(DEFINE_PAIR)
-#define KIND_ENTRIES PAIRS(LIST_OP)
+PAIRS(DEFINE_OF_THREE)
+DEFINE_OF_THREE(clip, choose((b == b) & (c == c), min_or_second(c, max_or_second(b, a)), splat(NAN)))
+DEFINE_OF_THREE(blend, if_less(c, splat(0.5), a + (b - a) * c, b - (b - a) * (1 - c)))
+#define KIND_ENTRIES                                                                                                   \
+    PAIRS(LIST_OP) ENTRY(map_clip) ENTRY(map_blend)                                                                    \
+    ENTRY(complex_add) ENTRY(complex_subtract) ENTRY(complex_negative) ENTRY(complex_conj) ENTRY(complex_multiply)
 #else
 #define DEFINE_DIVISION(name, expression)                                                                              \
     BODY(small_##name, element, READ_TWO; const bool small = true, expression)                                         \

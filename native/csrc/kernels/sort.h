@@ -128,11 +128,27 @@ INLINE bool order_quickly(int64_t *out, const element *x, const sg_lines *lines,
 }
 #endif
 
+/* Other lines show that they are not within a few elements. */
+static bool is_in_order(const element *x, const sg_lines *lines) {
+    enum { RUN = 256 };
+    for (int64_t first = 1; first < lines->length; first += RUN) {
+        element_bits falls = 0;
+        for (int64_t i = first; i < least(first + RUN, lines->length); i++)
+            falls |= sort_key(x[i], lines->descending) < sort_key(x[i - 1], lines->descending);
+        if (falls) return false;
+    }
+    return true;
+}
+
 static int sort_strip(const sg_job *job, const element *x, int64_t outer, int64_t first, int64_t width, bool values,
                       int threads) {
     const sg_lines *lines = job->params;
     for (int64_t line = 0; line < width; line++) {
         const int64_t start = outer * lines->count * lines->width + first + line;
+        if (values && lines->width == 1 && lines->stride == 1 && lines->length >= LINE_TASK && is_in_order(x, lines)) {
+            memcpy((element *)job->operands[1] + start, x, lines->count * sizeof *x);
+            continue;
+        }
         if (values && sort_unstably((element *)job->operands[1] + start, x + line, lines, threads)) continue;
         if (!values && lines->count > INSERTION_LIMIT &&
             order_quickly((int64_t *)job->operands[1] + start, x + line, lines, threads))

@@ -176,4 +176,19 @@ INLINE vec vector_erf(vec x) {
         0.24560380171233195, -0.32623356004303716, 0.17900115118138996);
     return with_sign_of(if_less(a, splat(1), fused(a, near, a), 1 - far * vector_exp(-a * a)), x);
 }
+
+/* A Chebyshev fit of (1 + 2 x) erfc(x) exp(x ** 2). The square is split so that its large part is exact. */
+INLINE vec vector_erfc(vec x) {
+    const vec a = min_or_second(splat(27.5), magnitude(x));
+    const vec high = (vec)((bits)a & -(1 << 27)), low = (high - a) * (high + a);
+    const vec rest = POLYNOMIAL(
+        (a - 3) / (a + 3), -4.182582514492672e-09, -8.434001655651974e-09, 3.287068163369429e-08, 9.165163529845378e-08,
+        -1.3113322169787245e-07, -6.047180034444154e-07, 3.4908866785504095e-07, 3.4637798916718807e-06,
+        -7.2768869661579e-07, -2.0096529953503006e-05, 4.94820186655648e-06, 0.00012509812224376389,
+        -0.00010515950712088183, -0.0007798320325464751, 0.0018886903150891136, 0.002529391787669092,
+        -0.023770514914554265, 0.06830802734584185, -0.1192736634155118, 0.12964515870270443, -0.04756229435344671,
+        -0.13562110612458067, 1.2530080582697296);
+    const vec tail = vector_exp(-high * high) * (rest / (1 + 2 * a) * POLYNOMIAL(low, 1. / 6, 0.5, 1, 1));
+    return if_less(x, splat(0), 2 - tail, choose(x == 0, splat(1), tail));
+}
 #endif

@@ -3,7 +3,7 @@
 from ..core.arguments import axes_of, check_kind, dtype_of, integer, real_number
 from ..core.backend import CPU
 from ..core.dispatch import Op, apply
-from ..core.dtypes import FLOAT, float32, widest_float
+from ..core.dtypes import FLOAT, float32, int32, int64, widest_float
 from ..ops.assembly import roll
 from ..ops.creation import arange
 from ..ops.elementwise import where
@@ -34,7 +34,8 @@ def _frequencies(name: str, n: int, d: float, dtype: "DType | None", device: "Wh
     if n < 1 or d == 0:
         raise ValueError(f"{name}: n must be positive and d not zero, but they are {n} and {d}")
     numbers = [constant(name, x, widest_float, CPU) for x in ((n + 1) // 2 if signed else n, n, n * d)]
-    return apply(FREQUENCIES, tuple([arange(n if signed else n // 2 + 1)] + numbers), (dtype,)).to(device=device)
+    bins = arange(n if signed else n // 2 + 1, dtype=int32 if n < 2**31 else int64)
+    return apply(FREQUENCIES, tuple([bins] + numbers), (dtype,)).to(device=device)
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: "DType | None" = None, device: "Where" = None) -> "Tensor":

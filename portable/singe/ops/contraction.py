@@ -43,9 +43,10 @@ def _grouping(shape: "Shape", stacked: "Shape", rows: "Shape", columns: "Shape")
 
 
 def _multiplied(a: "Tensor", b: "Tensor") -> "Tensor":
-    """a @ b. A product's kernel would spend longer on finding each of many short dot products than on the sum."""
+    """a @ b. A product's kernel would spend longer on finding each of many short or strided dots than on the sum."""
     are_dots = a.shape[-2] == 1 and a.ndim > 2 and b.shape == a.shape[:-2] + (a.shape[-1], 1)
-    if are_dots and a.dtype.kind & INEXACT and a.dtype not in HALVES and a.shape[-1] <= _SHORT and a.size > _MANY:
+    are_awkward = a.shape[-1] <= _SHORT or a.layout.strides[-1] > 1
+    if are_dots and a.dtype.kind & INEXACT and a.dtype not in HALVES and are_awkward and a.size > _MANY:
         return (a * b.mT).sum(-1, keepdims=True)
     return apply(MATMUL, (a, b))
 

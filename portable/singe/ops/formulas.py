@@ -45,14 +45,22 @@ def _infer_lerp(layouts: "Layouts", anchor: "int | None") -> "Layout":
     return following(layouts, broadcast("lerp", *[x.shape for x in layouts]), common([x.dtype for x in layouts])[0])
 
 
+def _blend(inputs: "Tensors") -> "Tensor":
+    start, end, weight = inputs
+    span = end - start
+    return where(weight.real < 0.5, start + span * weight, end - span * (1 - weight))
+
+
+_BLEND = map_op("blend", NUMERIC, decompose=_blend)
+
+
 def _lerp(inputs: "Tensors", anchor: "int | None") -> "Tensor":
     dtype, weight = common([x.dtype for x in inputs])[0], inputs[2]
     start, end = [x.astype(widened(dtype), copy=False) for x in inputs[:2]]  # their own dtype may not hold the span
-    span = end - start
     if anchor is None:
-        point = where(weight < 0.5, start + span * weight, end - span * (1 - weight))
+        point = apply(_BLEND, (start, end, weight))
     else:
-        point = (end if anchor else start) + span * weight
+        point = (end if anchor else start) + (end - start) * weight
     return point.astype(dtype, copy=False)
 
 

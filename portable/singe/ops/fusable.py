@@ -1,7 +1,7 @@
 """Named composites made of maps alone, which a backend may run in one pass. Half floats compute in float32."""
 
 from ..core.dispatch import Op, apply
-from ..core.dtypes import FLOAT
+from ..core.dtypes import BOOL, FLOAT
 from ..core.mutation import write
 from ..core.rules import partials
 from ..core.strides import broadcast
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 def _rounded_once(compute: "Callable[..., Tensor]") -> "Callable[..., Tensor]":
     def decompose(inputs: "Tensors", *attrs: "Any") -> "Tensor":
-        return compute(*(tuple(map(wide, inputs)) + attrs)).astype(inputs[0].dtype, copy=False)
+        widened = tuple([x if x.dtype.kind == BOOL else wide(x) for x in inputs])  # a mask stays one
+        return compute(*(widened + attrs)).astype(inputs[0].dtype, copy=False)
 
     return decompose
 

@@ -7,6 +7,7 @@ from ..core.rules import partials
 from .creation import iota
 from .elementwise import clip, fill_value, minimum
 from .gathering import take
+from .reshaping import sliced_along
 from .views import narrow, sliced
 
 TYPE_CHECKING = False
@@ -62,31 +63,31 @@ _SOURCES: "dict[str, Callable[[Tensor, int], Tensor]]" = {
 }
 _SOURCES["replicate"], _SOURCES["circular"] = _SOURCES["edge"], _SOURCES["wrap"]
 _MODES = ["constant"] + sorted(_SOURCES)
-_LARGE = 32768  # elements, from which it pays to look up only the borders, at the price of more calls
-
-
-def _sources(x: "Tensor", axis: int, first: int, count: int, mode: str) -> "Tensor":
-    """Where `count` slices from position `first` on come from, with the axis continued both ways."""
-    return _SOURCES[mode](iota(count, x.device) + first, x.shape[axis])
+_LARGE = 32768  # elements, from which it pays to copy the borders apart, at the price of more calls
 
 
 def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Tensor, list[Tensors]]":
-    """The middle of an axis; and each border, with the positions in the middle that it shows."""
+    """The middle of an axis; and each border, which is shorter than that, with the view of the middle that it shows."""
     before, after = pair
-    middle = narrow(padded, axis, before, padded.shape[axis] - before - after)
-    return middle, [
-        (narrow(padded, axis, before + first, count), _sources(middle, axis, first, count, mode))
-        for first, count in ((-before, before), (middle.shape[axis], after))
-        if count
-    ]
+    extent, skipped = padded.shape[axis] - before - after, int(mode == "reflect")
+    if mode in ("edge", "replicate"):
+        cuts = (0, 1, 1), (extent - 1, 1, 1)
+    elif mode in ("wrap", "circular"):
+        cuts = (extent - before, before, 1), (0, after, 1)
+    else:
+        cuts = (before - 1 + skipped, before, -1), (extent - 1 - skipped, after, -1)
+    middle = narrow(padded, axis, before, extent)
+    places = zip((0, before + extent), pair, cuts)
+    return middle, [(narrow(padded, axis, first, n), sliced_along(middle, axis, cut)) for first, n, cut in places if n]
 
 
 def _extend(inputs: "Tensors", widths: "Widths", mode: str) -> "Tensor":
-    padded = pad(inputs[0], widths)
+    padded = allocate(_infer_pad((inputs[0].layout,), widths))
+    _interior(padded, widths).copy_(inputs[0])
     for axis, pair in enumerate(widths):
-        middle, borders = _borders(padded, axis, pair, mode)
-        for border, sources in borders:
-            border.copy_(take(middle, sources, axis))
+        part = _interior(padded, ((0, 0),) * (axis + 1) + widths[axis + 1 :])  # the later axes have no borders yet
+        for border, source in _borders(part, axis, pair, mode)[1]:
+            border.copy_(source.clone())
     return padded
 
 
@@ -94,12 +95,12 @@ def _folded(g: "Tensor", call: "Call") -> "Tensor":
     (widths, mode), total = call.attrs, g.clone()
     for axis, pair in enumerate(widths):
         total, borders = _borders(total, axis, pair, mode)
-        for border, sources in borders:
-            total.index_add_(axis, sources, border.clone())
+        for border, source in borders:
+            source.add_(border.clone() if border.shape == source.shape else border.sum(axis, keepdims=True))
     return total
 
 
-# Padding in any mode but "constant", which looks up the borders alone.
+# Padding in any mode but "constant", with borders that are shorter than their axes.
 EXTEND = Op(
     "extend",
     lambda layouts, widths, mode: _infer_pad(layouts, widths),
@@ -133,10 +134,11 @@ def pad(
     for axis, pair in enumerate(widths):
         if any(pair) and not x.shape[axis]:
             raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}, which is empty")
-    if x.device is CPU and x.size >= _LARGE:
+    if x.device is CPU and x.size >= _LARGE and all(max(pair) < extent for pair, extent in zip(widths, x.shape)):
         return apply(EXTEND, (x,), (widths, mode))
     padded = x
     for axis, (before, after) in enumerate(widths):
         if before or after:
-            padded = take(padded, _sources(x, axis, -before, before + x.shape[axis] + after, mode), axis)
+            positions = iota(before + x.shape[axis] + after, x.device) - before
+            padded = take(padded, _SOURCES[mode](positions, x.shape[axis]), axis)
     return x.clone() if padded is x else padded

@@ -2,14 +2,15 @@
 
 from ..core.arguments import axes_of, axis_of, check_kind, integer, tensor_of
 from ..core.compat import product
+from ..core.dispatch import apply
 from ..core.dtypes import BOOL, REAL, inexact_of, int64, widest_float
 from ..core.strides import picked, without
 from ..core.tensor import Tensor
 from .creation import asarray, full, precise, widest_on
 from .elementwise import ceil, floor, isnan, where
-from .gathering import take
+from .gathering import take, take_along_axis
 from .records import Found
-from .sorting import sort, topk
+from .sorting import ARGSORT, sort
 from .statistics import wide
 from .views import moveaxis, narrow
 
@@ -26,7 +27,8 @@ def kthvalue(x: Tensor, k: int, axis: int = -1, keepdims: bool = False) -> Found
     check_kind("kthvalue", x.dtype, BOOL | REAL)
     if not 1 <= k <= x.shape[axis]:
         raise ValueError(f"kthvalue: k is {k}, but there are {x.shape[axis]} elements along axis {axis}")
-    parts = [narrow(part, axis, k - 1, 1) for part in topk(x, k, axis, largest=False)]
+    position = narrow(apply(ARGSORT, (x.detach(),), (axis, False, k)), axis, k - 1, 1)
+    parts = take_along_axis(x, position, axis), position
     return Found([(part if keepdims else part.squeeze(axis)).clone() for part in parts])
 
 

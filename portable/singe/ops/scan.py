@@ -2,12 +2,12 @@
 
 from ..core.arguments import axis_of, check_kind, integer, tensor_of
 from ..core.dispatch import Op, apply
-from ..core.dtypes import ANY, BOOL, REAL, int64, promote_scalar
+from ..core.dtypes import ANY, BOOL, REAL, int32, int64, promote_scalar
 from ..core.rules import partials
 from ..core.strides import replaced
 from ..core.tensor import Tensor
 from .assembly import concat
-from .creation import asarray, full, iota, zeros_like
+from .creation import arange, asarray, full, zeros_like
 from .elementwise import isnan, where
 from .gathering import along_pattern, scatter_at
 from .maps import checked_operand
@@ -52,8 +52,9 @@ def _prod_gradient(g: Tensor, call: "Call", x: Tensor) -> Tensor:
 
 def extreme_positions(x: Tensor, running: Tensor, axis: int) -> Tensor:
     """Where each value of a running maximum or minimum was last met."""
-    positions = iota(x.shape[axis], x.device).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
-    return cumulative_max(where((x == running) | isnan(x), positions, 0).astype(int64, copy=False), axis)
+    positions = arange(x.shape[axis], dtype=int32 if x.shape[axis] < 2**31 else int64, device=x.device)
+    met = where((x == running) | isnan(x), positions.reshape((-1,) + (1,) * (x.ndim - 1 - axis)), 0)
+    return cumulative_max(met, axis).astype(int64, copy=False)
 
 
 def _extreme_gradient(g: Tensor, call: "Call", x: Tensor, y: Tensor) -> Tensor:

@@ -102,13 +102,13 @@ def count_nonzero(x: Tensor, axis: "Ints | None" = None, *, keepdims: bool = Fal
 
 def bincount(x: Tensor, weights: "Tensor | None" = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector of integers, or the sum of its `weights`."""
-    x, length = index_of("bincount", x), integer("bincount", "minlength", minlength)
+    given, x, length = x, index_of("bincount", x), integer("bincount", "minlength", minlength)
     if x.ndim != 1 or (weights is not None and tensor_of("bincount", weights).shape != x.shape):
         raise ValueError(f"bincount: expected a vector with one weight to each element, not shape {x.shape}")
-    if length < 0 or (x.size and x.min().item() < 0):
+    if length < 0 or (x.size and given.min().item() < 0):
         raise ValueError(f"bincount: neither the elements nor minlength can be negative, as in {x} and {length}")
     amounts = ones((), dtype=int64, device=x.device) if weights is None else accumulated("bincount", weights, None)
-    bins = zeros(max(length, int(x.max()) + 1 if x.size else 0), dtype=amounts.dtype, device=x.device)
+    bins = zeros(max(length, int(given.max()) + 1 if x.size else 0), dtype=amounts.dtype, device=x.device)
     return scatter_at(bins, amounts, (x,), block_pattern("bincount", 1, 0, 1), "add")
 
 

@@ -1,10 +1,12 @@
 """Distinct elements and membership. Equality decides: the two zeros are one value, and each NaN is its own."""
 
 from ..core.arguments import tensor_of
-from ..core.dtypes import bool_
+from ..core.backend import CPU
+from ..core.dtypes import SIGNED, bool_, int64
+from ..core.storage import interceptors
 from ..core.tensor import Tensor
 from .assembly import concat
-from .creation import ones, zeros_like
+from .creation import ones, zeros, zeros_like
 from .elementwise import equal, minimum
 from .gathering import take
 from .maps import checked_operand
@@ -96,6 +98,12 @@ def _membership(elements: "Operand", pool: "Operand") -> Tensor:
     if elements.dtype.is_complex or pool.dtype.is_complex:  # they have no order, but their labels do
         labels = _Groups("isin", concat([elements, pool], None), traced=True).inverse()
         return _membership(labels[: elements.size].reshape(elements.shape), labels[elements.size :])
+    if elements.dtype is pool.dtype and pool.dtype.kind == SIGNED and pool.device is CPU and not interceptors:
+        low, high = pool.min().item() - 1, pool.max().item() + 1
+        if high - low < elements.size and -(2**62) < low < 2**62:  # a table is quicker than a search
+            table = zeros(high - low + 1, dtype=bool_)
+            table[pool.astype(int64) - low] = True
+            return take(table, elements.astype(int64, copy=False).clip(low, high) - low)
     ordered = sort(pool.reshape(-1))
     return equal(take(ordered, minimum(searchsorted(ordered, elements), pool.size - 1)), elements)
 

@@ -1,8 +1,10 @@
 """Tensors as Python values: lists, numbers, truth and iteration."""
 
+import struct
+
 from ..core.backend import CPU
-from ..core.compat import MICROPYTHON, product, thread_id
-from ..core.dtypes import INTEGER, widened
+from ..core.compat import MICROPYTHON, PYPY, product, thread_id
+from ..core.dtypes import HALVES, INTEGER, complex64, complex128, widened
 from ..core.elements import flat_values
 from ..core.storage import interceptors
 from ..core.tensor import plain, view_of
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from ..core.tensor import Tensor
 
 _FEW = 256  # elements, up to which Python reads them in less time than ops take to start
+_ENCODED = HALVES + (complex64, complex128)  # which `struct` cannot read
 
 
 def host_values(x: "Tensor") -> "list[Any]":
@@ -29,7 +32,12 @@ def host_values(x: "Tensor") -> "list[Any]":
 
 def tolist(x: "Tensor") -> "Any":
     """The elements as nested lists, or the number itself if there are no axes."""
-    nested, shape = host_values(x), x.shape
+    shape = x.shape
+    if shape and x.size > _FEW and not (MICROPYTHON or PYPY or interceptors or x.dtype.is_complex):
+        x = plain(x).to(CPU, widened(x.dtype)).contiguous()
+        cells: "Any" = memoryview(x.storage.buffer)[x.offset : x.offset + x.nbytes]
+        return cells.cast(x.dtype.code, shape).tolist()  # which nests them in C
+    nested = host_values(x)
     for axis in reversed(range(1, len(shape))):
         extent = shape[axis]
         firsts = range(0, len(nested), extent) if extent else [0] * product(shape[:axis])
@@ -42,7 +50,10 @@ def _only(name: str, x: "Tensor", real: bool = False) -> "Any":
         raise ValueError(f"{name}: expected one element, but the shape is {x.shape}")
     if real and x.dtype.is_complex:
         raise TypeError(f"{name}: cannot convert a {x.dtype} tensor")
-    return host_values(x)[0]
+    layout = x.layout
+    if MICROPYTHON or interceptors or layout.mode or layout.device is not CPU or layout.dtype in _ENCODED:
+        return host_values(x)[0]
+    return struct.unpack_from(layout.dtype.code, x.storage.buffer, x.offset)[0]
 
 
 def item(x: "Tensor") -> "Any":

@@ -5,7 +5,7 @@ import math
 from ..core.arguments import check_kind, dtype_of, integer, real_number
 from ..core.backend import CPU
 from ..core.dispatch import Op, apply
-from ..core.dtypes import FLOAT, float32, widest_float
+from ..core.dtypes import FLOAT, float32, int32, int64, widest_float
 from ..ops.creation import arange, ones
 from ..ops.elementwise import sin
 from ..ops.maps import constant
@@ -60,7 +60,8 @@ def _window(
     if length < 0:
         raise ValueError(f"{name}: window_length cannot be negative, but is {length}")
     end = constant(name, length if periodic else length - 1, widest_float, CPU)
-    values = apply(WINDOW, (arange(length), end), (basis, terms, dtype)) if length > 1 else ones(length, dtype=dtype)
+    points = arange(length, dtype=int32 if length < 2**31 else int64)
+    values = apply(WINDOW, (points, end), (basis, terms, dtype)) if length > 1 else ones(length, dtype=dtype)
     return values.to(device=device).requires_grad_(requires_grad)
 
 

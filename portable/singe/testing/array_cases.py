@@ -58,7 +58,7 @@ def _assign(x: "Any", index: "Any", values: "Any") -> "Any":
 
 def _extended(x: "Any") -> "Any":
     """`pad` takes this way only with large tensors."""
-    return apply(EXTEND, (x,), (((0, 0), (4, 0), (2, 3)), "reflect"))
+    return apply(EXTEND, (x,), (((0, 0), (2, 0), (0, max(0, x.shape[2] - 1))), "reflect"))
 
 
 def _progressions(x: "Any") -> "Any":

@@ -5,8 +5,9 @@ import math
 from ...core.arguments import axis_of, one_of, real_number, tensor_of
 from ...core.compat import load
 from ...core.dispatch import OPS, apply
-from ...ops.elementwise import abs, erfc, exp, expm1, log1p, maximum, minimum, sigmoid, tanh, where
+from ...ops.elementwise import abs, clip, erfc, exp, expm1, log1p, maximum, minimum, sigmoid, tanh, where
 from ...ops.fusable import run, with_slopes
+from ...ops.maps import pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ SILU = with_slopes("silu", lambda x: x * sigmoid(x), _silu_backward)
 MISH = with_slopes("mish", lambda x: x * tanh(_softplus(x)), _mish_backward)
 ELU = with_slopes("elu", lambda x, slope, depth, rate: where(x > 0, x * slope, expm1(x * rate) * depth), _elu_backward)
 LEAKY_RELU = with_slopes(
-    "leaky_relu", lambda x, slope: where(x > 0, x, x * slope), lambda g, x, slope: where(x > 0, g, g * slope)
+    "leaky_relu", lambda x, slope: apply(PRELU, pair(PRELU, x, slope)), lambda g, x, slope: where(x > 0, g, g * slope)
 )
 SOFTPLUS = with_slopes(
     "softplus",
@@ -78,18 +79,14 @@ LOGSIGMOID = with_slopes("logsigmoid", lambda x: -_softplus(-x), lambda g, x: g 
 SOFTSIGN = with_slopes("softsign", lambda x: x / (1 + abs(x)), lambda g, x: g / (1 + abs(x)).square())
 TANHSHRINK = with_slopes("tanhshrink", lambda x: x - tanh(x), lambda g, x: g * tanh(x).square())
 HARDTANH = with_slopes(
-    "hardtanh",
-    lambda x, low, high: minimum(maximum(x, low), high),
-    lambda g, x, low, high: where((x <= low) | (x >= high), 0, g),
+    "hardtanh", lambda x, low, high: clip(x, low, high), lambda g, x, low, high: where((x <= low) | (x >= high), 0, g)
 )
 HARDSIGMOID = with_slopes("hardsigmoid", _hard_gate, lambda g, x: where(abs(x) < 3, g / 6, 0))
 HARDSWISH = with_slopes(
     "hardswish", lambda x: x * _hard_gate(x), lambda g, x: where(x <= -3, 0, where(x < 3, g * (x / 3 + 0.5), g))
 )
 HARDSHRINK = with_slopes("hardshrink", lambda x, width: _beyond_band(x, x, width), _beyond_band)
-SOFTSHRINK = with_slopes(
-    "softshrink", lambda x, width: _beyond_band(where(x > 0, x - width, x + width), x, width), _beyond_band
-)
+SOFTSHRINK = with_slopes("softshrink", lambda x, width: x - clip(x, -width, width), _beyond_band)
 THRESHOLD = with_slopes(
     "threshold", lambda x, limit, value: where(x <= limit, value, x), lambda g, x, limit, value: where(x <= limit, 0, g)
 )

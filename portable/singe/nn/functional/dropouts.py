@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 
 
 def _gradient(g: "Tensor", kept: "Tensor", call: "Call") -> "Tensor":
-    return apply(DROPOUT, (g, kept), call.attrs)
+    return apply(DROPOUT, (g, kept), call.attrs[:1])
 
 
-# Inputs: the values and a boolean mask, which is all that is saved. Attribute: the scale of the kept values.
-DROPOUT: "Op" = adjustment(
-    "dropout", lambda x, kept, scale: where(kept != 0, x * scale, 0), partials(("x1 call", _gradient))
+_GRADIENT = partials(("x1 call", _gradient))
+
+# Inputs: the values and a boolean mask, which is all that is saved. The kept values are multiplied by `scale`.
+DROPOUT: "Op" = adjustment("dropout", lambda x, kept, scale: where(kept, x * scale, 0), _GRADIENT)
+ALPHA_DROPOUT = adjustment(
+    "alpha_dropout", lambda x, kept, scale, shift: (where(kept, x, -SELU_DEPTH) + shift) * scale, _GRADIENT
 )
 
 
@@ -81,8 +84,7 @@ def _alpha_dropout(name: str, x: "Tensor", p: float, training: bool, inplace: bo
     if not (training and p):
         return x
     scale = ((1 - p) * (1 + p * SELU_DEPTH**2)) ** -0.5 if p < 1 else 0.0
-    y = (where(_kept(name, x, p, free_axes), x, -SELU_DEPTH) + p * SELU_DEPTH) * scale
-    return x.copy_(y) if inplace else y
+    return run(ALPHA_DROPOUT, (x, _kept(name, x, p, free_axes)), (scale, p * SELU_DEPTH), inplace)
 
 
 def alpha_dropout(input: "Tensor", p: float = 0.5, training: bool = False, inplace: bool = False) -> "Tensor":

@@ -61,7 +61,8 @@ def _weighted_average(name: str, losses: "Tensor", weight: "Tensor | None", dtyp
 
 
 def _huber(error: "Tensor", delta: float, divisor: float) -> "Tensor":
-    return where(abs(error) < delta, 0.5 * error * error, delta * (abs(error) - 0.5 * delta)) / divisor
+    held = clip(error, -delta, delta)
+    return (error - 0.5 * held) * held / divisor
 
 
 def _floored_logs(x: "Tensor") -> "tuple[Tensor, Tensor]":

@@ -1,8 +1,8 @@
 """Batches of sequences whose lengths differ."""
 
 from ...core.arguments import one_of, tensor_of
-from ...ops.assembly import concat
-from ...ops.creation import full
+from ...ops.assembly import stack
+from ...ops.padding import pad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,10 +26,9 @@ def pad_sequence(
     for x in items:
         if not x.ndim or x.shape[1:] != first.shape[1:]:
             raise ValueError(f"{name}: expected sequences that differ only in length, not {first.shape} and {x.shape}")
-    shape = (max(map(len, items)),) + first.shape[1:]
-    filler = full((), padding_value, dtype=first.dtype, device=first.device).expand(shape)
-    pieces: "list[Tensor]" = []
-    for x in items:
-        pieces += (filler[len(x) :], x) if left else (x, filler[len(x) :])
-    batch = concat(pieces).reshape((len(items),) + shape)
-    return batch if batch_first else batch.swapaxes(0, 1).contiguous()
+    longest, rest = max(map(len, items)), [(0, 0)] * (first.ndim - 1)
+    for place, x in enumerate(items):
+        if len(x) < longest:
+            widths = (longest - len(x), 0) if left else (0, longest - len(x))
+            items[place] = pad(x, [widths] + rest, "constant", padding_value)
+    return stack(items, 0 if batch_first else 1)
