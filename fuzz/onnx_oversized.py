@@ -93,10 +93,10 @@ def _repeated_constant():
 
 # By name: what makes the file, and a part of the error.
 FILES = {
-    "nodes": (lambda: _model(field(1, _node("Neg")) * 1_000_001), "more than 1000000 nodes"),
-    "doubling functions": (lambda: _doubling(30), "more than 1000000 nodes"),
-    "doubling attributes": (lambda: doubling_through_attributes(25), "more than 1000000 nodes"),
-    "wide functions": (lambda: _doubling(14, _node("Sum", "x " * 5000)), "more than 1000000 nodes"),
+    "nodes": (lambda: _model(field(1, _node("Neg")) * 500_001), "more than 500000 nodes"),
+    "doubling functions": (lambda: _doubling(30), "more than 500000 nodes"),
+    "doubling attributes": (lambda: doubling_through_attributes(25), "more than 500000 nodes"),
+    "wide functions": (lambda: _doubling(14, _node("Sum", "x " * 5000)), "more than 500000 nodes"),
     "nested functions": (lambda: _doubling(40), "nested more than 32 deep"),
     "nested types": (lambda: _declaring(b"", 60), "nested more than 100 deep"),
     "rank of a tensor": (lambda: _storing(_tensor(FLOAT, [], field(1, b"\1" * 80_000_000))), "the limit is 64"),

@@ -78,7 +78,7 @@ FILES = {
     "pickle objects": (lambda: checkpoint(pickle.EMPTY_SET * 30_000_000), "more than 1000000 containers"),
     "pickle marks": (lambda: checkpoint(pickle.MARK * 30_000_000), "nested more than 100"),
     "pickle nesting": (lambda: checkpoint(b")" + pickle.TUPLE1 * 500_000), "nested more than 100"),
-    "pickle memo": (lambda: checkpoint(b"N" + pickle.MEMOIZE * 30_000_000), "more than 1500000 entries"),
+    "pickle memo": (lambda: checkpoint(b"N" + pickle.MEMOIZE * 30_000_000), "more than 1000000 entries"),
     "pickle memo index": (lambda: checkpoint(b"Nr\xff\xff\xff\x7f"), "memo skips"),
     "pickle doubling": (lambda: checkpoint(b")" + b"q\0h\0\x86" * 90), "repeat more than 1000000 items"),
     "pickle collisions": (lambda: checkpoint(b"}(" + colliding_keys(100_000) + b"u"), "the same hash"),

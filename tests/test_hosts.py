@@ -197,7 +197,7 @@ def test_it_runs_from_precompiled_modules(tmp_path):
 
 def test_a_zip_without_the_optional_folders_works_and_is_under_400_kb(tmp_path):
     package = copy_of_singe(tmp_path / "source")
-    for name in ("onnx", "kernel", "graph", "cli", "tuning", "profiling", "testing"):
+    for name in ("onnx", "kernel", "graph", "cli", "tuning", "profiling", "testing", "fft", "signal"):
         shutil.rmtree(package / name)
     for stub in list(package.rglob("*.pyi")):
         stub.unlink()

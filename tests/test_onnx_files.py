@@ -180,7 +180,7 @@ def doubling(count):
         (model(graph([node("Neg", "absent")])), "'absent' is used, but nothing computes it"),
         (model(graph([node("Neg", "y", "t"), node("Neg", "t")])), "has a cycle"),
         (model(graph([node("Neg", "x"), node("Abs", "x")], {"x": X})), "'y' is defined twice"),
-        (doubling(30), "more than 1000000 nodes"),
+        (doubling(30), "more than 500000 nodes"),
         (model(graph([node("own.F", "x")], {"x": X}), functions=[function("F", [node("own.F", "x")])]), "nested more"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

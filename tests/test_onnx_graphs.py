@@ -9,6 +9,7 @@ import torch
 from onnx import helper, numpy_helper
 
 import singe as sg
+from singe.core import layout
 from singe.core import backend as devices
 from singe.onnx import host
 
@@ -346,6 +347,7 @@ def test_a_model_runs_on_micropython_from_bytes(micropython):
 
 def test_a_part_that_needs_a_capture_for_each_size_is_soon_interpreted(backend):
     """Python loops over the steps of this cell. Each call must still repeat its own first result."""
+    layout._interned.clear()  # were it to fill up midway, a shape would be captured once more
     x, weights = normal(1, 2, 4), {"w": normal(1, 3, 4), "r": normal(1, 3, 3)}
     cell = node("RNN", "x w r", activations=["Softsign"], hidden_size=3)
     proto = model(graph([cell], [port("x", x, ["steps", 2, 4])], **weights))

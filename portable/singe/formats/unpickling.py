@@ -15,7 +15,7 @@ from .containers import MAX_NESTING, Containers, check_shape
 from .decoding import Malformed, brief
 
 MAX_PICKLE_BYTES = 32_000_000
-MAX_MEMO = 1_500_000
+MAX_MEMO = 1_000_000
 
 _OPCODES = {ord(opcode.code): opcode.name for opcode in pickletools.opcodes}
 

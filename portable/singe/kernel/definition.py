@@ -16,6 +16,7 @@ from ..core.dtypes import DTYPES, DType, int32, int64
 from ..core.layout import Layout
 from ..core.mutation import check_write, overwrite, plan_overwrite
 from ..core.rules import joint
+from ..core.storage import changes, interceptors
 from ..core.tensor import Tensor, plain
 from ..ops.maps import constant
 from .assumptions import Assumptions, assumed_by
@@ -112,7 +113,9 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *keywords.values()) if keywords else arguments
-        key: Any = tuple([x.layout if isinstance(x, Tensor) else _pattern(x) for x in given])
+        key: Any = ()
+        for x in given:  # for so few, a comprehension's own call would cost more than the loop
+            key += (x.layout if isinstance(x, Tensor) else float if type(x) is float else _pattern(x),)
         if keywords:
             key = (key, *keywords)
         if self._consts:
@@ -155,13 +158,21 @@ class Kernel:
     def _rearranging(self, run: Runner, places: list[int | None], operands: Tensors) -> Runner:
         """Takes the arguments of a like call, among which each operand has its place, unless it has a default."""
         name, device = self.name, operands[0].device
-        recipe = [(place, x if place is None else None, x.dtype) for place, x in zip(places, operands)]
+        recipe = [(i, places[i], x if places[i] is None else None, x.dtype) for i, x in enumerate(operands)]
+        latest: list[Any] = [(None, None)] * len(recipe)  # each operand's last number, and that as a tensor
 
         def rearranged(given: Any) -> Any:
             tensors = []
-            for place, default, dtype in recipe:
-                x = default if place is None else given[place]
-                tensors.append(x if isinstance(x, Tensor) else constant(name, x, dtype, device))  # type: ignore[arg-type]
+            for operand, place, default, dtype in recipe:
+                x: Any = default if place is None else given[place]
+                if not isinstance(x, Tensor):
+                    known = latest[operand]
+                    if known[0] is not x or interceptors:
+                        known = x, constant(name, x, dtype, device)
+                        if not interceptors:  # a capture's numbers do not outlive it
+                            latest[operand] = known
+                    x = known[1]
+                tensors.append(x)
             return run(tuple(tensors))
 
         return rearranged
@@ -268,9 +279,15 @@ class Kernel:
             check_write(op, target, target)
         request = (layouts[count:] + layouts, (attrs, len(layouts)))
 
+        kept: tuple[int, Any] = (-1, None)  # the plan, which holds until the features may have changed
+
         def write(operands: Tensors) -> None:
-            targets = operands[count:]
-            planned(plan_overwrite, op, *request)(targets + operands[:count], targets)
+            nonlocal kept
+            (age, plan), targets = kept, operands[count:]
+            if age != changes[0] or interceptors:
+                age, plan = changes[0], planned(plan_overwrite, op, *request)
+                kept = kept if interceptors else (age, plan)
+            plan(targets + operands[:count], targets)
 
         def write_untracked(operands: Tensors) -> None:
             if any(x.requires_grad for x in operands) and load("autograd.switch").is_grad_enabled():

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     Key = tuple[str, str, str]
     Size = tuple[int, int]  # in parts, and in copies of a graph that the function around it is given
 
-MAX_NODES = 1_000_000  # with every function inlined
+MAX_NODES = 500_000  # with every function inlined
 MAX_NESTING = 32  # of functions and subgraphs within each other
 
 _PARTS = 16  # the inputs, outputs and attributes that count as one node

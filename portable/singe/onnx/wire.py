@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Schema = dict[int, tuple[str, Any, str]]  # by a field's key: its name, its type and its mark
 
 MAX_DEPTH = 100  # of messages within messages, as in protobuf itself. A subgraph takes three levels.
-MAX_ENTRIES = 1_000_000  # of one list of messages or of names
+MAX_ENTRIES = 500_000  # of one list of messages or of names
 
 _VARINT, _FIXED64, _SIZED, _GROUP, _GROUP_END, _FIXED32 = range(6)
 _WIDTHS = {_FIXED32: 4, _FIXED64: 8}

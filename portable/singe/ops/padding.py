@@ -66,8 +66,8 @@ _MODES = ["constant"] + sorted(_SOURCES)
 _LARGE = 32768  # elements, from which it pays to copy the borders apart, at the price of more calls
 
 
-def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Tensor, list[Tensors]]":
-    """The middle of an axis; and each border, which is shorter than that, with the view of the middle that it shows."""
+def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Tensor, list[tuple[Tensor, Any]]]":
+    """The middle of an axis; and each border, which is shorter than that, with the cut of the middle that it shows."""
     before, after = pair
     extent, skipped = padded.shape[axis] - before - after, int(mode == "reflect")
     if mode in ("edge", "replicate"):
@@ -78,16 +78,18 @@ def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Te
         cuts = (before - 1 + skipped, before, -1), (extent - 1 - skipped, after, -1)
     middle = narrow(padded, axis, before, extent)
     places = zip((0, before + extent), pair, cuts)
-    return middle, [(narrow(padded, axis, first, n), sliced_along(middle, axis, cut)) for first, n, cut in places if n]
+    return middle, [(narrow(padded, axis, first, n), cut) for first, n, cut in places if n]
 
 
 def _extend(inputs: "Tensors", widths: "Widths", mode: str) -> "Tensor":
-    padded = allocate(_infer_pad((inputs[0].layout,), widths))
-    _interior(padded, widths).copy_(inputs[0])
-    for axis, pair in enumerate(widths):
-        part = _interior(padded, ((0, 0),) * (axis + 1) + widths[axis + 1 :])  # the later axes have no borders yet
-        for border, source in _borders(part, axis, pair, mode)[1]:
-            border.copy_(source.clone())
+    (x,), last = inputs, len(widths) - 1
+    padded = allocate(_infer_pad((x.layout,), widths))
+    _interior(padded, widths).copy_(x)
+    for axis in reversed(range(x.ndim)):
+        part = _interior(padded, widths[:axis] + ((0, 0),) * (x.ndim - axis))  # the earlier axes have no borders yet
+        middle, borders = _borders(part, axis, widths[axis], mode)
+        for border, cut in borders:  # given a view of `padded`, a write would first copy all that it spans
+            border.copy_(sliced_along(x, axis, cut) if axis == last else sliced_along(middle, axis, cut).clone())
     return padded
 
 
@@ -95,7 +97,8 @@ def _folded(g: "Tensor", call: "Call") -> "Tensor":
     (widths, mode), total = call.attrs, g.clone()
     for axis, pair in enumerate(widths):
         total, borders = _borders(total, axis, pair, mode)
-        for border, source in borders:
+        for border, cut in borders:
+            source = sliced_along(total, axis, cut)
             source.add_(border.clone() if border.shape == source.shape else border.sum(axis, keepdims=True))
     return total
 

@@ -81,6 +81,7 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     Case("glu", _given(F.glu, 0), lambda n: [(4, n)]),
     Case("normalize", lambda x: (F.normalize(x + 9), F.normalize(x + 9, dim=0)), _rows),
     Case("dropout", with_seed(_given(F.dropout, 0.25)), _rows, edges=_EMPTY),
+    Case("alpha_dropout", with_seed(_given(F.alpha_dropout, 0.25, True)), _rows, edges=_EMPTY),
     Case("softmax", lambda x: (F.softmax(x, -1), F.softmax(x, 0)), _rows, edges=EDGES, large=40_001),
     Case("log_softmax", lambda x: (F.log_softmax(x, -1), F.log_softmax(x, 0)), _rows, edges=EDGES),
     Case("layer_norm", lambda x, w, b: F.layer_norm(x, w.shape, w, b, 0.1), lambda n: [(3, n), (n,), (n,)]),
