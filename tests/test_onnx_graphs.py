@@ -9,8 +9,8 @@ import torch
 from onnx import helper, numpy_helper
 
 import singe as sg
-from singe.core import layout
 from singe.core import backend as devices
+from singe.core import layout
 from singe.onnx import host
 
 from .onnx_models import agree, graph, loaded, model, node, one_node, port, runtime, same

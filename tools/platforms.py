@@ -108,7 +108,9 @@ def address(full):
     yield conform([sys.executable], plugin, simd, 8 if full else 4, 3, PYTHONMALLOC="malloc", **variables)
 
     # Samples are small, since the reference is slow. These tests reach the paths that only large inputs take.
-    areas = ["kernels", "products", "composites", "fft", "linalg"] if full else ["kernels"]
+    areas = (
+        ["kernels", "products", "composites", "fft", "linalg", "layers", "coupled", "corners"] if full else ["kernels"]
+    )
     pytest = [sys.executable, "-m", "pytest", "--capture=sys", "-p", "no:cacheprovider", "-m", "not slow"]
     tests = [f"tests/test_native_{area}.py" for area in areas]
     tests.append("tests/test_random_programs.py")

@@ -83,7 +83,8 @@ static bool balance_row(element *row, const element *terms, int64_t ahead, const
     const vec scale = times_power_of_two(splat(1), -exponent);
     FOR_VECTORS(count, store_up_to(row + i, left, load_up_to(terms + i, left) * load_up_to(scales + i, left) * scale));
     for (int64_t i = count; i < depth; i++) row[i] = 0;
-    FOR_VECTORS(depth / 3, products = fused(load_up_to(row + i, left), load_up_to(row + depth / 3 + i, left), products));
+    const int64_t part = depth / 3;
+    FOR_VECTORS(part, products = fused(load_up_to(row + i, left), load_up_to(row + part + i, left), products));
     row[OWN_PRODUCTS] = sum_of_lanes(products);
     row[UNSCALING] = times_power_of_two(splat(mean != 0), exponent)[0];
     return true;

@@ -1,7 +1,8 @@
 /* Making the right operand of a coupled product from plain panels of its whole depth.
  *
  * A result's rounding error will go by the typical result of its row and column, and not by its own terms. For a dense
- * layer those are alike. For a matrix with many zeros, such as a mask or a selection, they are not, so it is refused. */
+ * layer those are alike. For a matrix with many zeros, such as a mask or a selection, they are not. So such
+ * a matrix is refused. */
 
 #if HAS_COUPLING
 #define NEGLIGIBLE 0x1p-10f /* beside the root mean square of a column */
@@ -46,7 +47,8 @@ static void find_scales(const sg_product *p, element *plain, vec *sums, element 
 }
 
 /* Returns how many of the weights are not negligible. None that is not finite counts. */
-static int64_t couple_columns(const sg_product *p, column_lanes s, const element *inverses, element *blocks, int64_t column) {
+static int64_t couple_columns(const sg_product *p, column_lanes s, const element *inverses, element *blocks,
+                              int64_t column) {
     const int64_t part = p->depth_block / 3, rows = p->depth_block + 2;
     const vec rough = mean_magnitude(s, p->depth), to_rough = inverse_or_zero(rough);
     vec squares = {0}, sizeable = {0};

@@ -67,6 +67,12 @@ GELU_TANH = with_slopes("gelu_tanh", lambda x: x * _tanh_cdf(x), _gelu_tanh_back
 SILU = with_slopes("silu", lambda x: x * sigmoid(x), _silu_backward)
 MISH = with_slopes("mish", lambda x: x * tanh(_softplus(x)), _mish_backward)
 ELU = with_slopes("elu", lambda x, slope, depth, rate: where(x > 0, x * slope, expm1(x * rate) * depth), _elu_backward)
+PRELU = with_slopes(
+    "prelu",
+    lambda x, slope: where(x > 0, x, x * slope),
+    lambda g, x, slope: where(x > 0, g, g * slope),
+    lambda g, x, slope: where(x > 0, 0, g * x),
+)
 LEAKY_RELU = with_slopes(
     "leaky_relu", lambda x, slope: apply(PRELU, pair(PRELU, x, slope)), lambda g, x, slope: where(x > 0, g, g * slope)
 )
@@ -89,12 +95,6 @@ HARDSHRINK = with_slopes("hardshrink", lambda x, width: _beyond_band(x, x, width
 SOFTSHRINK = with_slopes("softshrink", lambda x, width: x - clip(x, -width, width), _beyond_band)
 THRESHOLD = with_slopes(
     "threshold", lambda x, limit, value: where(x <= limit, value, x), lambda g, x, limit, value: where(x <= limit, 0, g)
-)
-PRELU = with_slopes(
-    "prelu",
-    lambda x, slope: where(x > 0, x, x * slope),
-    lambda g, x, slope: where(x > 0, g, g * slope),
-    lambda g, x, slope: where(x > 0, 0, g * x),
 )
 GLU = with_slopes(
     "glu",
