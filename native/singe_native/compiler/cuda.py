@@ -96,7 +96,8 @@ class Cuda(DeviceDialect):
         return f"bitcast<{self.type(target)}>(({self.type(source)}){x})"
 
     def operation(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
-        if op == "maximum" and dtype is float32:
+        # This is inline assembly, past which the compiler does not move a checked load.
+        if op == "maximum" and dtype is float32 and not self.program.faults:
             return f"float_maximum({', '.join(operands)})"
         return super().operation(op, dtype, operands)
 

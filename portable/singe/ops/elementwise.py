@@ -30,7 +30,7 @@ from .arithmetic import add as add
 from .arithmetic import multiply as multiply
 from .arithmetic import relu as relu
 from .arithmetic import subtract as subtract
-from .maps import checked_operand, common, common_inexact, constant, map_op, pair
+from .maps import beside, checked_operand, common, common_inexact, constant, map_op, pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -289,9 +289,15 @@ CLIP = map_op(
 )
 
 
+_PLAIN_BOUNDS = (int, float, type(None))
+
+
 def clip_operands(x: Tensor, low: "Any", high: "Any") -> "Tensors":
     """A bound that is missing, or beyond what integers hold, becomes the end of the range."""
     dtype, device = tensor_of("clip", x).layout.dtype, x.layout.device
+    if dtype.kind == FLOAT and type(low) in _PLAIN_BOUNDS and type(high) in _PLAIN_BOUNDS:  # the usual call
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
+        return x, beside(CLIP, low, x), beside(CLIP, high, x)
     check_kind("clip", dtype, REAL)
     bounds: "list[Any]" = [None if bound is None else checked_operand("clip", bound, device) for bound in (low, high)]
     for bound in bounds:

@@ -2,15 +2,16 @@
 
 from ..core.arguments import axis_of, check_kind, integers, one_of, spread, tensor_of
 from ..core.compat import load, named
-from ..core.dispatch import OPS
-from ..core.dtypes import BOOL, INEXACT
+from ..core.dispatch import OPS, apply
+from ..core.dtypes import BOOL, INEXACT, float32, float64
 from ..core.mutation import write
 from ..core.tensor import Tensor
 from . import elementwise, statistics, views
 from .casting import check_fits
 from .creation import full, tensor
+from .fusable import formula, run
 from .inspection import result_type
-from .maps import checked_operand
+from .maps import beside, checked_operand
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.arguments import Ints
+    from ..core.dispatch import Tensors
     from ..core.dtypes import DType, Scalar
     from .arithmetic import Unary
     from .creation import Where
@@ -30,9 +32,20 @@ def _scaled(other: "Operand", alpha: "Scalar", x: Tensor) -> "Operand":
     return other if alpha == 1 else checked_operand("multiply", other, x.device) * alpha
 
 
+ADD_SCALED = formula("add_scaled", lambda x, other, alpha: x + other * alpha)
+
+
+def _in_one_pass(x: Tensor, other: "Operand", alpha: "Scalar") -> "Tensors | None":
+    """The operands of `ADD_SCALED`, if it is needed and no dtype is promoted."""
+    is_alike = isinstance(other, Tensor) and other.dtype is x.dtype and x.dtype in (float32, float64)
+    is_scaled = type(alpha) in (int, float) and alpha != 1
+    return (x, other, beside(ADD_SCALED, alpha, x)) if is_alike and is_scaled else None  # type: ignore[return-value]
+
+
 def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x + alpha * other."""
-    return elementwise.add(x, _scaled(other, alpha, x))
+    operands = _in_one_pass(x, other, alpha)
+    return apply(ADD_SCALED, operands) if operands else elementwise.add(x, _scaled(other, alpha, x))
 
 
 def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
@@ -53,7 +66,8 @@ def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> T
 
 def add_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x += alpha * other."""
-    return x.__iadd__(_scaled(other, alpha, x))
+    operands = _in_one_pass(x, other, alpha)
+    return run(ADD_SCALED, operands, (), True) if operands else x.__iadd__(_scaled(other, alpha, x))
 
 
 def sub_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
