@@ -120,3 +120,22 @@ def test_complex_arithmetic_with_the_parts_side_by_side():
         x, y = tensor(a, layout), tensor(b)
         check(sg.conj(x) * y[0] - (-x + y), a.conj() * b[0] - (-a + b))
     check(sg.prod(tensor(a[:3]), axis=0), a[:3].prod(0))
+
+
+@pytest.mark.parametrize("columns", [[2, 0], [-1, 1, -1]])
+def test_the_same_few_columns_of_many_rows(columns):
+    values, given = normal(9000, 3), normal(9000, len(columns), seed=1)
+    x = tensor(values)
+    np.testing.assert_array_equal(array(x[:, columns]), values[:, columns])
+    x[:, columns] = values[:, columns] = given
+    np.testing.assert_array_equal(array(x), values)
+    with pytest.raises(IndexError, match="3"):
+        x[:, [0, 3]] = 1
+    np.testing.assert_array_equal(array(x), values)
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "max", "min"])
+def test_reductions_of_tiny_lines_of_integers(name):
+    values = (normal(9000, 4) * 99).astype("int64")
+    for view in (np.s_[:], np.s_[:, :3], np.s_[:, ::2]):
+        np.testing.assert_array_equal(array(getattr(tensor(values)[view], name)(1)), getattr(values[view], name)(1))

@@ -9,6 +9,7 @@ enum {
     ACROSS_BLOCK = 256,                 /* elements to a chain, when lines lie side by side */
     STRIP = 4096 / ELEMENT_BYTES,       /* lines that one task takes side by side */
     SHORT_LINE = 128,                   /* up to here, several lines are folded at once */
+    TINY_LINE = 4,                      /* of integers, whose loop is written out */
     LINE_TASK = 16384                   /* the fewest elements worth a task */
 };
 
@@ -180,6 +181,17 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
     for (; piece < end && lines->width == 1 && lines->stride == 1 && lines->length <= SHORT_LINE; piece += LANES)
         fold_short_lines(r->out + piece, r->x + piece * lines->outer_stride, least(LANES, end - piece), lines->length,
                          lines->outer_stride, combine);
+#else
+    if (lines->width == 1 && lines->length <= TINY_LINE) {
+        const sg_lines own = *lines;
+        for (; piece < end; piece++) {
+            const element *x = r->x + piece * own.outer_stride;
+            element result = x[0];
+            UNROLL for (int i = 1; i < TINY_LINE; i++)
+                if (i < own.length) result = combine(result, x[i * own.stride]);
+            r->out[piece] = result;
+        }
+    }
 #endif
     int64_t strip = piece % r->strips, block = piece / r->strips % r->blocks, outer = piece / r->strips / r->blocks;
     for (; piece < end; piece++) {

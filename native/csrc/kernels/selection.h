@@ -56,6 +56,18 @@ INLINE bool meet_short_runs(const sg_selection *given, char *const *operands, co
     const int64_t next_array = strides[0], next_partner = strides[s.runs.rank], next_index = strides[2 * s.runs.rank];
     element *array = (element *)operands[0] + offsets[0], *partner = (element *)operands[1] + offsets[1];
     const int64_t *indices = (const int64_t *)operands[2] + offsets[2];
+    if (!next_index && next_array && count > s.length) { /* the same few columns of every row */
+        for (int64_t i = 0; i < s.length; i++) {
+            int64_t index = indices[i * axis.step];
+            if (!lands(&index, wrap, axis.extent)) return false;
+            element *const column = array + i * s.array_step + index * axis.stride;
+            _Pragma("GCC unroll 4") for (int64_t row = 0; row < count; row++) {
+                STAY_SCALAR;
+                meet(column + row * next_array, partner + i * s.partner_step + row * next_partner);
+            }
+        }
+        return true;
+    }
     for (; count; count--, array += next_array, partner += next_partner, indices += next_index)
         for (int64_t i = 0; i < s.length; i++) {
             STAY_SCALAR;
@@ -85,6 +97,11 @@ static bool merge_indices(const sg_selection *s, char *const *operands, const in
         const int64_t wrap = s->wraps ? axis.extent : 0, lowest = least(0, (axis.extent - 1) * axis.stride);
         if (!axis.step) continue;
         r->array += lowest;
+        if (axis.step == 1) {
+            for (int64_t i = 0; i < count; i++)
+                shifts[i] += checked(indices[i], wrap, axis.extent, &bad) * axis.stride - lowest;
+            continue;
+        }
         for (int64_t i = 0; i < count; i++) {
             STAY_SCALAR;
             shifts[i] += checked(indices[i * axis.step], wrap, axis.extent, &bad) * axis.stride - lowest;
