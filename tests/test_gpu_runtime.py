@@ -23,6 +23,14 @@ pytest.importorskip("singe_native")
 # ruff: noqa: F811
 
 
+@pytest.fixture(autouse=True)
+def hearing_ctrl_c():
+    """A background job starts with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def python(source):
     return subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=120)
 

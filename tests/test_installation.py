@@ -113,7 +113,7 @@ def test_without_a_compiler_the_plugins_source_is_refused_by_name(repository, tm
 
 def test_without_a_compiler_make_demo_goes_on_in_pure_python(repository, tmp_path):
     clone = shutil.copytree(repository, tmp_path / "clone")
-    done = succeed(program("make"), "demo", f"PYTHON={sys.executable}", cwd=clone, MAKEFLAGS="", **NO_COMPILER)
+    done = succeed(program("make"), "demo", "ARGS=", f"PYTHON={sys.executable}", cwd=clone, MAKEFLAGS="", **NO_COMPILER)
     assert "No C compiler" in done.stdout
     assert "Backend: pure Python" in ranked(done)
 

@@ -187,7 +187,7 @@ INLINE int reduce_task(const reduction *r, int64_t task, combiner combine) {
         for (; piece < end; piece++) {
             const element *x = r->x + piece * own.outer_stride;
             element result = x[0];
-            UNROLL for (int i = 1; i < TINY_LINE; i++)
+            _Pragma("GCC unroll 4") for (int i = 1; i < TINY_LINE; i++)
                 if (i < own.length) result = combine(result, x[i * own.stride]);
             r->out[piece] = result;
         }
