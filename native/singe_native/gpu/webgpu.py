@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import struct
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from threading import current_thread
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -90,6 +91,12 @@ class WebGpuRuntime(Runtime):
         self._stopwatch: _Stopwatch | None = None  # while work is being timed
         self._unfinished = 0  # bytes that the driver may be holding for us
         self._mappings: list[Any] = []  # each has a callback, which must outlive a wait that is interrupted
+        atexit.register(self._finish)
+
+    def _finish(self) -> None:
+        """A driver may crash if it is unloaded while it works."""
+        with suppress(RuntimeError):  # the device is lost, or belongs to a parent process
+            self.wait()
 
     @contextmanager
     def _driving(self) -> Iterator[None]:
