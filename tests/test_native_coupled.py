@@ -58,7 +58,7 @@ def test_errors_are_near_those_of_the_plain_product(name):
     assert (coupled != plain).any() and errors[0] < 2.5 * max(errors[1], of_a_running_sum)
 
 
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(32, 96, 96), (33, 97, 111), (131, 770, 129), (41, 1601, 200)])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(64, 96, 96), (67, 97, 111), (131, 770, 129), (71, 1601, 200)])
 def test_small_integers_are_exact_at_ragged_sizes(rows, depth, columns):
     x, weight = np.round(normal(rows, depth) * 3), np.sign(normal(columns, depth, seed=1)) * 2
     x[3], weight[5], weight[:, 9] = 0, 0, 0
@@ -89,7 +89,7 @@ def test_convolutions_with_their_epilogues(taps, stride):
 def test_the_bits_do_not_depend_on_the_threads_or_on_other_rows():
     first, second, x = tensor(normal(300, 100) / 10), tensor(normal(100, 300, seed=1) / 10), tensor(normal(1000, 100))
     results = []
-    for threads, rows in ((1, 1000), (2, 1000), (7, 1000), (3, 40)):
+    for threads, rows in ((1, 1000), (2, 1000), (7, 1000), (3, 70)):
         with sg.configure(threads=threads):
             results.append(compiled(lambda x: F.linear(F.linear(x, first).relu(), second) + x, x[:rows]))
     assert all(np.array_equal(each, results[0][: len(each)]) for each in results)

@@ -60,7 +60,7 @@ MAX_DEPTH_SPLITS = 16  # of a convolution's weight gradient, which has few resul
 SPLIT_DEPTH_UP_TO = 65_536  # results
 
 # Products that couple their terms.
-LEAST_COUPLED = (32, 96, 96)  # rows, terms and columns
+LEAST_COUPLED = (64, 96, 96)  # rows, terms and columns
 COUPLED_TASK_ROWS = (48, 130)  # fewer would wait for their weights, and more would leave the second cache
 
 # Winograd's convolution. Costs are in multiply-adds.
