@@ -96,7 +96,7 @@ CASES = [
     Case("extend", _extended, _block, kinds=ANY, accuracy=EXACT),
     Case("progressions", _progressions, _block, accuracy=ROUNDED, edges=("empty",), order=0),
     Case("clip", lambda x, low: (sg.clip(x, low, 2), sg.clip(x, max=1)), arity=2, kinds=REAL, accuracy=ROUNDED),
-    Case("add with alpha", lambda a, b: (a.add(b, alpha=0.5), a.clone().add_(b, alpha=-2)), arity=2),
+    Case("add with alpha", lambda a, b: (a.add(b, alpha=0.5), (a * b).add_(b, alpha=-2)), arity=2),
     Case("lerp", lambda a, b, c: (sg.lerp(a, b, c), sg.lerp(a, b, 0.25), sg.lerp(a, b, 0.75)), lambda n: [(3, n)] * 3),
     Case("nan_to_num", lambda x: (sg.nan_to_num(x), sg.nan_to_num(x, 1.0, 2.0)), accuracy=ROUNDED),
     Case("round to places", lambda x: sg.round(x, 1), accuracy=ROUNDED),
