@@ -43,7 +43,7 @@ def target_machine():
 
 def instruction_sets():
     """The flags of each instruction set to build."""
-    avx2 = ["-mavx2", "-mfma"]
+    avx2 = ["-mavx2", "-mfma", "-mf16c"]
     avx512 = [*avx2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
     possible = {"x86_64": {"avx512": avx512, "avx2": avx2}, "aarch64": {"neon": []}}.get(target_machine(), {})
     wanted = set(os.environ.get("SINGE_BUILD_SIMD", "").replace(",", " ").split() or possible)

@@ -174,10 +174,11 @@ def program_for(
         values = [
             tracer.cast(x, dtype) for x, dtype in zip([results] if isinstance(results, Tensor) else results, outputs)
         ]
-        first = len(inputs) + len(tracer.constants)
-        return _assemble(
-            tracer, _flattened(values), _flattened([ports(i, dtype) for i, dtype in enumerate(outputs, first)])
-        )
+        places = [ports(i, dtype) for i, dtype in enumerate(outputs, len(inputs) + len(tracer.constants))]
+        for i, dtype in enumerate(outputs):
+            if dtype is complex64:  # whose parts are quicker joined in vectors than stored apart
+                values[i], places[i] = tracer.emit("float32", "to_complex64", 8, *values[i]), places[i][0]._replace(size=8)
+        return _assemble(tracer, _flattened(values), _flattened(places))
     except Inexpressible:
         return None
 

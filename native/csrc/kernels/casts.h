@@ -35,7 +35,11 @@ CAST(to_bool, uint8_t, a != 0)
 NARROW_CAST(to_int8, uint8_t)
 NARROW_CAST(to_int16, uint16_t)
 NARROW_CAST(to_int32, uint32_t)
+#ifdef SG_AVX2 /* which has no vector instruction for it */
+NARROW_CAST(to_int64, uint64_t)
+#else
 CAST(to_int64, uint64_t, wrapped(a))
+#endif
 CAST(to_float32, float, a)
 CAST(to_float64, double, a)
 
@@ -52,23 +56,17 @@ INLINE float float_of(uint32_t word) {
 }
 
 #if defined(SG_FLOAT32)
-#if defined(SG_AVX512) && !defined(SG_FEW_INTRINSICS) /* which has instructions for float16 */
-INLINE __mmask16 first_lanes(int64_t left) { return (1u << least(left, LANES)) - 1; }
-
+#ifdef HAS_FLOAT16
 static void from_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
     (void)second, (void)third;
-    FOR_VECTORS(count, {
-        const __m256i halves = _mm256_maskz_loadu_epi16(first_lanes(left), (const uint16_t *)first + i);
-        store_up_to((element *)out + i, left, _mm512_cvtph_ps(halves));
-    });
+    FOR_VECTORS(count, store_up_to((element *)out + i, left, load_float16((const uint16_t *)first + i, left)));
 }
 
 static void to_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
     (void)second, (void)third;
     FOR_VECTORS(count, {
         const vec x = load_up_to((const element *)first + i, left);
-        const __m256i halves = _mm512_cvtps_ph(choose(x == x, x, splat(NAN)), _MM_FROUND_TO_NEAREST_INT);
-        _mm256_mask_storeu_epi16((uint16_t *)out + i, first_lanes(left), halves);
+        store_float16((uint16_t *)out + i, left, choose(x == x, x, splat(NAN)));
     });
 }
 #else
@@ -93,7 +91,19 @@ CAST(to_float16, uint16_t, narrow_to_float16(a))
 
 BODY(from_bfloat16, float, READ(uint16_t, a, first), float_of((uint32_t)a << 16))
 CAST(to_bfloat16, uint16_t, is_nan(a) ? 0x7FC0 : (bits_of(a) + 0x7FFF + (bits_of(a) >> 16 & 1)) >> 16)
-#define HALF_ENTRIES ENTRY(from_float16) ENTRY(from_bfloat16) ENTRY(to_float16) ENTRY(to_bfloat16)
+
+static void to_complex64(int64_t count, void *out, const void *first, const void *second, const void *third) {
+    (void)third;
+    FOR_VECTORS(count, {
+        vec parts[] = {load_up_to((const element *)first + i, left), load_up_to((const element *)second + i, left)};
+        interleave(parts, 2);
+        store_up_to((element *)out + 2 * i, 2 * left, parts[0]);
+        if (2 * left > LANES) store_up_to((element *)out + 2 * i + LANES, 2 * left - LANES, parts[1]);
+    });
+}
+
+#define OWN_CAST_ENTRIES                                                                                               \
+    ENTRY(from_float16) ENTRY(from_bfloat16) ENTRY(to_float16) ENTRY(to_bfloat16) ENTRY(to_complex64)
 
 #elif defined(SG_FLOAT64)
 /* Rounding to the odd neighbour keeps enough for a second rounding, to float16, to be exact. */
@@ -103,12 +113,12 @@ INLINE float round_to_odd(double x) {
 }
 
 CAST(to_odd_float32, float, round_to_odd(a))
-#define HALF_ENTRIES ENTRY(to_odd_float32)
+#define OWN_CAST_ENTRIES ENTRY(to_odd_float32)
 
 #else
-#define HALF_ENTRIES
+#define OWN_CAST_ENTRIES
 #endif
 
 #define CAST_ENTRIES                                                                                                   \
     ENTRY(to_bool) ENTRY(to_int8) ENTRY(to_int16) ENTRY(to_int32) ENTRY(to_int64) ENTRY(to_float32)                    \
-    ENTRY(to_float64) HALF_ENTRIES
+    ENTRY(to_float64) OWN_CAST_ENTRIES

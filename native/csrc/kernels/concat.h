@@ -2,9 +2,11 @@
 
 enum { JOIN_TASK_BYTES = 64 * 1024, SHORT_RUN_BYTES = 1024 };
 
-/* A short run costs less than the call to memcpy. Its last vector overlaps the one before. */
+/* A short run costs less than the call to memcpy, which on some of AMD's CPUs is also ten times as slow between
+ * addresses that are differently aligned. The last vector overlaps the one before. */
 INLINE void copy_run(char *to, const char *from, int64_t count) {
-    if (count < VECTOR_BYTES || count > SHORT_RUN_BYTES) return (void)memcpy(to, from, count);
+    const bool in_step = ((uintptr_t)to - (uintptr_t)from) % VECTOR_BYTES == 0;
+    if (count < VECTOR_BYTES || (count > SHORT_RUN_BYTES && in_step)) return (void)memcpy(to, from, count);
     for (int64_t i = 0; i < count; i += VECTOR_BYTES) {
         const int64_t at = least(i, count - VECTOR_BYTES);
         memcpy(to + at, from + at, VECTOR_BYTES);

@@ -2,6 +2,9 @@
  *
  * Simple ops are scalar expressions, which the compiler vectorizes. Transcendental ones work on vectors. */
 
+/* As an operand is that was one number. */
+INLINE bool is_uniform(const element *x, int64_t count) { return !memcmp(x, x + 1, (count - 1) * sizeof *x); }
+
 #if IS_FLOAT
 #include "../simd/guarded.h"
 
@@ -146,8 +149,6 @@ INLINE element integer_power(element base, element exponent) {
     BINARY(bitwise_and, a & b)                                                                                         \
     BINARY(bitwise_or, a | b)                                                                                          \
     BINARY(bitwise_xor, a ^ b)                                                                                         \
-    BINARY(bitwise_left_shift, shifts_all_out(b) ? 0 : (element_bits)a << b)                                           \
-    BINARY(bitwise_right_shift, shifts_all_out(b) ? (element)-is_negative(a) : a >> b)                                 \
     TEST(logical_not, a == 0)                                                                                          \
     TEST(isinf, a & 0)                                                                                                 \
     TEST(isfinite, !is_nan(a))                                                                                         \
@@ -200,23 +201,25 @@ BODY(map_where, element, READ(uint8_t, chosen, first); READ(element, a, second);
      READ(element, b, third), chosen ? a : b)
 
 #if IS_FLOAT
+DEFINE_UNARY(inverse, 1 / a)
+DEFINE_UNARY(inverse_square, (1 / a) * (1 / a))
+DEFINE_UNARY(square, a * a)
+DEFINE_UNARY(cube, a * a * a)
+DEFINE_UNARY(fourth_power, (a * a) * (a * a))
+DEFINE_VECTOR(half_power, choose(a == -INFINITE, -a, root(a + 0)))
+
 /* Most exponents are one small integer for the whole tensor, and multiplying is then exact where it can be. */
 static void map_pow(int64_t count, void *out, const void *first, const void *second, const void *third) {
-    const element *exponents = second, exponent = exponents[0], times = fabs(exponent);
-    element_bits differs = !(times == 1 || times == 2 || exponent == 3 || exponent == 4 || exponent == 0.5);
-    if (!differs)
-        for (int64_t i = 0; i < count; i++) differs |= exponents[i] != exponent;
-    if (differs) return map_any_power(count, out, first, second, third);
-    for (int64_t i = 0; i < count; i += LANES) {
-        const vec x = load_up_to((const element *)first + i, count - i), base = exponent < 0 ? 1 / x : x;
-        const vec square = base * base;
-        store_up_to((element *)out + i, count - i,
-                    times == 2   ? square
-                    : times == 3 ? square * base
-                    : times == 4 ? square * square
-                    : times == 1 ? base
-                                 : choose(x == -INFINITE, -x, root(x + 0)));
-    }
+    const element exponent = *(const element *)second;
+    const sg_body quick = exponent == 2     ? map_square
+                          : exponent == 3   ? map_cube
+                          : exponent == 4   ? map_fourth_power
+                          : exponent == 0.5 ? map_half_power
+                          : exponent == 1   ? map_copy
+                          : exponent == -1  ? map_inverse
+                          : exponent == -2  ? map_inverse_square
+                                            : NULL;
+    (quick && is_uniform(second, count) ? quick : map_any_power)(count, out, first, second, third);
 }
 
 /* These take complex numbers whole, with their parts side by side. */
@@ -269,6 +272,21 @@ DEFINE_DIVISION(floor_divide, c_quotient(a, b, small) - rounds_up(a, b, small))
 DEFINE_DIVISION(remainder, c_remainder(a, b, small) + (rounds_up(a, b, small) ? b : 0))
 DEFINE_DIVISION(fmod, c_remainder(a, b, small))
 
+/* Narrow elements have no instruction that shifts each by its own count. */
+#define DEFINE_SHIFT(name, shifted, all_out)                                                                           \
+    BODY(each_##name, element, READ_TWO, shifts_all_out(b) ? all_out : shifted)                                        \
+    static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
+        if (HAS_VECTORS || shifts_all_out(*(const element *)second) || !is_uniform(second, count))                     \
+            return each_##name(count, out, first, second, third);                                                      \
+        const int b = *(const element *)second & (ELEMENT_BITS - 1);                                                   \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                              \
+            READ_ONE;                                                                                                  \
+            ((element *)out)[i] = shifted;                                                                             \
+        }                                                                                                              \
+    }
+DEFINE_SHIFT(bitwise_left_shift, (element_bits)a << b, 0)
+DEFINE_SHIFT(bitwise_right_shift, a >> b, (element)-is_negative(a))
+
 DEFINE_BINARY(any_power, integer_power(a, b))
 DEFINE_BINARY(low_power, (uint64_t)a * a * (b == 3 ? a : 1))
 
@@ -277,7 +295,8 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
     for (int64_t i = 0; i < count; i++) others |= (((const element *)second)[i] | 1) ^ 3;
     (others ? map_any_power : map_low_power)(count, out, first, second, third);
 }
-#define KIND_ENTRIES LIST_OP(floor_divide) LIST_OP(remainder) LIST_OP(fmod)
+#define KIND_ENTRIES                                                                                                   \
+    LIST_OP(floor_divide) LIST_OP(remainder) LIST_OP(fmod) LIST_OP(bitwise_left_shift) LIST_OP(bitwise_right_shift)
 #endif
 
 #ifdef SG_UINT16

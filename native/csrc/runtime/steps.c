@@ -32,10 +32,19 @@ static const struct {
     const sg_entry *entries;
 } units[] = {UNITS(LIST)};
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static bool has_f16c(void) { /* which older compilers' builtin does not know */
+    unsigned a, b, c, d;
+    return __get_cpuid(1, &a, &b, &c, &d) && c & bit_F16C;
+}
+#endif
+
 static bool cpu_has(const char *name) {
 #if defined(__x86_64__)
     /* These also check that the operating system saves the wide registers. */
-    if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
     if (!strcmp(name, "avx512"))
         return cpu_has("avx2") && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");

@@ -17,6 +17,16 @@ typedef __m512d native;
 INLINE vec load_some(const element *from, int count) { return (vec)INTRINSIC(maskz_loadu)((1u << count) - 1, from); }
 INLINE void store_some(element *to, int count, vec x) { INTRINSIC(mask_storeu)(to, (1u << count) - 1, (native)x); }
 
+#if defined(SG_FLOAT32) && !defined(SG_FEW_INTRINSICS)
+#define HAS_FLOAT16
+INLINE vec load_float16(const uint16_t *from, int count) {
+    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16((1u << count) - 1, from));
+}
+INLINE void store_float16(uint16_t *to, int count, vec x) {
+    _mm256_mask_storeu_epi16(to, (1u << count) - 1, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
+
 #define HAS_MASKS
 INLINE unsigned mask_of(bits where) {
     return LANES == 16 ? _mm512_movepi32_mask((__m512i)where) : _mm512_movepi64_mask((__m512i)where);
