@@ -283,3 +283,22 @@ def test_integers_are_close_by_their_exact_gap(backend):
     assert sg.isclose(x, y, rtol=0).tolist() == [False, False, False]
     assert sg.isclose(x, y, rtol=0, atol=1).tolist() == [True, False, True]
     assert sg.isclose(sg.asarray([-128, 127], dtype=sg.int8), 127, atol=254).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda x, a, b: x.lerp_(a, b),
+        lambda x, a, b: x.lerp_(a, 0.75),
+        lambda x, a, b: x.addcmul_(a, b, value=-2),
+        lambda x, a, b: x.addcdiv_(a, b),
+    ],
+)
+def test_gradients_through_formulas_in_place(update):
+    values, grads = np.random.default_rng(0).uniform(0.2, 0.9, (3, 5)), []
+    for convert in (sg.tensor, torch.tensor):
+        x, a, b = leaves = [convert(row).requires_grad_() for row in values]
+        y = update(x * 2, a, b)
+        (y * y).sum().backward()
+        grads.append([[0] * 5 if leaf.grad is None else leaf.grad.tolist() for leaf in leaves] + [y.tolist()])
+    np.testing.assert_allclose(*grads)

@@ -378,3 +378,13 @@ print(bytes(memory), sg.asarray(b"c").storage.writable, sg.load("{tmp_path}/b")[
 """
     assert micropython(source).strip() == "b'bc' False [1.5]"
     assert sg.load(tmp_path / "b")["a"].tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+def test_a_permuted_tensor_is_pickled_as_it_lies():
+    values = np.arange(24.0).reshape(2, 3, 4)
+    x, buffers = tensor(values).permute(2, 0, 1), []
+    data = pickle.dumps(x, 5, buffer_callback=buffers.append)
+    x.add_(1)  # which shows in the buffer, unless that is a copy
+    twin = pickle.loads(data, buffers=buffers)
+    check(twin, values.transpose(2, 0, 1) + 1)
+    assert twin.stride() == x.stride()

@@ -59,3 +59,13 @@ def test_lists_of_arrays():
 def test_the_list_is_left_as_it_was():
     rows = [[1, 2], [3, 4]]
     assert sg.asarray([rows, rows]).tolist() == [rows, rows] == [[[1, 2], [3, 4]]] * 2
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_numbers_keep_their_parts_both_ways(dtype):
+    parts = [0.0, -0.0, 1.5, -math.inf, math.nan]
+    values = [complex(real, imaginary) for real in parts for imaginary in parts] * 24
+    x = sg.asarray(values, dtype=getattr(sg, dtype))
+    assert x.numpy().tobytes() == np.array(values, dtype).tobytes()
+    assert repr(x[7:].tolist()) == repr(values[7:])
+    assert repr(x.reshape(-1, 2).T.tolist()) == repr([values[::2], values[1::2]])

@@ -42,6 +42,10 @@ def test_borders_of_a_large_tensor_and_their_gradients(mode, widths):
         ((300, 4, 8), (300, 8, 4)),
         ((99, 3), (3,)),
         ((140_003,),) * 2,
+        ((9001, 1), (1, 2)),
+        ((3, 1500, 2), (1, 1, 2, 1)),
+        ((4097, 3), (3, 3)),
+        ((65, 4), (4, 8)),
     ],
 )
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
@@ -49,6 +53,88 @@ def test_tiny_and_single_long_products(left, right, dtype):
     a, b = (normal(*left) * 3).round().astype(dtype), (normal(*right, seed=1) * 3).round().astype(dtype)
     np.testing.assert_array_equal(array(tensor(a) @ tensor(b)), a @ b)
     np.testing.assert_array_equal(array(tensor(a, "flipped") @ tensor(b)), a @ b)
+
+
+def test_a_thin_product_keeps_each_rows_infinities_to_itself():
+    a, b = normal(5000, 7), normal(2, 3, seed=1)
+    a[::7, 2] = np.inf
+    check(tensor(a)[:, 1:4] @ tensor(b).T, a[:, 1:4] @ b.T, atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 3), (1, 5), (4, 9), (36, 1)])
+def test_a_few_long_dot_products(rows, columns):
+    a, b = (normal(rows, 33_001) * 3).round(), (normal(columns, 33_001, seed=1) * 3).round()
+    np.testing.assert_array_equal(array(tensor(a)[:, 1:] @ tensor(b).T[:-1]), a[:, 1:] @ b.T[:-1])
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "wrap", "reflect", "symmetric"])
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex64", "complex128"])
+def test_borders_of_rows_with_gaps_between(mode, dtype):
+    values, widths = (normal(5, 4, 61, 45) > 0.3).astype(dtype) * np.ones((), dtype), ((0, 0), (3, 1), (2, 0), (5, 9))
+    options = {"constant_values": 1} if mode == "constant" else {}
+    padded = sg.pad(tensor(values)[::-1, :, ::2, 3:], widths, mode, **options)
+    np.testing.assert_array_equal(array(padded), np.pad(values[::-1, :, ::2, 3:], widths, mode, **options))
+
+
+@pytest.mark.parametrize("length", range(1, 20))
+def test_casts_write_every_element_and_no_more(length):
+    values = normal(length) * 1000
+    for source, dtype in [("float32", "float16"), ("float16", "float32"), ("float32", "complex64")]:
+        x = sg.ones(length + 1, dtype=getattr(sg, dtype))
+        x[:length] = tensor(values.astype(source))
+        np.testing.assert_array_equal(array(x), np.append(values.astype(source).astype(dtype), 1))
+
+
+def test_every_float16_widens_and_narrows_back():
+    halves = np.arange(2**16, dtype="uint16").view("float16")
+    np.testing.assert_array_equal(array(tensor(halves).float()), halves.astype("float32"))
+    np.testing.assert_array_equal(array(tensor(halves).float().half()), halves)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_floats_to_int64_with_a_few_large_ones(dtype):
+    values = np.concatenate([normal(5000) * 1e6, [-(2.0**31), 2.0**31, -1e15, 4e18], normal(5000)]).astype(dtype)
+    np.testing.assert_array_equal(array(tensor(values).long()), values.astype("int64"))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_narrow_shifts_by_one_count_and_by_nearly_one(dtype):
+    values = np.arange(-300, 300).astype(dtype)
+    for count in (0, 1, 7, 8, 15, 16, 100):
+        for counts in (np.full(600, count, dtype), np.append(np.full(599, count), 2).astype(dtype)):
+            np.testing.assert_array_equal(array(tensor(values) << tensor(counts)), values << counts)
+            np.testing.assert_array_equal(array(tensor(values) >> tensor(counts)), values >> counts)
+
+
+@pytest.mark.parametrize("exponent", [-2, -1, 0.5, 1, 2, 3, 4])
+def test_powers_by_one_exponent_and_by_nearly_one(exponent):
+    values, exponents = abs(normal(100)), np.append(np.full(99, exponent), 1.5).astype("float32")
+    check(tensor(values) ** exponent, values ** np.float32(exponent))
+    check(tensor(values) ** tensor(exponents), values**exponents)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_nan_to_num_goes_to_the_ends_of_its_own_range(dtype):
+    values = SPECIAL.astype(dtype)
+    np.testing.assert_array_equal(array(sg.nan_to_num(tensor(values), 2.0)), np.nan_to_num(values, nan=2.0))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 5])
+def test_scans_of_tiny_lines(length):
+    values = (normal(40_000, 2 * length) * 3).round()
+    for ours, theirs in [(sg.cumsum, np.cumsum), (sg.cumulative_max, np.maximum.accumulate)]:
+        np.testing.assert_array_equal(array(ours(tensor(values)[:, ::2], 1)), theirs(values[:, ::2], 1))
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+def test_nll_loss_reads_only_the_labels_that_count(reduction):
+    logs, labels = normal(70, 9), np.arange(70) % 9
+    logs[labels == 3] = np.nan
+    options = {"ignore_index": 3, "reduction": reduction}
+    expected = torch.nn.functional.nll_loss(torch.tensor(logs), torch.tensor(labels), **options)
+    check(F.nll_loss(tensor(logs), tensor(labels), **options), expected.numpy(), atol=1e-5)
+    with pytest.raises(IndexError, match="nll_loss"):
+        F.nll_loss(tensor(logs), tensor(labels + 1), **options)
 
 
 def test_dot_products_down_columns():

@@ -150,3 +150,33 @@ def test_more_than_two_billion_elements():
     x[sg.asarray([2**31])] = 5
     x[-1:] += 1
     assert (memory[2**31], x[2**31 - 5 :].sum().item(), x[:: 2**30].tolist()) == (5, 13, [0, 0, 5])
+
+
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    [
+        (lambda x, n: x.narrow(2, n, 2), lambda x: x[:, :, 1:3]),
+        (sg.flatten, lambda x: x.reshape(2, 4)),
+        (sg.expand_dims, lambda x: x[:, None]),
+        (sg.squeeze, lambda x: x[:, 0]),
+        (lambda x, n: x.movedim(n, 0), lambda x: x.swapaxes(0, 1)),
+    ],
+)
+def test_a_view_that_was_met_before_follows_its_new_tensor(view, expected):
+    values = np.arange(24.0).reshape(2, 3, 4)
+    for row in range(3):
+        x = tensor(values)[:, row : row + 1]
+        check(view(x, 1), expected(values[:, row : row + 1]))
+    assert view(x.detach().requires_grad_(), 1).requires_grad
+    for equal_to_one in (True, 1.0):
+        with pytest.raises(TypeError, match="must be an integer"):
+            view(x, equal_to_one)
+
+
+def test_rows_follow_a_tensor_that_comes_to_require_gradients():
+    x = sg.ones(3, 2)
+    rows = iter(x)
+    next(rows)
+    x.requires_grad_()
+    next(rows).sum().backward()
+    assert x.grad.tolist() == [[0, 0], [1, 1], [0, 0]]

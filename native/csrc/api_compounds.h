@@ -32,3 +32,21 @@ typedef struct {
     int64_t count, turn, intervals;
     int inputs;
 } sg_progression;
+
+/* Random words, four to a block. */
+typedef struct {
+    int64_t blocks;
+} sg_random;
+
+/* Padding. The last axis has a stride of 1, and only a constant border may be as wide as its axis. */
+enum { SG_CONSTANT, SG_EDGE, SG_WRAP, SG_REFLECT, SG_SYMMETRIC };
+
+typedef struct {
+    int64_t extent, stride, before, padded;
+} sg_padded_axis;
+
+typedef struct {
+    int64_t rows; /* of the result */
+    int rank, mode;
+    const sg_padded_axis *axes;
+} sg_borders;

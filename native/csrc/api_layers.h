@@ -54,6 +54,7 @@ enum { SG_EACH_LOSS, SG_SUM_OF_LOSSES, SG_MEAN_LOSS };
 typedef struct {
     int64_t rows, classes, ignored;
     int reduction;
+    int are_logs; /* of probabilities already, which need no softmax */
 } sg_labels;
 
 /* ---- The paths of a CTC loss, through dense (frames, samples, states). */
@@ -69,9 +70,3 @@ typedef struct {
     int count;
     const int64_t *starts, *strides;
 } sg_join;
-
-/* ---- Random words, four to a block. */
-
-typedef struct {
-    int64_t blocks;
-} sg_random;

@@ -35,6 +35,13 @@ typedef struct {
     sg_finish finish;
 } sg_product;
 
+/* Two matrices, of which the left one has contiguous rows. */
+enum { SG_THIN_DEPTH = 4, SG_FEW_DOTS = 36 };
+
+typedef struct {
+    int64_t rows, depth, columns, a_row, b_row, b_column;
+} sg_skinny;
+
 /* ---- Convolutions from one dense channels-last image to another, which need no padded copy of it. */
 
 typedef struct {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from singe.core.dispatch import Call
-from singe.core.dtypes import HALVES
+from singe.core.dtypes import HALVES, DType
 from singe.core.storage import Storage
 from singe.reference import Reference
 
@@ -18,6 +18,7 @@ from .steps import Target
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan
+    from singe.core.elements import Elements
     from singe.graph.compiling import Options
     from singe.graph.ir import Graph
     from singe.graph.programs import Program
@@ -26,6 +27,7 @@ _PLANNERS = Planners(
     __package__,
     {
         "attention": "attention attention_backward",
+        "borders": "extend pad",
         "codes": "calibrate decode encode",
         "columns": "euclidean_norm sum_of_squares",
         "compiler.cpu": "kernel",
@@ -37,7 +39,7 @@ _PLANNERS = Planners(
         "linalg": """cholesky det eigh eigvalsh inv lu_factor qr row_order schur slogdet solve solve_triangular svd
             svdvals""",
         "lines": "reduce scan sort",
-        "losses": "cross_entropy cross_entropy_backward ctc_arrivals",
+        "losses": "cross_entropy cross_entropy_backward ctc_arrivals nll_loss",
         "maps": "map iota",
         "norms": "channel_moments batch_norm batch_norm_training batch_norm_backward group_norm group_norm_backward",
         "pooling": "adaptive_max_pool_indices max_pool max_pool_indices max_pool_backward sum_pool sum_pool_backward",
@@ -53,7 +55,8 @@ _PLANNERS = Planners(
 )
 
 # These handle half floats themselves. The others get float32.
-_KEEP_HALVES = ("compiler.cpu", "finished", "joining", "lines", "losses", "sampling", "maps", "products", "selections")
+_KEEP_HALVES = {"compiler.cpu", "finished", "lines", "losses", "maps", "products", "sampling"}
+_KEEP_HALVES |= {"borders", "joining", "selections"}
 
 
 class NativeCPU(Reference):
@@ -70,6 +73,13 @@ class NativeCPU(Reference):
 
     def allocator(self, nbytes: int) -> Callable[[], Storage]:
         return memory.allocator(nbytes)
+
+    def elements(self, buffer: Any, dtype: DType) -> Elements:
+        if not dtype.is_complex:
+            return super().elements(buffer, dtype)
+        from .lists import NativeComplexes
+
+        return NativeComplexes(buffer, dtype)
 
     def shortcut(self, call: Call, kernel: Kernel) -> Plan | None:
         return small_plan(call, kernel)

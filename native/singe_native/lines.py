@@ -23,7 +23,7 @@ from singe.core.dtypes import (
 from singe.core.layout import Layout
 from singe.core.strides import coalesce, memory_order, picked, without
 from singe.core.tensor import Tensor, wrap
-from singe.ops.creation import full, iota
+from singe.ops.creation import arange, full
 from singe.ops.elementwise import isnan, make_complex, where
 from singe.ops.reduction import infer_reduction, reduce, reduced_axes
 from singe.ops.sorting import ARGSORT, SORT
@@ -174,9 +174,11 @@ _LEAST_VALUES = private(Op("least_values", ARGSORT.infer, family="sort"))
 
 def _positions_by_keys(x: Tensor, axis: int, descending: bool, count: int) -> Tensor:
     """Keys that are all different make the vector network, which sorts values alone, into a stable argsort."""
-    positions = iota(x.shape[axis], x.device).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
+    positions = arange(x.shape[axis], dtype=uint32).reshape((-1,) + (1,) * (x.ndim - 1 - axis))
     keys = apply(_SORT_KEYS, (x, positions), (descending,))
-    return apply(_LEAST_VALUES, (keys,), (axis, False, count)) & 2**32 - 1
+    least = apply(_LEAST_VALUES, (keys,), (axis, False, count))
+    least &= 2**32 - 1
+    return least
 
 
 def _in_stages(call: Call) -> Plan | None:

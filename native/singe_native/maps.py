@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 def kernel(target: Target, call: Call) -> Kernel | None:
     result = call.outputs[0]
     if call.op.family == "iota":
-        return Step(target.find(result.dtype, "iota"), "sg_rows", {"rows": result.size}, 1).kernel(1)
+        return target.step(target.find(result.dtype, "iota"), "sg_progression", result.size, count=result.size).kernel(
+            1
+        )
     copies = call.op.name == "cast"
     if copies and call.inputs[0].dtype is result.dtype and result.dtype.itemsize <= 8:
         return plan_copy(target, call.inputs[0], result)

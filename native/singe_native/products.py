@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from singe.core.compat import product
 from singe.core.dispatch import Call, Op, allocate, apply
 from singe.core.dtypes import BOOL, HALVES, INTEGER, DType, float32, float64, int32, int64, widened
 from singe.core.layout import Layout
@@ -13,13 +14,14 @@ from singe.ops.creation import zeros
 from singe.ops.maps import following
 from singe.ops.products import MATMUL
 
+from ._kernels import lib
 from .finishes import BIASED, UNFINISHED, Finish
-from .gemm import Axes, Multiply, Product, plan_product
+from .gemm import Axes, Multiply, Product, plan_product, tile_shape
 from .narrow import as_words, word_of
-from .rewrites import copying, dense_vector, private
+from .rewrites import copying, dense_vector, private, row_major
 from .rounding import paired, paired_layout, pairs_terms, rounded
 from .steps import Target
-from .tuning import DOT_PIECES, LONG_DOT
+from .tuning import LONG_DOT, MANY_ROWS
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan, Tensors
@@ -40,10 +42,20 @@ def _narrow_linear(inputs: Tensors) -> Tensor:
     return apply(_NARROW_LINEAR, (x, weight, *[bias.astype(x.dtype) for bias in inputs[2:]]))
 
 
-def _long_dot(a: Tensor, b: Tensor) -> Tensor:
-    whole = len(a) // DOT_PIECES * DOT_PIECES
-    total = (a[:whole].reshape(DOT_PIECES, 1, -1) @ b[:whole].reshape(DOT_PIECES, -1, 1)).sum()
-    return total + a[whole:] @ b[whole:] if whole < len(a) else total
+def _skinny(target: Target, a: Layout, b: Layout, c: Layout) -> Kernel | None:
+    """For a few long dot products, or many rows of a few terms."""
+    shape, (strides,) = coalesce(a.shape[:-1], [a.strides[:-1]])
+    if c.dtype not in (float32, float64) or shape[1:] or product(b.shape[:-2]) > 1 or a.strides[-1] != 1:
+        return None
+    rows, (depth, columns), (b_row, b_column) = shape[0], b.shape[-2:], b.strides[-2:]
+    if depth >= LONG_DOT and c.size <= lib.SG_FEW_DOTS and b_row == 1:
+        name = "long_dots"
+    elif depth <= lib.SG_THIN_DEPTH and rows >= MANY_ROWS and columns <= tile_shape(target, c.dtype)[2]:
+        name = "thin_product"
+    else:
+        return None
+    fields = {"rows": rows, "depth": depth, "columns": columns, "a_row": strides[0], "b_row": b_row}
+    return target.step(target.find(c.dtype, name), "sg_skinny", c.size * depth, b_column=b_column, **fields).kernel(3)
 
 
 def rewrite(target: Target, call: Call) -> Plan | None:
@@ -56,7 +68,7 @@ def rewrite(target: Target, call: Call) -> Plan | None:
     if not a.shape[-1]:
         return lambda inputs: zeros(result.shape, dtype=result.dtype)
     if result.size == 1 and a.shape[-1] >= LONG_DOT and a.dtype in (float32, float64):
-        return lambda inputs: _long_dot(*[x.reshape(-1) for x in inputs]).reshape(result.shape)
+        return copying(call, row_major)
     wide = int64 if a.dtype.itemsize == 8 or (a.dtype.kind == BOOL and a.shape[-1] >= 2**32) else int32
     if a.dtype.kind & (BOOL | INTEGER) and a.dtype is not wide:  # wrapping around commutes with the product
         return lambda inputs: apply(call.op, tuple([x.astype(wide) for x in inputs])).astype(a.dtype)
@@ -67,6 +79,8 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     a, b, (c,) = call.inputs[0], call.inputs[1], call.outputs
     if not a.shape[-1] or not target.find(widened(c.dtype), "product"):
         return None
+    if call.op is MATMUL and (skinny := _skinny(target, a, b, c)):
+        return skinny
     finish = BIASED if call.inputs[2:] else UNFINISHED
     if c.dtype not in HALVES:
         multiply = _plan(target, describe(call.op, a, b, c, finish), call.op is MATMUL)

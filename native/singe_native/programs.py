@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 
 _ON_BOOLEANS = {"add": "bitwise_or", "multiply": "bitwise_and", "bitwise_invert": "logical_not"}
 _WHOLE_ALREADY = ("ceil", "floor", "round", "trunc")
-_CHEAP = """copy where clip prelu negative abs sign relu relu_backward add subtract multiply maximum minimum copysign
-    ceil floor trunc round equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit
-    logical_not bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift bitwise_right_shift"""
+_CHEAP = """copy where clip beyond_band prelu scaled_or_zero negative abs sign relu relu_backward add subtract multiply
+    maximum minimum copysign ceil floor trunc round equal not_equal less less_equal greater greater_equal
+    isnan isinf isfinite signbit logical_not bitwise_and bitwise_or bitwise_xor bitwise_invert
+    bitwise_left_shift bitwise_right_shift"""
 _WORK = {"map_" + name: 1 for name in _CHEAP.split()}
 
 
@@ -177,7 +178,8 @@ def program_for(
         places = [ports(i, dtype) for i, dtype in enumerate(outputs, len(inputs) + len(tracer.constants))]
         for i, dtype in enumerate(outputs):
             if dtype is complex64:  # whose parts are quicker joined in vectors than stored apart
-                values[i], places[i] = tracer.emit("float32", "to_complex64", 8, *values[i]), places[i][0]._replace(size=8)
+                values[i] = tracer.emit("float32", "to_complex64", 8, *values[i])
+                places[i] = places[i][0]._replace(size=8)
         return _assemble(tracer, _flattened(values), _flattened(places))
     except Inexpressible:
         return None

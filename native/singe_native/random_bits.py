@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from singe.core.dispatch import Call
-from singe.core.dtypes import float32
+from singe.core.dtypes import float32, uint64
 
 from .rewrites import copying, row_major
 from .steps import Target
@@ -20,7 +20,8 @@ def rewrite(target: Target, call: Call) -> Plan | None:
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:
-    address, size = target.find(float32, call.op.name), call.outputs[0].size
+    address = target.find(float32 if call.op.name == "random_order" else uint64, call.op.name)
+    size = call.outputs[0].size
     if address is None:
         return None
     if call.op.name == "random_order":

@@ -31,6 +31,8 @@ SHORT_NORM = 12  # elements, up to which a scalar loop is quicker
 LONGEST_VARIANCE_ROW = 65_536  # a longer row is summed in blocks, which threads can share
 JOINED_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
 JOINED_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call
+PADDED_ROW = (12, 65_536)  # elements of a row that is padded in one pass,
+WIDEST_BORDERS = 32  # and of its two borders
 
 # Layers.
 LEAST_COLUMNS = 8  # that are worth a lane each, in a softmax or a norm along another axis than the last
@@ -50,7 +52,8 @@ MAX_BLOCK_ROWS = 1024
 LEAST_BLOCK_ROWS = 96  # when tuning cuts blocks shorter than it must
 TINY_PRODUCT, TINY_PRODUCTS_PER_TASK = 32, 256  # with up to that many elements on the left, each is not worth a task
 SHORTEST_DOT = 8
-LONG_DOT, DOT_PIECES = 1 << 17, 16  # a single one with this many terms is cut up, for the threads
+LONG_DOT = 1 << 15  # a few with this many terms are cut up, for the threads
+MANY_ROWS = 64  # of a few terms each, which then go past the tile
 TASKS_PER_THREAD = 4
 TILES_TO_PAY_FOR_PACKING = 4
 ROWS_TO_PAY_FOR_PACKING = 192  # the same panel twice

@@ -59,12 +59,13 @@ INLINE float float_of(uint32_t word) {
 #ifdef HAS_FLOAT16
 static void from_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
     (void)second, (void)third;
-    FOR_VECTORS(count, store_up_to((element *)out + i, left, load_float16((const uint16_t *)first + i, left)));
+    FOR_VECTORS_WITH(BY_FOURS, count,
+                     store_up_to((element *)out + i, left, load_float16((const uint16_t *)first + i, left)));
 }
 
 static void to_float16(int64_t count, void *out, const void *first, const void *second, const void *third) {
     (void)second, (void)third;
-    FOR_VECTORS(count, {
+    FOR_VECTORS_WITH(BY_FOURS, count, {
         const vec x = load_up_to((const element *)first + i, left);
         store_float16((uint16_t *)out + i, left, choose(x == x, x, splat(NAN)));
     });

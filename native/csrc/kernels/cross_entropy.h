@@ -1,6 +1,6 @@
 /* Cross-entropy against labels, and its gradient, with no table of probabilities in between. */
 
-INLINE int64_t labels_per_task(const sg_labels *p) { return pieces(ROW_TASK, p->classes); }
+INLINE int64_t labels_per_task(const sg_labels *p) { return pieces(ROW_TASK, p->are_logs ? 1 : p->classes); }
 
 /* How many labels count, or -1 if one is out of range. */
 static int64_t count_labels(const sg_labels *p, const int64_t *labels) {
@@ -19,9 +19,13 @@ static int cross_entropy_task(const void *context, int64_t task) {
     const int64_t *labels = (const int64_t *)job->operands[1], each = labels_per_task(&p);
     element *losses = (element *)job->operands[2];
     for (int64_t row = task * each; row < least(p.rows, (task + 1) * each); row++) {
-        const element *x = (const element *)job->operands[0] + row * p.classes, peak = row_peak(x, p.classes);
-        losses[row] =
-            labels[row] == p.ignored ? 0 : log(ROW_SUM(p.classes, decay(AT(x) - peak))) - (x[labels[row]] - peak);
+        const element *x = (const element *)job->operands[0] + row * p.classes;
+        if (labels[row] == p.ignored || p.are_logs) {
+            losses[row] = labels[row] == p.ignored ? 0 : -x[labels[row]];
+            continue;
+        }
+        const element peak = row_peak(x, p.classes);
+        losses[row] = log(ROW_SUM(p.classes, decay(AT(x) - peak))) - (x[labels[row]] - peak);
     }
     return SG_OK;
 }
@@ -71,4 +75,5 @@ static int cross_entropy_backward(const void *params, char *const *operands, int
     return sg_run_tasks(pieces(p->rows, labels_per_task(p)), threads, cross_entropy_backward_task, p, arrays);
 }
 
-#define CROSS_ENTROPY_ENTRIES ENTRY(cross_entropy) ENTRY(cross_entropy_backward)
+#define CROSS_ENTROPY_ENTRIES                                                                                          \
+    ENTRY(cross_entropy) ENTRY(cross_entropy_backward) {"nll_loss", (const void *)cross_entropy},

@@ -53,6 +53,13 @@ typedef uint64_t element_bits;
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/* For a loop of a few instructions, where with AVX2's vectors a fifth of the time would go on counting. */
+#if defined(SG_AVX2) && ELEMENT_BYTES == 4 && !defined(__clang__)
+#define BY_FOURS _Pragma("GCC unroll 4")
+#else
+#define BY_FOURS
+#endif
+
 #if IS_FLOAT
 INLINE bool is_nan(element x) { return x != x; }
 #else
@@ -70,7 +77,7 @@ INLINE element lesser_of(element a, element b) { return ((a < b) | is_nan(a)) ? 
 #define BODY(name, result, reads, expression)                                                                          \
     static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {             \
         (void)second, (void)third;                                                                                     \
-        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                              \
+        BY_FOURS INDEPENDENT for (int64_t i = 0; i < count; i++) {                                                     \
             reads;                                                                                                     \
             ((result *)out)[i] = expression;                                                                           \
         }                                                                                                              \

@@ -22,7 +22,7 @@ INLINE void move_line(int64_t count, element *to, int64_t to_step, const element
 #if HAS_VECTORS /* most lines are short, and a masked tail is quicker than a scalar one */
         const vec same = splat(first);
         if (from_step) FOR_VECTORS(count, store_up_to(to + i, left, load_up_to(from + i, left)));
-        else FOR_VECTORS(count, store_up_to(to + i, left, same));
+        else FOR_VECTORS_WITH(BY_FOURS, count, store_up_to(to + i, left, same));
 #else
         if (from_step) memmove(to, from, count * sizeof *to);
         else for (int64_t i = 0; i < count; i++) to[i] = first;

@@ -32,4 +32,16 @@ static int progression(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(pieces(p->count, PROGRESSION_TASK), threads, progression_task, p, operands);
 }
 
-#define PROGRESSION_ENTRIES ENTRY(progression)
+static int iota_task(const void *context, int64_t task) {
+    const sg_job *job = context;
+    const int64_t first = task * PROGRESSION_TASK, count = ((const sg_progression *)job->params)->count;
+    fill_terms((element *)job->operands[0] + first, least(PROGRESSION_TASK, count - first), 0, first, 1);
+    return SG_OK;
+}
+
+static int iota(const void *params, char *const *operands, int threads) {
+    const sg_progression *p = params;
+    return sg_run_tasks(pieces(p->count, PROGRESSION_TASK), threads, iota_task, p, operands);
+}
+
+#define PROGRESSION_ENTRIES ENTRY(progression) ENTRY(iota)

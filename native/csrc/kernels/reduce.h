@@ -9,7 +9,7 @@ enum {
     ACROSS_BLOCK = 256,                 /* elements to a chain, when lines lie side by side */
     STRIP = 4096 / ELEMENT_BYTES,       /* lines that one task takes side by side */
     SHORT_LINE = 128,                   /* up to here, several lines are folded at once */
-    TINY_LINE = 4,                      /* of integers, whose loop is written out */
+    TINY_LINE = 4,                      /* whose loop is written out */
     LINE_TASK = 16384                   /* the fewest elements worth a task */
 };
 

@@ -6,7 +6,11 @@
 INLINE bool is_uniform(const element *x, int64_t count) { return !memcmp(x, x + 1, (count - 1) * sizeof *x); }
 
 #if IS_FLOAT
+#include <float.h>
+
 #include "../simd/guarded.h"
+
+#define GREATEST (ELEMENT_BYTES == 4 ? FLT_MAX : DBL_MAX)
 
 INLINE element floored_remainder(element a, element b) {
     const element rest = fmod(a, b);
@@ -58,9 +62,11 @@ INLINE element next_toward(element a, element b) {
     BINARY(copysign, copysign(a, b))                                                                                   \
     BINARY(nextafter, next_toward(a, b))                                                                               \
     BINARY(prelu, a > 0 ? a : a * b)                                                                                   \
+    BINARY(scaled_or_zero, b == 0 ? 0 : a * b)                                                                         \
     VECTOR(hardsigmoid, hard_gate(a))                                                                                  \
     VECTOR(hardswish, a * hard_gate(a))                                                                                \
     BINARY(relu_backward, a <= 0 ? 0 : b)                                                                              \
+    VECTOR(nan_to_num, choose(a == a, min_or_second(splat(GREATEST), max_or_second(splat(-GREATEST), a)), b))          \
     TEST(isinf, fabs(a) == INFINITE)                                                                                   \
     TEST(isfinite, fabs(a) < INFINITE)                                                                                 \
     TEST(signbit, sign_bit(a))                                                                                         \
@@ -248,7 +254,7 @@ DEFINE_ON_PAIRS(multiply,
 #define PAIRS(X) PAIRS_AFTER(X, add, (a + b)) PAIRS_AFTER(X, subtract, (a - b)) PAIRS_AFTER(X, multiply, (a * b))
 #define DEFINE_OF_THREE(name, expression)                                                                              \
     static void map_##name(int64_t count, void *out, const void *first, const void *second, const void *third) {       \
-        FOR_VECTORS(count, {                                                                                           \
+        FOR_VECTORS_WITH(BY_FOURS, count, {                                                                            \
             const vec a = load_up_to((const element *)first + i, left);                                                \
             const vec b = load_up_to((const element *)second + i, left);                                               \
             const vec c = load_up_to((const element *)third + i, left);                                                \
@@ -257,9 +263,10 @@ DEFINE_ON_PAIRS(multiply,
     }
 PAIRS(DEFINE_OF_THREE)
 DEFINE_OF_THREE(clip, choose((b == b) & (c == c), min_or_second(c, max_or_second(b, a)), splat(NAN)))
+DEFINE_OF_THREE(beyond_band, choose(magnitude(b) <= c, splat(0), a))
 DEFINE_OF_THREE(blend, if_less(c, splat(0.5), a + (b - a) * c, b - (b - a) * (1 - c)))
 #define KIND_ENTRIES                                                                                                   \
-    PAIRS(LIST_OP) ENTRY(map_clip) ENTRY(map_blend)                                                                    \
+    PAIRS(LIST_OP) ENTRY(map_clip) ENTRY(map_beyond_band) ENTRY(map_blend)                                             \
     ENTRY(complex_add) ENTRY(complex_subtract) ENTRY(complex_negative) ENTRY(complex_conj) ENTRY(complex_multiply)
 #else
 #define DEFINE_DIVISION(name, expression)                                                                              \
@@ -314,13 +321,7 @@ DEFINE_BINARY(next_bfloat16, next_half(a, b, 0x7f80))
 #define NEXT_HALF_ENTRIES
 #endif
 
-static int iota(const void *params, char *const *operands, int threads) {
-    (void)threads;
-    for (int64_t i = 0, count = ((const sg_rows *)params)->rows; i < count; i++) ((element *)operands[0])[i] = i;
-    return SG_OK;
-}
-
 #define LIST_OP(name, ...) {"map_" #name, (const void *)map_##name},
 #define SCALAR_OP_ENTRIES                                                                                              \
     ALL_OPS(LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP, LIST_OP)                                                      \
-    KIND_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow) ENTRY(iota)
+    KIND_ENTRIES NEXT_HALF_ENTRIES ENTRY(map_where) ENTRY(map_pow)

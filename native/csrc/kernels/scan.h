@@ -96,9 +96,32 @@ INLINE int scan(const sg_job *job, const element *x, int64_t outer, int64_t firs
     return SG_OK;
 }
 
-STRIP_KERNEL(cumulative_sum, scan, running_sum)
-STRIP_KERNEL(cumulative_prod, scan, running_product)
-STRIP_KERNEL(cumulative_max, scan, running_max)
-STRIP_KERNEL(cumulative_min, scan, running_min)
+/* Lines so short that finding each would take longer than scanning it. */
+INLINE int scan_tiny_lines(const sg_job *job, int64_t task, advancer advance) {
+    const sg_lines lines = *(const sg_lines *)job->params;
+    const int64_t first = task * LINE_TASK, end = least(lines.outer, first + LINE_TASK);
+    const element *x = (const element *)job->operands[0] + first * lines.outer_stride;
+    element *out = (element *)job->operands[1] + first * lines.length;
+    for (int64_t line = first; line < end; line++, x += lines.outer_stride, out += lines.length) {
+        running total = out[0] = x[0];
+        _Pragma("GCC unroll 4") for (int i = 1; i < TINY_LINE; i++)
+            if (i < lines.length) out[i] = total = advance(total, x[i * lines.stride]);
+    }
+    return SG_OK;
+}
+
+#define SCAN(name, advance)                                                                                            \
+    STRIP_KERNEL(name##_by_strips, scan, advance)                                                                      \
+    static int name##_tiny_task(const void *job, int64_t task) { return scan_tiny_lines(job, task, advance); }         \
+    static int name(const void *params, char *const *operands, int threads) {                                          \
+        const sg_lines *lines = params;                                                                                \
+        if (lines->width > 1 || lines->length > TINY_LINE) return name##_by_strips(params, operands, threads);         \
+        return sg_run_tasks(pieces(lines->outer, LINE_TASK), threads, name##_tiny_task, params, operands);             \
+    }
+
+SCAN(cumulative_sum, running_sum)
+SCAN(cumulative_prod, running_product)
+SCAN(cumulative_max, running_max)
+SCAN(cumulative_min, running_min)
 
 #define SCAN_ENTRIES ENTRY(cumulative_sum) ENTRY(cumulative_prod) ENTRY(cumulative_max) ENTRY(cumulative_min)

@@ -34,9 +34,13 @@ INLINE bool meet_indexed(stretch r, meeting meet) {
 
 /* The usual steps are spelled out, for loops with no multiplications. */
 INLINE bool meet_stretch(stretch r, meeting meet) {
-    if (r.indices && !r.array_step && r.partner_step == 1 && r.axis.step == 1 && r.axis.stride == 1)
-        return meet_indexed((stretch){r.array, r.partner, 0, 1, r.count, r.indices, {r.axis.extent, 1, 1}, r.wrap},
-                            meet);
+    if (r.indices && !r.array_step && r.axis.step == 1 && r.axis.stride == 1) {
+        const sg_index axis = {r.axis.extent, 1, 1};
+        if (r.partner_step == 1)
+            return meet_indexed((stretch){r.array, r.partner, 0, 1, r.count, r.indices, axis, r.wrap}, meet);
+        if (meet != read_place && meet != pass_by && !r.partner_step)
+            return meet_indexed((stretch){r.array, r.partner, 0, 0, r.count, r.indices, axis, r.wrap}, meet);
+    }
     if (r.indices) return meet_indexed(r, meet);
     if (meet == read_place) move_line(r.count, r.partner, r.partner_step, r.array, r.array_step);
     else if (r.array_step == 1 && r.partner_step == 1)

@@ -56,11 +56,11 @@
 #include "fft.h"
 #include "linalg.h"
 #include "norms.h"
-#include "philox.h"
 #include "pooling.h"
 #include "recurrence.h"
 #include "recurrence_backward.h"
 #include "resampling.h"
+#include "skinny.h"
 #include "winograd.h"
 
 #include "alignments.h"
@@ -79,6 +79,13 @@
 #include "shuffle.h"
 #endif
 
+#if !IS_FLOAT && !IS_SIGNED /* these only move bits */
+#include "borders.h"
+#endif
+#ifdef SG_UINT64
+#include "philox.h"
+#endif
+
 #include "compounds.h"
 
 const sg_entry SG_TABLE[] = {
@@ -88,12 +95,18 @@ const sg_entry SG_TABLE[] = {
 #endif
 #if IS_FLOAT
     ATTENTION_ENTRIES BILINEAR_ENTRIES CONCAT_ENTRIES CROSS_ENTROPY_ENTRIES FFT_ENTRIES GRID_SAMPLE_ENTRIES
-    LINALG_ENTRIES NORM_ENTRIES PHILOX_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
-    DEPTHWISE_ENTRIES RECURRENCE_ENTRIES WINOGRAD_ENTRIES
+    LINALG_ENTRIES NORM_ENTRIES POOL_INDEX_ENTRIES POOLING_ENTRIES RESAMPLING_ENTRIES ROW_ENTRIES
+    DEPTHWISE_ENTRIES RECURRENCE_ENTRIES SKINNY_ENTRIES WINOGRAD_ENTRIES
     ALIGNMENT_ENTRIES BLEND_ENTRIES COLUMN_ENTRIES RECURRENCE_BACKWARD_ENTRIES
 #endif
 #ifdef SG_FLOAT32
     CODE_ENTRIES INTEGER_PRODUCT_ENTRIES QUANTIZED_LINEAR_ENTRIES SHUFFLE_ENTRIES
+#endif
+#if !IS_FLOAT && !IS_SIGNED
+    BORDER_ENTRIES
+#endif
+#ifdef SG_UINT64
+    PHILOX_ENTRIES
 #endif
     COMPOUND_ENTRIES PROGRESSION_ENTRIES SEARCH_ENTRIES
     {NULL, NULL}};

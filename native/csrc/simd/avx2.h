@@ -42,6 +42,10 @@ INLINE void store_float16(uint16_t *to, int count, vec x) {
 }
 #endif
 
+#ifdef SG_UINT64
+INLINE vec low_product(vec a, uint32_t b) { return (vec)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(b)); }
+#endif
+
 #if IS_FLOAT
 INLINE vec fused(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
 INLINE vec max_or_second(vec a, vec b) { return INTRINSIC(max)(a, b); }

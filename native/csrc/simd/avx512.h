@@ -46,6 +46,10 @@ INLINE int store_chosen(element *to, bits where, vec x) {
     return __builtin_popcount(mask_of(where));
 }
 
+#ifdef SG_UINT64
+INLINE vec low_product(vec a, uint32_t b) { return (vec)_mm512_mul_epu32((__m512i)a, _mm512_set1_epi64(b)); }
+#endif
+
 #if IS_FLOAT
 INLINE vec fused(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
 INLINE vec max_or_second(vec a, vec b) { return INTRINSIC(max)(a, b); }

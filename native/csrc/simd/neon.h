@@ -8,6 +8,10 @@
 
 #include "lanes.h"
 
+#ifdef SG_UINT64
+INLINE vec low_product(vec a, uint32_t b) { return (vec)vmull_n_u32(vmovn_u64((uint64x2_t)a), b); }
+#endif
+
 #if IS_FLOAT && ELEMENT_BYTES == 4
 INLINE vec fused(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 #elif IS_FLOAT

@@ -45,10 +45,11 @@ INLINE int store_chosen(element *to, bits where, vec x) {
 
 /* Runs a statement for each vector of `count` elements, with `i` its position and `left` its length. The whole
  * vectors get a loop of their own, in which the checks on `left` fold away. */
-#define FOR_VECTORS(count, ...)                                                                                        \
+#define FOR_VECTORS(count, ...) FOR_VECTORS_WITH(, count, __VA_ARGS__)
+#define FOR_VECTORS_WITH(hint, count, ...)                                                                             \
     do {                                                                                                               \
         int64_t i = 0;                                                                                                 \
-        for (const int64_t left = LANES; i + left <= (count); i += left) __VA_ARGS__;                                  \
+        hint for (const int64_t left = LANES; i + left <= (count); i += left) __VA_ARGS__;                             \
         const int64_t left = (count) - i;                                                                              \
         if (left > 0 && left < LANES) __VA_ARGS__;                                                                     \
     } while (0)

@@ -80,6 +80,8 @@ def integers(name: str, what: str, values: "Any") -> "Shape":
                 break
         else:
             return values
+    elif type(values) is int:
+        return (values,)
     if not isinstance(values, (tuple, list, range)) and getattr(values, "ndim", 0) != 1:
         values = (values,)
     return tuple([integer(name, what, value) for value in values])

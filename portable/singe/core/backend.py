@@ -1,6 +1,7 @@
 """What a backend provides, and the devices that backends serve."""
 
 from .compat import SMALL_HEAP, load, thread_id
+from .elements import elements
 from .storage import Storage, interceptors
 
 TYPE_CHECKING = False
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from ..graph.ir import Graph
     from ..graph.programs import Program
     from .dispatch import Call, Kernel, Plan
+    from .dtypes import DType
+    from .elements import Elements
     from .tensor import Tensor
 
 
@@ -42,6 +45,10 @@ class Backend:
     def allocator(self, nbytes: int) -> "Callable[[], Storage]":
         """A function that returns fresh storage of this size, with any contents."""
         return lambda: Storage(bytearray(nbytes))
+
+    def elements(self, buffer: "Any", dtype: "DType") -> "Elements":
+        """How long lists of Python numbers are read from host memory, and written to it."""
+        return elements(buffer, dtype)
 
     def upload(self, storage: Storage) -> Storage:
         """A copy on this device of host storage."""

@@ -42,7 +42,7 @@ class _BFloat16s(_Encoded):
         ]
 
 
-class _Complexes(_Encoded):
+class Complexes(_Encoded):
     def __init__(self, buffer: "Any", dtype: "DType") -> None:
         self.parts = elements(buffer, real_of(dtype))
         self.dtype = dtype
@@ -79,4 +79,4 @@ def _float16_bits(value: float) -> int:
     return sign | ((exponent + 13 << 10) + round(math.ldexp(magnitude, 11 - exponent)))
 
 
-ENCODINGS = {"float16": _Float16s, "bfloat16": _BFloat16s, "complex64": _Complexes, "complex128": _Complexes}
+ENCODINGS = {"float16": _Float16s, "bfloat16": _BFloat16s, "complex64": Complexes, "complex128": Complexes}

@@ -228,7 +228,7 @@ class Tensor:
     copy_ = fill_ = casting.copy_
     zero_, uniform_, normal_ = casting.zero_, init.uniform_, init.normal_
     add_, sub_, mul_, div_, pow_ = methods.add_, methods.sub_, operators.imul, operators.itruediv, operators.ipower
-    addcmul_, addcdiv_, lerp_ = methods.addcmul_, methods.addcdiv_, methods.lerp_
+    addcmul_, addcdiv_, lerp_ = methods.addcmul_, methods.addcdiv_, formulas.lerp_
     abs_, neg_, exp_, log_, sqrt_ = methods.abs_, methods.neg_, methods.exp_, methods.log_, methods.sqrt_
     relu_, tanh_, sigmoid_ = methods.relu_, methods.tanh_, methods.sigmoid_
     floor_, ceil_, round_ = methods.floor_, methods.ceil_, methods.round_

@@ -221,7 +221,7 @@ class Tensor:
         """x += value * first * second."""
     def addcdiv_(self, first: Tensor, second: Tensor, *, value: Scalar = 1) -> Tensor:
         """x += value * first / second."""
-    def lerp_(self, *args: Any, **kwargs: Any) -> Tensor:
+    def lerp_(self, end: Operand, weight: Operand) -> Tensor:
         """`lerp`, in place."""
     def abs_(self) -> Tensor:
         """`abs`, in place."""

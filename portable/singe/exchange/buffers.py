@@ -1,6 +1,7 @@
 """Tensors from buffers, and from whatever else `asarray` does not know itself."""
 
 import struct
+import sys
 
 from ..core.arguments import dtype_of, integer
 from ..core.compat import MICROPYTHON, load
@@ -24,7 +25,9 @@ def borrow(obj: "Any", copy: "bool | None" = None) -> "Tensor":
 
     With `copy=False` it is an error if it cannot. Making the copy that `copy=True` asks for is left to the caller.
     """
-    x: "Tensor"
+    x: "Tensor | None" = load("exchange.ndarrays").from_plain_ndarray(obj) if "numpy" in sys.modules else None
+    if x is not None:
+        return x
     if hasattr(obj, "__array_interface__"):
         x = load("exchange.ndarrays").from_interface("asarray", obj, copy)
     elif hasattr(obj, "__dlpack__"):

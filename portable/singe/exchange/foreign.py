@@ -62,7 +62,7 @@ class Foreign:
         dtype, size = self.dtype, self.dtype.itemsize
         if not self.span:
             return allocate(dense(self.shape, dtype, CPU))
-        storage = _storage(view)
+        storage = storage_over(view)
         if size > 1 and (address is None or any(number % size for number in self.strides + (address,))):
             refuse_copy(name, copy, "its elements are not aligned")
             loose = wrap(storage, layout_of(self.shape + (size,), self.strides + (1,), uint8, CPU), self.before)
@@ -84,7 +84,7 @@ def refuse_copy(name: str, copy: "bool | None", reason: str) -> None:
         raise ValueError(f"{name}: the array cannot be shared without a copy: {reason}")
 
 
-def _storage(view: memoryview) -> Storage:
+def storage_over(view: memoryview) -> Storage:
     if MICROPYTHON:  # whose views do not say whether they can be written to
         try:
             view[:0] = b""

@@ -1,9 +1,14 @@
 """NumPy's arrays in both directions, through its array interface."""
 
+import sys
+
+from ..core.backend import CPU
 from ..core.compat import RUNTIME, load
-from ..core.dtypes import bfloat16
+from ..core.dtypes import REAL, bfloat16
+from ..core.layout import dense
+from ..core.tensor import wrap
 from .buffers import flat_bytes, from_bytes
-from .foreign import Foreign, refuse_copy
+from .foreign import Foreign, refuse_copy, storage_over
 from .lending import lendable, may_write
 from .raw import BY_TYPESTR, TYPESTRS
 
@@ -13,12 +18,27 @@ if TYPE_CHECKING:
 
     from ..core.tensor import Tensor
 
+_REAL = {("<" if dtype.itemsize > 1 else "|") + name: dtype for name, dtype in BY_TYPESTR.items() if dtype.kind & REAL}
+
 
 def from_numpy(array: "Any") -> "Tensor":
     """A tensor over a NumPy array's memory, or over a copy if that is misaligned or byte-swapped."""
+    x = from_plain_ndarray(array)
+    if x is not None:
+        return x
     if not hasattr(array, "__array_interface__"):
         raise TypeError(f"from_numpy: expected a NumPy array, not {type(array).__name__}")
     return from_interface("from_numpy", array, None)
+
+
+def from_plain_ndarray(array: "Any") -> "Tensor | None":
+    """The usual array, which is row-major and of real numbers, in a fifth of the time that its interface takes."""
+    if type(array) is not getattr(sys.modules.get("numpy"), "ndarray", None):
+        return None
+    dtype, flags = _REAL.get(array.dtype.str), array.flags
+    if dtype is None or not (flags.c_contiguous and flags.aligned and array.size and array.ndim):
+        return None
+    return wrap(storage_over(memoryview(array).cast("B")), dense(array.shape, dtype, CPU))
 
 
 def from_interface(name: str, obj: "Any", copy: "bool | None") -> "Tensor":

@@ -8,20 +8,34 @@ from ..core.backend import CPU, Device
 from ..core.compat import load
 from ..core.dispatch import allocate
 from ..core.dtypes import DType
-from ..core.layout import dense
-from ..core.tensor import Tensor
+from ..core.layout import Layout, dense
+from ..core.strides import memory_order
+from ..core.tensor import Tensor, plain
 from .buffers import flat_bytes
 from .raw import is_quantized, row_major_bytes, with_valid_bools
+
+
+def _dense_order(layout: Layout) -> "tuple[int, ...] | None":
+    """How the axes nest, if only that keeps a host tensor from being contiguous. Its bytes then go as they lie."""
+    if (
+        layout.contiguous
+        or layout.device is not CPU
+        or layout.overlaps
+        or (layout.low, layout.high) != (0, layout.nbytes)
+    ):
+        return None
+    return tuple(memory_order(layout.strides))
 
 
 def reduce_for_pickle(x: Tensor, protocol: Any) -> tuple[Any, ...]:
     if is_quantized(x):
         values: tuple[Any, ...] = (rebuild_quantized, load("quantization").to_parts(x))
     else:
+        order = _dense_order(x.layout)
         # Read-only, so that a receiver in this process cannot write to `x` unseen.
-        data = row_major_bytes(x).toreadonly()
+        data = row_major_bytes(plain(x).permute(order) if order else x).toreadonly()
         payload = pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
-        values = (rebuild_plain, (payload, x.dtype, x.shape, x.device))
+        values = (rebuild_plain, (payload, x.dtype, x.shape, x.device, order))
     return rebuild, (type(x),) + values + (x.requires_grad,), getattr(x, "__dict__", None) or None
 
 
@@ -57,8 +71,12 @@ def rebuild(kind: type[Tensor], make: Any, arguments: tuple[Any, ...], requires_
     return x.requires_grad_() if requires_grad else x
 
 
-def rebuild_plain(payload: Any, dtype: DType, shape: tuple[int, ...], device: Device) -> Tensor:
-    data, layout = flat_bytes(memoryview(payload)), dense(shape, dtype, CPU)
+def rebuild_plain(
+    payload: Any, dtype: DType, shape: tuple[int, ...], device: Device, order: "tuple[int, ...] | None" = None
+) -> Tensor:
+    if order is not None and sorted(order) != list(range(len(shape))):
+        raise ValueError(f"unpickle: {order} is not an order of the axes of shape {shape}")
+    data, layout = flat_bytes(memoryview(payload)), dense(shape, dtype, CPU, order)
     if len(data) != layout.nbytes or min(shape, default=0) < 0:
         raise ValueError(f"unpickle: {dtype} of shape {shape} takes {layout.nbytes} bytes, not {len(data)}")
     x = allocate(layout)

@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 
 
 def _of_bins(inputs: "Tensors", dtype: "DType") -> "Tensor":
-    bins, (first_negative, count, duration) = inputs[0].astype(widest_float), inputs[1:]
-    return (where(bins < first_negative, bins, bins - count) / duration).astype(dtype, copy=False)
+    bins, duration = inputs[:2]
+    if inputs[2:]:
+        first_negative, count = inputs[2:]
+        bins = where(bins < first_negative, bins, bins - count)
+    return (bins.astype(widest_float) / duration).astype(dtype, copy=False)
 
 
 FREQUENCIES = Op(
@@ -33,9 +36,9 @@ def _frequencies(name: str, n: int, d: float, dtype: "DType | None", device: "Wh
     check_kind(name, dtype, FLOAT)
     if n < 1 or d == 0:
         raise ValueError(f"{name}: n must be positive and d not zero, but they are {n} and {d}")
-    numbers = [constant(name, x, widest_float, CPU) for x in ((n + 1) // 2 if signed else n, n, n * d)]
     bins = arange(n if signed else n // 2 + 1, dtype=int32 if n < 2**31 else int64)
-    return apply(FREQUENCIES, tuple([bins] + numbers), (dtype,)).to(device=device)
+    turn = tuple([constant(name, x, bins.dtype, CPU) for x in ((n + 1) // 2, n) if signed])
+    return apply(FREQUENCIES, (bins, constant(name, n * d, widest_float, CPU)) + turn, (dtype,)).to(device=device)
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: "DType | None" = None, device: "Where" = None) -> "Tensor":

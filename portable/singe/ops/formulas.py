@@ -4,7 +4,21 @@ import math
 
 from ..core.arguments import check_kind, real_number, tensor_of
 from ..core.dispatch import OPS, Op, apply
-from ..core.dtypes import ANY, BOOL, FLOAT, INEXACT, INTEGER, NUMERIC, REAL, promote, promote_scalar, uint64, widened
+from ..core.dtypes import (
+    ANY,
+    BOOL,
+    FLOAT,
+    HALVES,
+    INEXACT,
+    INTEGER,
+    NUMERIC,
+    REAL,
+    promote,
+    promote_scalar,
+    uint64,
+    widened,
+)
+from ..core.mutation import write
 from ..core.strides import broadcast
 from ..core.tensor import Tensor
 from .creation import widest_on
@@ -14,7 +28,7 @@ from .maps import checked_operand, common, constant, following, map_op, pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.dispatch import Layouts, Tensors
+    from ..core.dispatch import Attrs, Layouts, Tensors
     from ..core.layout import Layout
     from .maps import Operand
 
@@ -68,15 +82,25 @@ def _lerp(inputs: "Tensors", anchor: "int | None") -> "Tensor":
 LERP = Op("lerp", _infer_lerp, decompose=_lerp, elementwise=True)
 
 
-def lerp(start: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
-    """start + weight * (end - start), which is exact at both ends."""
+def _lerp_call(start: "Tensor", end: "Operand", weight: "Operand") -> "tuple[Tensors, Attrs]":
     start, end = pair(OPS["subtract"], tensor_of("lerp", start), end)
     weight, anchor = checked_operand("lerp", weight, start.device), None
     if not isinstance(weight, Tensor):
         dtype = promote_scalar(promote(start.dtype, end.dtype), weight)
         anchor = 0 if isinstance(weight, complex) or weight < 0.5 else 1
         weight = constant("lerp", weight - anchor, dtype, start.device)
-    return apply(LERP, (start, end, weight), (anchor,))
+    return (start, end, weight), (anchor,)
+
+
+def lerp(start: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
+    """start + weight * (end - start), which is exact at both ends."""
+    return apply(LERP, *_lerp_call(start, end, weight))
+
+
+def lerp_(x: "Tensor", end: "Operand", weight: "Operand") -> "Tensor":
+    """`lerp`, in place."""
+    write(x, LERP, *_lerp_call(x, end, weight))
+    return x
 
 
 def _finite(inputs: "Tensors") -> "Tensor":
@@ -86,7 +110,8 @@ def _finite(inputs: "Tensors") -> "Tensor":
     return where(isnan(x), nan, where(x == math.inf, inputs[2], where(x == -math.inf, inputs[3], x)))
 
 
-NAN_TO_NUM = map_op("nan_to_num", FLOAT, decompose=_finite)
+# The first goes to the ends of the range in which it computes, which for a half float would be too far.
+NAN_TO_NUM, NAN_TO_GIVEN = [map_op(name, FLOAT, decompose=_finite) for name in ("nan_to_num", "nan_to_given")]
 
 
 def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neginf: "float | None" = None) -> "Tensor":
@@ -98,7 +123,8 @@ def nan_to_num(x: "Tensor", nan: float = 0.0, posinf: "float | None" = None, neg
     values = [nan]
     if posinf is not None or neginf is not None:
         values += [finfo(x).max if posinf is None else posinf, finfo(x).min if neginf is None else neginf]
-    return apply(NAN_TO_NUM, (x,) + tuple([fill_value("nan_to_num", value, x) for value in values]))
+    op = NAN_TO_GIVEN if values[1:] or x.dtype in HALVES else NAN_TO_NUM
+    return apply(op, (x,) + tuple([fill_value("nan_to_num", value, x) for value in values]))
 
 
 def _to_places(inputs: "Tensors", places: int) -> "Tensor":

@@ -7,22 +7,18 @@ from ..core.dtypes import BOOL, DEFAULTS, INTEGER, int64
 from ..core.mutation import write
 from ..core.storage import interceptors
 from ..core.tensor import Tensor, view_of
-from .views import sliced
+from .reshaping import known_views, sliced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from ..core.dispatch import Tensors
-    from ..core.layout import Layout
     from .gathering import Pattern
 
 
 _PLAIN = {int, type(None)}
 _BASIC = _PLAIN | {slice, type(Ellipsis)}
-
-# Keys vary too much to share the plan cache, which they would keep emptying.
-_views: "dict[tuple[Any, ...], tuple[Layout, int]]" = {}
 
 
 def getitem(x: Tensor, key: "Any") -> Tensor:
@@ -37,12 +33,12 @@ def getitem(x: Tensor, key: "Any") -> Tensor:
             break
         signature += (term,)
     else:
-        known = _views.get(signature)
+        known = known_views.get(signature)
         if known:
             return view_of(x, known[0], known[1])
         view = _locate(x, key)[0]
         if not x.layout.mode:
-            remember(_views, signature, (view.layout, view.offset - x.offset))
+            remember(known_views, signature, (view.layout, view.offset - x.offset))
         return view
     if _is_mask_of(x, key) and x.ndim:
         return load("ops.searching").compress(x, key)  # type: ignore[no-any-return]

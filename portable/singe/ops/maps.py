@@ -119,6 +119,8 @@ def constant(name: str, value: "Scalar", dtype: "DType", device: "Device") -> Te
         return remember(_constants, key, make(fitted(name, value, dtype)))
     if dtype is float32 and type(value) is float and abs(value) < 1e38:  # such as a rate that is new at each step
         buffer = bytearray(struct.pack("f", value))
+    elif dtype.kind & INTEGER:  # such as the count of random draws
+        buffer = bytearray(struct.pack(dtype.code, fitted(name, value, dtype)))
     else:
         buffer = bytearray(dtype.itemsize)
         elements(buffer, dtype).write(0, 1, [fitted(name, value, dtype)])

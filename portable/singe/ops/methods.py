@@ -3,7 +3,7 @@
 from ..core.arguments import axis_of, check_kind, integers, one_of, spread, tensor_of
 from ..core.compat import load, named
 from ..core.dispatch import OPS, apply
-from ..core.dtypes import BOOL, INEXACT, float32, float64
+from ..core.dtypes import BOOL, FLOAT, INEXACT, float32, float64
 from ..core.mutation import write
 from ..core.tensor import Tensor
 from . import elementwise, statistics, views
@@ -11,7 +11,7 @@ from .casting import check_fits
 from .creation import full, tensor
 from .fusable import formula, run
 from .inspection import result_type
-from .maps import beside, checked_operand
+from .maps import beside, checked_operand, map_op, pair
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,24 +33,35 @@ def _scaled(other: "Operand", alpha: "Scalar", x: Tensor) -> "Operand":
 
 
 ADD_SCALED = formula("add_scaled", lambda x, other, alpha: x + other * alpha)
+ADD_PRODUCT = formula("add_product", lambda x, first, second, alpha: x + first * second * alpha)
+ADD_QUOTIENT = formula("add_quotient", lambda x, first, second, alpha: x + first / second * alpha)
 
 
-def _in_one_pass(x: Tensor, other: "Operand", alpha: "Scalar") -> "Tensors | None":
-    """The operands of `ADD_SCALED`, if it is needed and no dtype is promoted."""
-    is_alike = isinstance(other, Tensor) and other.dtype is x.dtype and x.dtype in (float32, float64)
-    is_scaled = type(alpha) in (int, float) and alpha != 1
-    return (x, other, beside(ADD_SCALED, alpha, x)) if is_alike and is_scaled else None  # type: ignore[return-value]
+def _in_one_pass(x: Tensor, others: "tuple[Any, ...]", alpha: "Scalar") -> "Tensors | None":
+    """The operands of one of those formulas, if no dtype is promoted."""
+    dtype = x.layout.dtype
+    if dtype not in (float32, float64) or type(alpha) not in (int, float):
+        return None
+    for other in others:
+        if not isinstance(other, Tensor) or other.layout.dtype is not dtype:
+            return None
+    return (x,) + others + (beside(ADD_SCALED, alpha, x),)
 
 
 def add(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x + alpha * other."""
-    operands = _in_one_pass(x, other, alpha)
+    operands = alpha != 1 and _in_one_pass(x, (other,), alpha)
     return apply(ADD_SCALED, operands) if operands else elementwise.add(x, _scaled(other, alpha, x))
 
 
 def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x - alpha * other."""
     return elementwise.subtract(x, _scaled(other, alpha, x))
+
+
+_TRUNCATED_QUOTIENT = map_op(
+    "truncated_quotient", FLOAT, decompose=lambda inputs: elementwise.trunc(elementwise.divide(*inputs))
+)
 
 
 def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> Tensor:
@@ -60,13 +71,13 @@ def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> T
     if rounding_mode == "floor":
         return elementwise.floor_divide(x, other)
     if result_type(x, checked_operand("div", other)).kind & INEXACT:
-        return elementwise.trunc(elementwise.divide(x, other))
+        return apply(_TRUNCATED_QUOTIENT, pair(_TRUNCATED_QUOTIENT, x, other))
     return elementwise.floor_divide(x - elementwise.fmod(x, other), other)
 
 
 def add_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     """x += alpha * other."""
-    operands = _in_one_pass(x, other, alpha)
+    operands = alpha != 1 and _in_one_pass(x, (other,), alpha)
     return run(ADD_SCALED, operands, (), True) if operands else x.__iadd__(_scaled(other, alpha, x))
 
 
@@ -77,12 +88,14 @@ def sub_(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
 
 def addcmul_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -> Tensor:
     """x += value * first * second."""
-    return add_(x, first * second, alpha=value)
+    operands = _in_one_pass(x, (first, second), value)
+    return run(ADD_PRODUCT, operands, (), True) if operands else add_(x, first * second, alpha=value)
 
 
 def addcdiv_(x: Tensor, first: Tensor, second: Tensor, *, value: "Scalar" = 1) -> Tensor:
     """x += value * first / second."""
-    return add_(x, first / second, alpha=value)
+    operands = _in_one_pass(x, (first, second), value)
+    return run(ADD_QUOTIENT, operands, (), True) if operands else add_(x, first / second, alpha=value)
 
 
 def _in_place(name: str) -> "Unary":
@@ -122,7 +135,6 @@ def _recorded(x: Tensor, args: "tuple[Any, ...]", kwargs: "dict[str, Any]") -> b
     return any(isinstance(each, Tensor) and each.requires_grad for each in (x,) + args + tuple(kwargs.values()))
 
 
-lerp_: "Method" = _overwriting("lerp")
 masked_scatter_: "Method" = _overwriting("masked_scatter")
 scatter_reduce_: "Method" = _overwriting("scatter_reduce")
 

@@ -6,13 +6,11 @@ from ..core.backend import CPU
 from ..core.compat import CHUNK, MICROPYTHON
 from ..core.dispatch import allocate
 from ..core.dtypes import DEFAULTS, HALVES, INTEGER, float64, integer_range, promote, promote_scalar
-from ..core.elements import elements
 from ..core.layout import dense
 from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
 from .assembly import stack
 from .creation import asarray, ragged
-from .elementwise import make_complex
 from .maps import constant
 
 TYPE_CHECKING = False
@@ -29,20 +27,17 @@ def from_many(numbers: "Sequence[Any]", shape: "Shape", natural: "DType", dtype:
     truncates = natural.level > dtype.level
     if truncates and (natural.is_complex or not dtype.kind & INTEGER):
         return None
-    if dtype.is_complex:
-        halves = [number.real for number in numbers], [number.imag for number in numbers]
-        real, imaginary = [from_many(half, shape, float64, float64) for half in halves]
-        return None if real is None or imaginary is None else make_complex(real, imaginary).to(dtype)
     if truncates:  # ops are quicker at it, where they cannot differ
         wide = from_many(numbers, shape, natural, float64)
         low, high = integer_range(dtype)
         fits = wide is not None and max(low, -(2**53)) < wide.min().item() and wide.max().item() < min(high, 2**53)
         return wide.astype(dtype) if wide is not None and fits else None
     x = allocate(dense(shape, float64 if dtype in HALVES else dtype, CPU))
-    cells = elements(x.storage.buffer, x.dtype).cells
+    target = CPU.backend().elements(x.storage.buffer, x.dtype)
+    write = target.write if dtype.is_complex else target.cells.write  # integers must not wrap around
     try:
         for first in range(0, len(numbers), CHUNK):
-            cells.write(first, 1, numbers[first : first + CHUNK])
+            write(first, 1, numbers[first : first + CHUNK])
     except (OverflowError, ValueError, struct.error):
         return None
     return x.astype(dtype, copy=False)

@@ -63,7 +63,6 @@ _SOURCES: "dict[str, Callable[[Tensor, int], Tensor]]" = {
 }
 _SOURCES["replicate"], _SOURCES["circular"] = _SOURCES["edge"], _SOURCES["wrap"]
 _MODES = ["constant"] + sorted(_SOURCES)
-_LARGE = 32768  # elements, from which it pays to copy the borders apart, at the price of more calls
 
 
 def _borders(padded: "Tensor", axis: int, pair: "Shape", mode: str) -> "tuple[Tensor, list[tuple[Tensor, Any]]]":
@@ -137,7 +136,7 @@ def pad(
     for axis, pair in enumerate(widths):
         if any(pair) and not x.shape[axis]:
             raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}, which is empty")
-    if x.device is CPU and x.size >= _LARGE and all(max(pair) < extent for pair, extent in zip(widths, x.shape)):
+    if x.device is CPU and x.ndim and all(max(pair) < extent for pair, extent in zip(widths, x.shape)):
         return apply(EXTEND, (x,), (widths, mode))
     padded = x
     for axis, (before, after) in enumerate(widths):

@@ -1,16 +1,19 @@
 """The views that nearly every op is built from. They load without the rest of `views`, to fit a small heap."""
 
 from ..core.arguments import axes_in, axes_of, axis_in, axis_of, dtype_of, integer, integers, spread, tensor_of
+from ..core.cache import remember
 from ..core.compat import load, product
 from ..core.dispatch import View, apply
 from ..core.dtypes import BOOL, DType
 from ..core.layout import layout_of
 from ..core.rules import partials
+from ..core.storage import interceptors
 from ..core.strides import picked, replaced, reshaped, without
 from ..core.tensor import Tensor, view_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, Union
 
     from ..core.arguments import Ints
@@ -21,6 +24,10 @@ if TYPE_CHECKING:
     Viewed = tuple[Layout, int]
     # For each axis a position or (start, count, step), with None wherever an axis is added.
     Cuts = tuple[Union[int, tuple[int, int, int], None], ...]
+
+
+# A layout and a shift. Positions vary too much to share the plan cache, which they would keep emptying.
+known_views: "dict[tuple[Any, ...], Viewed]" = {}
 
 
 class _NeedsCopy(ValueError):
@@ -134,6 +141,23 @@ def sliced(x: Tensor, cuts: "Cuts") -> Tensor:
     return view_of(x, *_infer_slice((x.layout,), cuts))
 
 
+def recalled(make: "Callable[..., Tensor]", x: Tensor, *numbers: "Any") -> Tensor:
+    """`make(x, *numbers)`. If that is a view and the numbers are plain integers, it is worked out only once."""
+    for number in numbers:
+        if type(number) is not int and number is not None:
+            return make(x, *numbers)
+    if interceptors or not isinstance(x, Tensor) or x.layout.mode:
+        return make(x, *numbers)
+    key = (make, x.layout, numbers)
+    known = known_views.get(key)
+    if known:
+        return view_of(x, known[0], known[1])
+    view = make(x, *numbers)
+    if view.storage is x.storage and not view.layout.mode:
+        remember(known_views, key, (view.layout, view.offset - x.offset))
+    return view
+
+
 def sliced_along(x: Tensor, axis: int, cut: "int | tuple[int, int, int]") -> Tensor:
     return sliced(x, tuple([(0, extent, 1) for extent in x.shape[:axis]]) + (cut,))
 
@@ -164,6 +188,10 @@ def view_method(x: Tensor, *shape: "Any") -> Tensor:
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`, both included."""
+    return recalled(_flatten, x, start_dim, end_dim)
+
+
+def _flatten(x: Tensor, start_dim: int, end_dim: int) -> Tensor:
     shape = tensor_of("flatten", x).shape or (1,)
     first, last = axis_in("flatten", start_dim, len(shape)), axis_in("flatten", end_dim, len(shape))
     if first > last:
@@ -173,6 +201,10 @@ def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 def expand_dims(x: Tensor, axis: "Ints" = 0) -> Tensor:
     """Add an axis of size 1 at each of the given positions of the result."""
+    return recalled(_expand_dims, x, axis)
+
+
+def _expand_dims(x: Tensor, axis: "Ints") -> Tensor:
     shape = list(tensor_of("expand_dims", x).shape)
     added = integers("expand_dims", "an axis", axis)
     for position in sorted(axes_in("expand_dims", added, len(shape) + len(added))):
@@ -208,6 +240,10 @@ def matrices_of(name: str, x: Tensor) -> Tensor:
 
 def moveaxis(x: Tensor, source: "Ints", destination: "Ints") -> Tensor:
     """Move axes to new positions. The others keep their order."""
+    return recalled(_moveaxis, x, source, destination)
+
+
+def _moveaxis(x: Tensor, source: "Ints", destination: "Ints") -> Tensor:
     sources, destinations = axes_of("moveaxis", x, source), axes_of("moveaxis", x, destination)
     if len(sources) != len(destinations):
         raise ValueError(f"moveaxis: source {source} and destination {destination} differ in length")
@@ -219,6 +255,10 @@ def moveaxis(x: Tensor, source: "Ints", destination: "Ints") -> Tensor:
 
 def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     """`length` elements along one axis, from `start` on."""
+    return recalled(_narrow, x, axis, start, length)
+
+
+def _narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     axis = axis_of("narrow", x, axis)
     extent, first, count = (x.shape[axis], integer("narrow", "start", start), integer("narrow", "length", length))
     first += extent if first < 0 else 0

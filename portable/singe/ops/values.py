@@ -7,14 +7,14 @@ from ..core.compat import MICROPYTHON, PYPY, product, thread_id
 from ..core.dtypes import HALVES, INTEGER, complex64, complex128, widened
 from ..core.elements import flat_values
 from ..core.storage import interceptors
-from ..core.tensor import plain, view_of
+from ..core.tensor import Tensor, plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from ..core.tensor import Tensor
+    from ..core.layout import Layout
 
 _FEW = 256  # elements, up to which Python reads them in less time than ops take to start
 _ENCODED = HALVES + (complex64, complex128)  # which `struct` cannot read
@@ -27,6 +27,7 @@ def host_values(x: "Tensor") -> "list[Any]":
         x = interceptors[thread_id()].readable(x)
     elif x.layout.size > _FEW and not MICROPYTHON:  # ops are quicker than Python at stepping and at widening
         x = x.to(CPU, widened(x.dtype)).contiguous()
+        return CPU.backend().elements(x.storage.buffer, x.dtype).read(x.offset // x.dtype.itemsize, x.size)
     return flat_values(x if x.layout.device is CPU else x.to_device(CPU)) if x.layout.size else []
 
 
@@ -93,8 +94,21 @@ def rows(x: "Tensor") -> "Iterator[Tensor]":
     count, layout = length(x), x.layout
     if layout.mode or not layout.size:
         return (x[row] for row in range(count))
-    row_layout, shift = x[0].layout, layout.strides[0] * layout.dtype.itemsize
-    return (view_of(x, row_layout, row * shift) if x.layout is layout else x[row] for row in range(count))
+    return _plain_rows(x, layout, x[0].layout)
+
+
+def _plain_rows(x: "Tensor", layout: "Layout", row_layout: "Layout") -> "Iterator[Tensor]":
+    shift, new = layout.strides[0] * layout.dtype.itemsize, object.__new__
+    for row in range(layout.shape[0]):
+        if x.layout is not layout:  # it has come to require gradients meanwhile
+            yield x[row]
+            continue
+        view = new(Tensor)  # `view_of`, inlined: a call would be a third of the cost
+        view.storage = x.storage
+        view.layout = row_layout
+        view.offset = x.offset + row * shift
+        view.base = x if x.base is None else x.base
+        yield view
 
 
 def contains(x: "Tensor", value: "Any") -> bool:

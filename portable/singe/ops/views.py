@@ -9,7 +9,7 @@ from ..core.rules import partials
 from ..core.storage import interceptors
 from ..core.strides import broadcast, broadcasts_to, stretched, without
 from ..core.tensor import Tensor, view_of
-from .reshaping import RESHAPE, scatter_back, sliced_along
+from .reshaping import RESHAPE, recalled, scatter_back, sliced_along
 from .reshaping import bitcast as bitcast
 from .reshaping import expand_dims as expand_dims
 from .reshaping import flatten as flatten
@@ -62,6 +62,10 @@ PART = View("complex_part", _infer_part)
 
 def squeeze(x: Tensor, axis: "Ints | None" = None) -> Tensor:
     """Remove the given axes, which must have size 1, or else all that have."""
+    return recalled(_squeeze, x, axis)
+
+
+def _squeeze(x: Tensor, axis: "Ints | None") -> Tensor:
     axes = [each for each in axes_of("squeeze", x, axis) if axis is not None or x.shape[each] == 1]
     for each in axes:
         if x.shape[each] != 1:
@@ -81,6 +85,10 @@ def broadcast_to(x: Tensor, shape: "Ints") -> Tensor:
 
 def expand_method(x: Tensor, *shape: "Any") -> Tensor:
     """`broadcast_to`, where -1 keeps an axis as it is."""
+    return recalled(_expand, x, *shape)
+
+
+def _expand(x: Tensor, *shape: "Any") -> Tensor:
     sizes = integers("expand", "a size", spread(shape))
     own = (-1,) * (len(sizes) - x.ndim) + x.shape
     return broadcast_to(x, [kept if size == -1 else size for size, kept in zip(sizes, own)])
@@ -139,11 +147,9 @@ def chunk(x: Tensor, chunks: int, axis: int = 0) -> "tuple[Tensor, ...]":
 def unstack(x: Tensor, axis: int = 0) -> "tuple[Tensor, ...]":
     """The slices along an axis, each without that axis."""
     axis = axis_of("unstack", x, axis)
-    extent = x.shape[axis]
     if x.layout.mode or not x.size:
-        return tuple([sliced_along(x, axis, position) for position in range(extent)])
-    layout, shift = sliced_along(x, axis, 0).layout, x.layout.strides[axis] * x.dtype.itemsize
-    return tuple([view_of(x, layout, position * shift) for position in range(extent)])
+        return tuple([sliced_along(x, axis, position) for position in range(x.shape[axis])])
+    return tuple(iter(moveaxis(x, axis, 0) if axis else x))
 
 
 def diagonal(x: Tensor, *, offset: int = 0) -> Tensor:

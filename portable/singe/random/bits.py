@@ -7,6 +7,7 @@ from ..core.strides import broadcast
 from ..ops.assembly import stack
 from ..ops.creation import iota
 from ..ops.maps import constant
+from ..ops.reshaping import recalled
 from .generator import generator_of
 
 TYPE_CHECKING = False
@@ -62,11 +63,19 @@ JOIN_WORDS = Op(
 )
 
 
+def _first(x: "Tensor", *shape: int) -> "Tensor":
+    return x.reshape(-1)[: product(shape)].reshape(shape)
+
+
+def first_of(x: "Tensor", shape: "Shape") -> "Tensor":
+    """As many of the elements as fill a shape."""
+    return recalled(_first, x, *shape)
+
+
 def draw(name: str, shape: "Shape", device: "Device", generator: "Generator | None") -> "Tensor":
     """One draw, as uint32 words in row-major order."""
-    count = product(shape)
     key, counter = [constant(name, n, uint64, device) for n in generator_of(name, generator).advance(1)]
-    return apply(RANDOM_BITS, (key, counter), (-(-count // _WORDS),)).reshape(-1)[:count].reshape(shape)
+    return first_of(apply(RANDOM_BITS, (key, counter), (-(-product(shape) // _WORDS),)), shape)
 
 
 def draw_wide(name: str, shape: "Shape", device: "Device", generator: "Generator | None") -> "Tensor":

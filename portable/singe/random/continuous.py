@@ -12,7 +12,7 @@ from ..core.tensor import Tensor
 from ..ops.assembly import stack
 from ..ops.elementwise import cos, log, make_complex, sin, sqrt, where
 from ..ops.maps import common, constant
-from .bits import draw, draw_wide
+from .bits import draw, draw_wide, first_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _normals(name: str, shape: "Shape", dtype: "DType", device: "Device", genera
     x, y = apply_all(BOX_MULLER, (bits[:, 0], bits[:, 1]), (real,))
     if dtype.is_complex:
         return make_complex(x * math.sqrt(0.5), y * math.sqrt(0.5)).reshape(shape).detach()
-    return stack((x, y), -1).reshape(-1)[:count].reshape(shape).astype(dtype, copy=False).detach()
+    return first_of(stack((x, y), -1), shape).astype(dtype, copy=False).detach()
 
 
 def _sample(

@@ -35,8 +35,9 @@ _BASES: "dict[str, Callable[[Tensor], Tensor]]" = {
 def _profile(inputs: "Tensors", basis: str, terms: "tuple[float, ...]", dtype: "DType") -> "Tensor":
     points, end = inputs
     x = _BASES[basis](abs(2 * points.astype(end.dtype) - end) / end)
-    total = x * 0 + terms[-1]
-    for term in reversed(terms[:-1]):
+    terms += (0.0,) * (2 - len(terms))
+    total = x * terms[-1] + terms[-2]
+    for term in reversed(terms[:-2]):
         total = total * x + term
     return total.astype(dtype, copy=False)
 

@@ -57,7 +57,7 @@ def _assign(x: "Any", index: "Any", values: "Any") -> "Any":
 
 
 def _extended(x: "Any") -> "Any":
-    """`pad` takes this way only with large tensors."""
+    """`pad` takes this way only on the CPU."""
     return apply(EXTEND, (x,), (((0, 0), (2, 0), (0, max(0, x.shape[2] - 1))), "reflect"))
 
 
@@ -98,6 +98,8 @@ CASES = [
     Case("clip", lambda x, low: (sg.clip(x, low, 2), sg.clip(x, max=1)), arity=2, kinds=REAL, accuracy=ROUNDED),
     Case("add with alpha", lambda a, b: (a.add(b, alpha=0.5), (a * b).add_(b, alpha=-2)), arity=2),
     Case("lerp", lambda a, b, c: (sg.lerp(a, b, c), sg.lerp(a, b, 0.25), sg.lerp(a, b, 0.75)), lambda n: [(3, n)] * 3),
+    Case("add a product", lambda a, b: (a + b).addcmul_(a, b, value=0.5).addcdiv_(a, b * b + 1), arity=2),
+    Case("truncated quotient", lambda a, b: a.div(b, rounding_mode="trunc"), arity=2),
     Case("nan_to_num", lambda x: (sg.nan_to_num(x), sg.nan_to_num(x, 1.0, 2.0)), accuracy=ROUNDED),
     Case("round to places", lambda x: sg.round(x, 1), accuracy=ROUNDED),
     Case("searchsorted", _searches, lambda n: [(3, n), (3, 7)], kinds=_ORDERED, accuracy=EXACT, edges=EDGES, order=0),

@@ -81,6 +81,7 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     Case("glu", _given(F.glu, 0), lambda n: [(4, n)]),
     Case("normalize", lambda x: (F.normalize(x + 9), F.normalize(x + 9, dim=0)), _rows),
     Case("dropout", with_seed(_given(F.dropout, 0.25)), _rows, edges=_EMPTY),
+    Case("dropout1d", with_seed(_given(F.dropout1d, 0.25)), lambda n: [(2, 5, n)]),
     Case("alpha_dropout", with_seed(_given(F.alpha_dropout, 0.25, True)), _rows, edges=_EMPTY),
     Case("softmax", lambda x: (F.softmax(x, -1), F.softmax(x, 0)), _rows, edges=EDGES, large=40_001),
     Case("log_softmax", lambda x: (F.log_softmax(x, -1), F.log_softmax(x, 0)), _rows, edges=EDGES),
@@ -126,6 +127,7 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     Case("huber_loss", F.huber_loss, lambda n: _rows(n) * 2),
     Case("binary_cross_entropy", F.binary_cross_entropy, lambda n: _rows(n) * 2, domain=(0.05, 0.95)),
     Case("logistic loss", F.binary_cross_entropy_with_logits, lambda n: _rows(n) * 2),
+    Case("nll_loss", _given(F.nll_loss, ignore_index=0, reduction="sum"), lambda n: [(4, n), indices((4,), n)]),
     Case("cross_entropy", F.cross_entropy, lambda n: [(4, n), indices((4,), n)]),
     _layer(
         "weighted cross_entropy",

@@ -6,7 +6,7 @@ from ...core.arguments import axis_of, one_of, real_number, tensor_of
 from ...core.compat import load
 from ...core.dispatch import OPS, apply
 from ...ops.elementwise import abs, clip, erfc, exp, expm1, log1p, maximum, minimum, sigmoid, tanh, where
-from ...ops.fusable import run, with_slopes
+from ...ops.fusable import formula, run, with_slopes
 from ...ops.maps import pair
 
 TYPE_CHECKING = False
@@ -54,8 +54,11 @@ def _hard_gate(x: "Tensor") -> "Tensor":
     return minimum(maximum(x + 3, 0), 6) / 6
 
 
+_BEYOND_BAND = formula("beyond_band", lambda kept, x, width: where(abs(x) <= width, 0, kept))
+
+
 def _beyond_band(kept: "Tensor", x: "Tensor", width: float) -> "Tensor":
-    return where(abs(x) <= width, 0, kept)
+    return apply(_BEYOND_BAND, (kept,) + pair(_BEYOND_BAND, x, width))
 
 
 GELU = with_slopes(

@@ -91,6 +91,11 @@ CROSS_ENTROPY = Op(
 )
 
 
+NLL_LOSS = Op(
+    "nll_loss", _infer_cross_entropy, decompose=lambda inputs, *attrs: _likelihood_loss("nll_loss", *(inputs + attrs))
+)
+
+
 def _class_weight(name: str, weight: "Tensor | None", x: "Tensor") -> "Tensor | None":
     if weight is not None and tensor_of(name, weight).shape != x.shape[1:2]:
         raise ValueError(f"{name}: a weight of shape {weight.shape} does not fit the classes of shape {x.shape}")
@@ -152,5 +157,8 @@ def nll_loss(
         return nll_loss(input.unsqueeze(0), labels.reshape(-1), weight, None, ignore_index, None, reduction).sum()
     _check_labels(name, input.layout, labels.layout)
     x, ignore_index = wide(input), integer(name, "ignore_index", ignore_index)
-    loss = _likelihood_loss(name, x, labels, ignore_index, reduction, _class_weight(name, weight, x))
+    if weight is None:
+        loss = apply(NLL_LOSS, (x, labels), (ignore_index, reduction))
+    else:
+        loss = _likelihood_loss(name, x, labels, ignore_index, reduction, _class_weight(name, weight, x))
     return loss.astype(input.dtype, copy=False)

@@ -3,10 +3,10 @@
 from ...core.arguments import check_kind, real_number, tensor_of
 from ...core.compat import load
 from ...core.dispatch import apply
-from ...core.dtypes import FLOAT
+from ...core.dtypes import FLOAT, widened
 from ...core.rules import partials
 from ...ops.elementwise import where
-from ...ops.fusable import adjustment, run
+from ...ops.fusable import adjustment, formula, run
 from .activations import SELU_DEPTH
 
 TYPE_CHECKING = False
@@ -26,6 +26,14 @@ _GRADIENT = partials(("x1 call", _gradient))
 DROPOUT: "Op" = adjustment("dropout", lambda x, kept, scale: where(kept, x * scale, 0), _GRADIENT)
 ALPHA_DROPOUT = adjustment(
     "alpha_dropout", lambda x, kept, scale, shift: (where(kept, x, -SELU_DEPTH) + shift) * scale, _GRADIENT
+)
+
+# For whole channels, the mask is small enough to be made into factors first.
+_SCALED_OR_ZERO = formula("scaled_or_zero", lambda x, factor: where(factor == 0, 0, x * factor))
+CHANNEL_DROPOUT: "Op" = adjustment(
+    "channel_dropout",
+    lambda x, factors: apply(_SCALED_OR_ZERO, (x, factors)),
+    partials(("x1", lambda g, factors: apply(CHANNEL_DROPOUT, (g, factors)))),
 )
 
 
@@ -48,7 +56,10 @@ def _dropout(name: str, x: "Tensor", p: float, training: bool, inplace: bool, fr
     p = _probability(name, x, p)
     if not (training and p):
         return x
-    return run(DROPOUT, (x, _kept(name, x, p, free_axes)), (1 / (1 - p) if p < 1 else 0.0,), inplace)
+    kept, scale = _kept(name, x, p, free_axes), 1 / (1 - p) if p < 1 else 0.0
+    if free_axes < x.ndim:
+        return run(CHANNEL_DROPOUT, (x, kept.astype(widened(x.dtype)) * scale), (), inplace)
+    return run(DROPOUT, (x, kept), (scale,), inplace)
 
 
 def _channel_axes(name: str, x: "Tensor", spatial: int) -> int:

@@ -62,7 +62,8 @@ def _weighted_average(name: str, losses: "Tensor", weight: "Tensor | None", dtyp
 
 def _huber(error: "Tensor", delta: float, divisor: float) -> "Tensor":
     held = clip(error, -delta, delta)
-    return (error - 0.5 * held) * held / divisor
+    loss = (error - 0.5 * held) * held
+    return loss if divisor == 1 else loss / divisor
 
 
 def _floored_logs(x: "Tensor") -> "tuple[Tensor, Tensor]":
