@@ -45,7 +45,7 @@ SMALLEST_FLOCK = 8  # of small matrices that are worth a lane each
 MATRIX_ROW_WORK = 400  # what a small matrix costs is mostly waiting for divisions and roots
 
 # Matrix products.
-DEPTH_BLOCK_BYTES = {"avx512": 6144, "avx2": 2048, "neon": 1536, "plain": 1536}
+DEPTH_BLOCK_BYTES = {"avx512": 6144, "avx2": 4096, "neon": 1536, "plain": 1536}
 NARROW_DEPTH_BLOCK_BYTES = 3072  # when the right operand has under half as many columns as terms
 ROW_BLOCK_BYTES = 6200 * 1024  # of the left operand, which streams: the taller, the less the right one is packed
 MAX_BLOCK_ROWS = 1024

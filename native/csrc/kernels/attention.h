@@ -184,14 +184,15 @@ static bool attend_together(const sg_attention *p, const matrix *arrays, const m
         prefetch_rows(from_row(ahead[VALUE], first), keys, value_depth);
         multiply_by_panel(scores, false, from_row(arrays[KEY], first), keys, queries, p->depth, width, WHOLE);
         /* The values are read down their columns, so their rows should not compete for the cache's sets. */
-        move_elements(keys, value_depth, q->values, value_depth, 1, from_row(arrays[VALUE], first).data,
-                      arrays[VALUE].row, 1);
+        const matrix given = from_row(arrays[VALUE], first);
+        element *const values = given.row == value_depth ? given.data : q->values;
+        if (values == q->values) move_elements(keys, value_depth, values, value_depth, 1, given.data, given.row, 1);
         prefetch_rows(from_row(arrays[KEY], first + keys), least(keys, used - first - keys), p->depth);
         if (!first) prefetch_rows(from_row(arrays[RESULT], q->first), q->count, value_depth);
         adjust_scores(p, arrays[MASK], q, first, keys);
         weigh_lanes(q, keys, first ? value_depth : 0);
         if (next) prefetch_rows(next[KEY], keys, p->depth);
-        multiply_by_panel(sums, first, (matrix){q->values, 1, value_depth}, value_depth, scores, keys, width, WHOLE);
+        multiply_by_panel(sums, first, (matrix){values, 1, value_depth}, value_depth, scores, keys, width, WHOLE);
     }
 
     vec poison = {0};

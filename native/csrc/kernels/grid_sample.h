@@ -68,6 +68,34 @@ INLINE void blend_planes(const sg_grid *p, int count, const bits *offsets, const
     }
 }
 
+/* The same for two rows of two neighbours in dense lines, where one read finds both. */
+INLINE void blend_pairs(const sg_grid *p, const bits *rows, const bits *columns, const bits *offsets,
+                        const vec *weights, const element *x, element *to, int64_t left) {
+    typedef int64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+    const bits first = (columns[0] & (columns[0] >= 0)) + (columns[0] == (lane_bits)p->width - 1);
+    lane_bits places[2][LANES];
+    for (int row = 0; row < 2; row++) store((element *)places[row], (vec)((rows[row] & (rows[row] >= 0)) + first));
+    for (int64_t channel = 0; channel < p->channels; channel++, x += p->strides[1], to += p->points) {
+        __asm__("" : "+m"(places));
+        vec total = {0};
+        UNROLL for (int row = 0; row < 2; row++) {
+            pairs read[2] = {{0}};
+            UNROLL for (int lane = 0; lane < LANES; lane++) {
+                int64_t pair;
+                memcpy(&pair, x + places[row][lane], sizeof pair);
+                read[lane / (LANES / 2)][lane % (LANES / 2)] = pair;
+            }
+            const vec lower = SHUFFLE((vec)read[0], (vec)read[1], EVEN_LANES);
+            const vec upper = SHUFFLE((vec)read[0], (vec)read[1], ODD_LANES);
+            UNROLL for (int k = 2 * row; k < 2 * row + 2; k++) {
+                const bits value = (bits)choose(columns[k % 2] == first, lower, upper);
+                total = fused((vec)(value & (offsets[k] >= 0)), weights[k], total);
+            }
+        }
+        store_up_to(to, left, total);
+    }
+}
+
 INLINE int64_t grid_points_per_task(const sg_grid *p) { return round_up(pieces(ROW_TASK, p->channels), LANES); }
 
 INLINE int sample_points(const sg_job *job, int64_t task, const int neighbours) {
@@ -93,8 +121,10 @@ INLINE int sample_points(const sg_job *job, int64_t task, const int neighbours) 
             weights[k] = down[row] * across[column];
         }
         element *pixels = out + point * p.channels;
-        if (!p.channels_last) blend_planes(&p, count, offsets, weights, x, out + point, left);
-        else blend_pixels(count, offsets, weights, x, zeros, p.channels, pixels, p.channels, left);
+        if (p.channels_last) blend_pixels(count, offsets, weights, x, zeros, p.channels, pixels, p.channels, left);
+        else if (ELEMENT_BYTES == 4 && neighbours == 2 && p.strides[3] == 1 && p.width > 1)
+            blend_pairs(&p, rows, columns, offsets, weights, x, out + point, left);
+        else blend_planes(&p, count, offsets, weights, x, out + point, left);
     }
     return SG_OK;
 }

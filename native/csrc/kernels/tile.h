@@ -223,11 +223,12 @@ static element dot(const element *x, const element *w, int64_t depth) {
 /* out[j * out_step] = addend[j] + the dot product of `x` with row j of `w`. All rows are contiguous. */
 static void dot_rows(element *out, int64_t out_step, const element *addend, const element *x, const element *w,
                      int64_t w_row, int64_t rows, int64_t depth) {
-    enum { AT_ONCE = 8 };
-    /* Short rows end before the processor sees where they are going, so the next ones are prefetched. */
-    const bool streams = w_row == depth && depth <= DOT_BLOCK;
+    /* Short rows end before the processor sees where they are going, so the next ones are prefetched. A CPU whose
+     * widest vectors are AVX2's has a smaller first cache, which fewer and shorter rows fill. */
+    enum { AT_ONCE = VECTOR_BYTES == 32 ? 4 : 8, SHORT_ROW = VECTOR_BYTES == 32 ? DOT_BLOCK / 4 : DOT_BLOCK };
+    const bool streams = w_row == depth && depth <= SHORT_ROW;
     int64_t first = 0;
-    for (; first + AT_ONCE / 2 <= rows; first += AT_ONCE) {
+    for (; first + 4 <= rows; first += AT_ONCE) {
         const element *row[AT_ONCE], *upcoming = w + (first + AT_ONCE) * w_row;
         vec totals[AT_ONCE];
         UNROLL for (int j = 0; j < AT_ONCE; j++) row[j] = w + least(first + j, rows - 1) * w_row, totals[j] = (vec){0};
