@@ -65,10 +65,9 @@ INLINE void add_nibble_rows(vec *totals, const digit_terms *x, weight_rows w, in
         const bits codes = has_zeros ? words : words ^ (int32_t)0x88888888;
         low[i] = codes & 0x0F0F0F0F, high[i] = codes >> 4 & 0x0F0F0F0F;
     }
-    UNROLL for (int j = 0; j < DIGITS; j++) {
-        FOR_DOT_ROWS sums[i] = dot_bytes(low[i], x->digits[j][0], (bits)((unsigned_bits)sums[i] << 8));
-        FOR_DOT_ROWS sums[i] = dot_bytes(high[i], x->digits[j][1], sums[i]);
-    }
+    UNROLL for (int j = 0; j < DIGITS; j++)
+        FOR_DOT_ROWS sums[i] =
+            dot_nibble_pairs(low[i], x->digits[j][0], high[i], x->digits[j][1], (bits)((unsigned_bits)sums[i] << 8));
     FOR_DOT_ROWS {
         uint32_t packed = 0x08080808;
         if (has_zeros && groups == LANES / GROUP_LANES) memcpy(&packed, w.zeros + i * w.table_row, groups);

@@ -100,7 +100,7 @@ INLINE void dot_fixed(vec *totals, const dot_operand *x, weight_rows w, const in
 /* The usual blocks of 32 nibbles are so short that their loop has to be unrolled. */
 INLINE void dot_coded(vec *totals, const dot_operand *x, weight_rows w, int width, const bool has_zeros) {
     const int64_t whole = x->group_bytes / LANES, tail = x->group_bytes % LANES;
-    if (HAS_DOT_BYTES && x->are_digits) dot_nibbles(totals, (const digit_terms *)x->terms, w, x->groups, has_zeros);
+    if (HAS_DOT_NIBBLES && x->are_digits) dot_nibbles(totals, (const digit_terms *)x->terms, w, x->groups, has_zeros);
     else if (width == 8) dot_fixed(totals, x, w, whole, tail, 8, has_zeros);
     else if (x->group_bytes == 16) dot_fixed(totals, x, w, 16 / LANES, 0, 4, has_zeros);
     else dot_fixed(totals, x, w, whole, tail, 4, has_zeros);
@@ -131,7 +131,7 @@ static int quantized_dot_task(const void *context, int64_t task) {
     const int64_t size = round_up(arranged_size(&x, p->bits), LANE_TERMS * LANES); /* which digits take too */
     float *terms = sg_scratch(p->rows * size * sizeof(float)), *c = sums_of(&p->finish, operands);
     if (!terms) return SG_NO_MEMORY;
-    const bool takes_digits = HAS_DOT_BYTES && p->bits == 4 && p->group_size == NIBBLE_GROUP && terms_per_lane() == 4;
+    const bool takes_digits = p->bits == 4 && p->group_size == NIBBLE_GROUP && has_dot_nibbles();
     uint64_t rows_of_digits = 0;
     for (int64_t row = 0; row < p->rows; row++) {
         const float *given = (const float *)operands[A] + row * p->depth;

@@ -79,6 +79,21 @@ static int terms_per_lane(void) { return 2; }
 #define HAS_DOT_BYTES false
 #endif
 
+/* Two dot products of bytes at once, for left operands below 16. Those cannot saturate x86's older instruction. */
+#ifdef SG_AVX2
+INLINE bits dot_nibble_pairs(bits a, bits b, bits c, bits d, bits sum) {
+    const __m256i pairs =
+        _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)a, (__m256i)b), _mm256_maddubs_epi16((__m256i)c, (__m256i)d));
+    return dot_pairs((bits)pairs, splat_bits(0x00010001), sum);
+}
+INLINE bool has_dot_nibbles(void) { return true; }
+#define HAS_DOT_NIBBLES true
+#else
+INLINE bits dot_nibble_pairs(bits a, bits b, bits c, bits d, bits sum) { return dot_bytes(c, d, dot_bytes(a, b, sum)); }
+INLINE bool has_dot_nibbles(void) { return terms_per_lane() == 4; }
+#define HAS_DOT_NIBBLES HAS_DOT_BYTES
+#endif
+
 /* The table's entry for the lowest four bits of each lane, where one instruction can find it. */
 #ifdef SG_AVX512
 #define HAS_LOOK_UP true
