@@ -18,7 +18,7 @@ INLINE vec load_some(const element *from, int count) {
     return (vec)INTRINSIC(maskload)((const void *)from, (__m256i)(LANE_NUMBERS < count));
 }
 
-/* By halves, since a masked store takes AMD's CPUs about twenty cycles. */
+/* By halves, since a masked store takes AMD's CPUs about twenty cycles. `count` is not negative. */
 INLINE void store_some(element *to, int count, vec x) {
     if (count >= LANES) return _mm256_storeu_ps((float *)to, (__m256)x);
     const int words = count * (8 / LANES);

@@ -33,8 +33,8 @@ def _scaled(other: "Operand", alpha: "Scalar", x: Tensor) -> "Operand":
 
 
 ADD_SCALED = formula("add_scaled", lambda x, other, alpha: x + other * alpha)
-ADD_PRODUCT = formula("add_product", lambda x, first, second, alpha: x + first * second * alpha)
-ADD_QUOTIENT = formula("add_quotient", lambda x, first, second, alpha: x + first / second * alpha)
+ADD_PRODUCT = formula("addcmul", lambda x, first, second, alpha: x + first * second * alpha)
+ADD_QUOTIENT = formula("addcdiv", lambda x, first, second, alpha: x + first / second * alpha)
 
 
 def _in_one_pass(x: Tensor, others: "tuple[Any, ...]", alpha: "Scalar") -> "Tensors | None":
@@ -59,9 +59,7 @@ def sub(x: Tensor, other: "Operand", *, alpha: "Scalar" = 1) -> Tensor:
     return elementwise.subtract(x, _scaled(other, alpha, x))
 
 
-_TRUNCATED_QUOTIENT = map_op(
-    "truncated_quotient", FLOAT, decompose=lambda inputs: elementwise.trunc(elementwise.divide(*inputs))
-)
+_TRUNCATED_QUOTIENT = map_op("div", FLOAT, decompose=lambda inputs: elementwise.trunc(elementwise.divide(*inputs)))
 
 
 def div(x: Tensor, other: "Operand", *, rounding_mode: "str | None" = None) -> Tensor:
