@@ -225,3 +225,36 @@ def test_reductions_of_tiny_lines_of_integers(name):
     values = (normal(9000, 4) * 99).astype("int64")
     for view in (np.s_[:], np.s_[:, :3], np.s_[:, ::2]):
         np.testing.assert_array_equal(array(getattr(tensor(values)[view], name)(1)), getattr(values[view], name)(1))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_sorting_narrow_integers_by_counting(dtype, axis):
+    values = np.random.default_rng(0).integers(2**16, size=(70_001, 2)).astype(dtype)
+    values[::3] = 0
+    values = np.ascontiguousarray(values.T) if axis else values
+    expected = np.sort(values, axis)
+    np.testing.assert_array_equal(array(sg.sort(tensor(values), axis)), expected)
+    np.testing.assert_array_equal(array(sg.sort(tensor(values), axis, descending=True)), np.flip(expected, axis))
+
+
+@pytest.mark.parametrize("name", ["cummax", "cummin"])
+@pytest.mark.parametrize("shape", [(1001,), (70, 97), (9, 64), (5000, 3)])
+def test_running_extremes_were_last_met_at_a_tie_or_nan(name, shape):
+    values = (normal(*shape) * 2).round()
+    values.reshape(-1)[500::311] = np.nan
+    ours, expected = getattr(sg, name)(tensor(values), -1), getattr(torch, name)(torch.from_numpy(values), -1)
+    np.testing.assert_array_equal(array(ours.values), expected.values)
+    np.testing.assert_array_equal(array(ours.indices), expected.indices)
+
+
+@pytest.mark.parametrize("scale", [1, 1e30, 1e-30])
+@pytest.mark.parametrize("shape", [(1024, 512), (701, 1, 811)])
+def test_one_long_norm_neither_overflows_nor_vanishes(scale, shape):
+    values = normal(*shape) * np.float32(scale)
+    expected = np.linalg.norm(values.astype("float64").ravel())
+    assert sg.linalg.vector_norm(tensor(values).mT).item() == pytest.approx(expected, rel=1e-6, abs=0)
+    values[-1, -1] = np.inf
+    assert sg.linalg.vector_norm(tensor(values), keepdims=True).reshape(-1).tolist() == [math.inf]
+    values[0, 0] = np.nan
+    assert math.isnan(sg.linalg.vector_norm(tensor(values)).item())

@@ -73,6 +73,16 @@ def test_batches_of_small_matrices(n, dtype):
     close(np.delete(ours, 16), np.delete(expected, 16), dtype)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("unit", [False, True])
+def test_batches_of_small_triangles(dtype, upper, unit):
+    a, b = gaussian(37, 5, 5, dtype=dtype), gaussian(37, 5, 3, dtype=dtype)
+    is_read = np.tri(5, k=-unit, dtype=bool).T if upper else np.tri(5, k=-unit, dtype=bool)
+    x = linalg.solve_triangular(tensor(np.where(is_read, a, np.nan)), tensor(b), upper=upper, unitriangular=unit)
+    check_solution(np.where(is_read, a, np.eye(5, dtype=dtype)), x, b)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_general_eigenvalues(kind, dtype):

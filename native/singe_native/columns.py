@@ -5,16 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from singe.core.compat import product
-from singe.core.dispatch import Call
+from singe.core.dispatch import Call, apply
 from singe.core.dtypes import FLOAT
+from singe.ops.assembly import concat
 from singe.ops.reduction import reduced_axes
 
 from .rewrites import copying, row_major
 from .steps import Target
-from .tuning import LEAST_COLUMNS, SHORT_NORM, VECTOR_FUNCTION_WORK
+from .tuning import LEAST_COLUMNS, NORM_BLOCK, SHARED_NORM_BYTES, SHORT_NORM, VECTOR_FUNCTION_WORK
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Kernel, Plan
+    from singe.core.tensor import Tensor
 
 
 def _lines(call: Call) -> dict[str, Any] | None:
@@ -29,8 +31,20 @@ def _lines(call: Call) -> dict[str, Any] | None:
     return None if 1 < width < LEAST_COLUMNS else {"outer": outer, "length": x.size // (outer * width), "width": width}
 
 
+def _norm_of_blocks(call: Call, x: Tensor) -> Tensor:
+    """One long line, cut up so that threads can share it."""
+    line, cut = x.reshape(-1), x.size // NORM_BLOCK * NORM_BLOCK
+    blocks = [each for each in (line[:cut].reshape(-1, NORM_BLOCK), line[None, cut:]) if each.size]
+    norms = concat([apply(call.op, (each,), ((1,), False)) for each in blocks])
+    return apply(call.op, (norms,), ((0,), False)).reshape(call.outputs[0].shape)
+
+
 def rewrite(target: Target, call: Call) -> Plan | None:
-    return copying(call, row_major) if _lines(call) else None
+    if not _lines(call):
+        return None
+    if call.op.name == "euclidean_norm" and call.outputs[0].size == 1 and call.inputs[0].nbytes >= SHARED_NORM_BYTES:
+        return lambda inputs: _norm_of_blocks(call, inputs[0])
+    return copying(call, row_major)
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from singe.core.compat import product
 from singe.core.dispatch import Call
 from singe.core.dtypes import FLOAT, INTEGER
 from singe.core.strides import coalesce, memory_order, picked, stretched, without
@@ -68,7 +69,22 @@ def _progression(target: Target, call: Call) -> Step | None:
     return target.step(address, "sg_progression", result.size, **fields)
 
 
-_STEPS = {"cross": _cross, "long_sum": _long_sum, "mean": _mean, "progression": _progression, "variance": _variance}
+def _last_met(target: Target, call: Call) -> Step | None:
+    (x, running), (axis,) = call.inputs, call.attrs
+    address, length = target.find(x.dtype, "last_met"), x.shape[axis]
+    if not (address and x.contiguous and running.contiguous) or product(x.shape[axis:]) != length:
+        return None
+    return target.step(address, "sg_lines", tuning.SCAN_WORK * x.size, outer=x.size // length, length=length)
+
+
+_STEPS = {
+    "cross": _cross,
+    "last_met": _last_met,
+    "long_sum": _long_sum,
+    "mean": _mean,
+    "progression": _progression,
+    "variance": _variance,
+}
 
 
 def kernel(target: Target, call: Call) -> Kernel | None:

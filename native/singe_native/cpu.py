@@ -31,7 +31,7 @@ _PLANNERS = Planners(
         "codes": "calibrate decode encode",
         "columns": "euclidean_norm sum_of_squares",
         "compiler.cpu": "kernel",
-        "compounds": "cross long_sum mean progression variance",
+        "compounds": "cross last_met long_sum mean progression variance",
         "convolution": "conv conv_backward_input conv_backward_weight",
         "fft": "fft rfft irfft plane_fft",
         "finished": "finished",

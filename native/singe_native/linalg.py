@@ -76,7 +76,7 @@ def _address(target: Target, call: Call, batch: tuple[int, ...]) -> Any:
     if name == "solve" and product(batch) > product(a.shape[:-2]):
         return None  # a matrix with many right-hand sides should be factored only once
     small = all(x.contiguous and x.shape[:-2] == batch and max(x.shape[-2:]) <= lib.SG_SMALL_SIDE for x in call.inputs)
-    in_lanes = small and product(batch) >= SMALLEST_FLOCK and not any(call.attrs[1:])
+    in_lanes = small and product(batch) >= SMALLEST_FLOCK and not (name == "solve" and call.attrs[1])
     return (in_lanes and target.find(a.dtype, "small_" + name)) or general
 
 

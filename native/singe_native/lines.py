@@ -91,9 +91,9 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         and KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
     ):
         return lambda inputs: _positions_by_keys(inputs[0], *call.attrs)
-    if op.name == "sort" and x.dtype.itemsize < 4:
+    if op.name == "sort" and x.dtype.itemsize < 4 and x.shape[call.attrs[0]] < 256**x.dtype.itemsize:
         return lambda inputs: apply(op, (inputs[0].astype(int32),), call.attrs).astype(x.dtype)
-    if op.name == "sort" and x.dtype.kind == UNSIGNED:
+    if op.name == "sort" and x.dtype.itemsize >= 4 and x.dtype.kind == UNSIGNED:
         return lambda inputs: _sorted_as_signed(inputs[0], call.attrs)
     lines = lines_of(call)
     if lines and op.name in ("argmax", "argmin") and 1 < lines["width"] < NARROW_LINES and lines["length"] >= LONG_LINE:

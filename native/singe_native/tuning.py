@@ -28,6 +28,7 @@ LONG_LINE = 64  # if they are this long; as a complex line must be, to be summed
 SEARCH_WORK = 8  # for each step of each value
 FEW_FACTORS = 4  # complex ones, which are multiplied one by one
 SHORT_NORM = 12  # elements, up to which a scalar loop is quicker
+SHARED_NORM_BYTES, NORM_BLOCK = 1 << 21, 16_384  # from here on a lone norm is taken in blocks of so many elements
 LONGEST_VARIANCE_ROW = 65_536  # a longer row is summed in blocks, which threads can share
 JOINED_RUN_BYTES = 32  # shorter runs are quicker moved as strided columns,
 JOINED_RUNS_PER_COPY = 512  # if there are enough of them to pay for a call

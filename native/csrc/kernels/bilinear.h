@@ -106,6 +106,12 @@ INLINE element spread_over_pixel(const element *g, const element *pixel, element
     return sum_of_lanes(total);
 }
 
+/* Only a few points' loads are in flight at once, which is slow where they are scattered. */
+INLINE void prefetch_pixels(const neighbourhood *n, const element *image) {
+    for (int lane = 0; lane < LANES; lane++)
+        __builtin_prefetch(image + n->corners[0][lane]), __builtin_prefetch(image + n->corners[3][lane]);
+}
+
 /* Points may share pixels, so a task has a whole image. The operands are the result's gradient, the three inputs,
  * and their gradients. */
 static int sample_bilinear_backward_task(const void *context, int64_t image) {
@@ -121,6 +127,7 @@ static int sample_bilinear_backward_task(const void *context, int64_t image) {
             const int64_t line = image * p.taps + tap;
             neighbourhood n;
             place_points(&p, job->operands + 1, line, point, count, &n);
+            prefetch_pixels(&n, x), prefetch_pixels(&n, to_x);
             const element *g = arrays[0] + ((image * p.points + point) * p.taps + tap) * p.channels;
             vec pulls[4] = {0}; /* the gradients of the weights */
             for (int lane = 0; lane < count; lane++, g += p.taps * p.channels)

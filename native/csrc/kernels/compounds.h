@@ -1,4 +1,4 @@
-/* Small formulas that would otherwise take several passes: cross products, means, variances and long sums. */
+/* Small formulas that would otherwise take several passes, such as cross products, variances and long sums. */
 #include "../api_compounds.h"
 
 #if IS_FLOAT
@@ -67,7 +67,36 @@ static int variance(const void *params, char *const *operands, int threads) {
     return sg_run_tasks(pieces(p->rows, pieces(ROW_TASK, p->length)), threads, variance_task, p, operands);
 }
 
-#define COMPOUND_ENTRIES ENTRY(cross) ENTRY(reduce_mean) ENTRY(variance)
+/* Where dense rows last equalled their running extremes, which seldom happens in a run of elements. */
+static int last_met_task(const void *context, int64_t task) {
+    enum { RUN = 32 };
+    const sg_job *job = context;
+    const sg_lines p = *(const sg_lines *)job->params;
+    const int64_t each = pieces(ROW_TASK, p.length);
+    for (int64_t r = task * each; r < least((task + 1) * each, p.outer); r++) {
+        const element *x = (const element *)job->operands[0] + r * p.length;
+        const element *extremes = (const element *)job->operands[1] + r * p.length;
+        int64_t *out = (int64_t *)job->operands[2] + r * p.length, last = 0;
+        for (int64_t first = 0; first < p.length; first += RUN) {
+            element_bits met = first + RUN > p.length;
+            if (!met)
+                for (int i = 0; i < RUN; i++) met |= (x[first + i] == extremes[first + i]) | is_nan(x[first + i]);
+            if (!met)
+                for (int i = 0; i < RUN; i++) out[first + i] = last;
+            else
+                for (int64_t i = first; i < least(first + RUN, p.length); i++)
+                    out[i] = last = ((x[i] == extremes[i]) | is_nan(x[i])) ? i : last;
+        }
+    }
+    return SG_OK;
+}
+
+static int last_met(const void *params, char *const *operands, int threads) {
+    const sg_lines *p = params;
+    return sg_run_tasks(pieces(p->outer, pieces(ROW_TASK, p->length)), threads, last_met_task, p, operands);
+}
+
+#define COMPOUND_ENTRIES ENTRY(cross) ENTRY(last_met) ENTRY(reduce_mean) ENTRY(variance)
 
 #elif ELEMENT_BYTES < 8
 enum { LONG_SUM_TASK = 32768 }; /* so that 32 bits hold a task's sum of elements of up to 16 */

@@ -48,8 +48,12 @@ INLINE void take_sum(const window *w, const element *input, element *to_input, e
     store_up_to(output, left, total);
 }
 
+/* A few channels go by elements, since a masked store would hold up the load of the next tap. */
 INLINE void give(const window *w, element *to, int64_t left, vec g) {
-    store_up_to(to, left, w->is_alone ? g : load_up_to(to, left) + g);
+    if (w->is_alone) return store_up_to(to, left, g);
+    if (left >= least(4, LANES)) return store_up_to(to, left, load_up_to(to, left) + g);
+    UNROLL for (int i = 0; i < least(3, LANES); i++)
+        if (i < left) to[i] += g[i];
 }
 
 INLINE void give_to_max(const window *w, const element *input, element *to_input, element *output, int64_t left) {

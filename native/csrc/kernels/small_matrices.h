@@ -57,15 +57,29 @@ static vec eliminate_flock(vec *a, int n, vec *b, int count) {
     return sign;
 }
 
+INLINE void substitute_flock(const vec *t, int n, vec *b, int count, bool upper, bool unit) {
+    for (int step = 0; step < n; step++) {
+        const int k = upper ? n - 1 - step : step;
+        for (int j = 0; j < count && !unit; j++) b[k * count + j] /= t[k * n + k];
+        for (int i = upper ? 0 : k + 1; i < (upper ? k : n); i++)
+            subtract_multiple(b + i * count, t[i * n + k], b + k * count, count);
+    }
+}
+
+static bool solve_triangular_flock(const flock *f, vec *t, vec *b) {
+    const int n = f->p->rows, count = f->p->count;
+    read_flock(f, 1, b, n * count);
+    substitute_flock(t, n, b, count, f->p->upper, f->p->unit);
+    write_flock(f, 2, b, n * count);
+    return true;
+}
+
 static bool solve_flock_for(const flock *f, vec *a, vec *b, int operand) {
     const int n = f->p->rows, count = f->p->count;
     bits regular = ~(bits){0};
     eliminate_flock(a, n, b, count);
-    for (int k = n - 1; k >= 0; k--) {
-        regular &= a[k * n + k] != 0;
-        for (int j = 0; j < count; j++) b[k * count + j] /= a[k * n + k];
-        for (int i = 0; i < k; i++) subtract_multiple(b + i * count, a[i * n + k], b + k * count, count);
-    }
+    for (int k = 0; k < n; k++) regular &= a[k * n + k] != 0;
+    substitute_flock(a, n, b, count, true, false);
     write_flock(f, operand, b, n * count);
     return in_every_lane(f, regular);
 }
@@ -133,4 +147,4 @@ static int flock_task(const void *context, int64_t task) {
         sg_parallel_for(pieces(p->batch.size, round_up(p->matrices_per_task, LANES)), threads, flock_task, &job);      \
         return failed ? SG_BAD_MATRIX : SG_OK;                                                                         \
     }
-FLOCK_KERNEL(cholesky) FLOCK_KERNEL(det) FLOCK_KERNEL(inv) FLOCK_KERNEL(solve)
+FLOCK_KERNEL(cholesky) FLOCK_KERNEL(det) FLOCK_KERNEL(inv) FLOCK_KERNEL(solve) FLOCK_KERNEL(solve_triangular)

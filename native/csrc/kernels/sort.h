@@ -1,5 +1,5 @@
-/* Stable sorting. Values, and keys of eight bytes, go through a vector quicksort if they can. Otherwise it is by
- * insertion for short lines or a few top elements, and otherwise a byte at a time. */
+/* Stable sorting. Values, and keys of eight bytes, go through a vector quicksort if they can, and narrow integers are
+ * counted. Otherwise it is by insertion for short lines or a few top elements, and otherwise a byte at a time. */
 
 enum { INSERTION_LIMIT = 48, GROUP = 16 };
 
@@ -68,6 +68,24 @@ static const ranked *rank_line(const element *x, const sg_lines *lines) {
 
 #if HAS_PRODUCTS
 #include "quicksort.h"
+#elif ELEMENT_BYTES <= 2
+/* A line with no fewer elements than there are values is counted, and then written out a value at a time. */
+static bool sort_unstably(element *to, const element *x, const sg_lines *given, int threads) {
+    enum { VALUES = 1 << ELEMENT_BITS };
+    const sg_lines lines = *given;
+    int64_t *const counts = lines.length < VALUES ? NULL : sg_scratch(VALUES * sizeof *counts);
+    if (!counts) return false;
+    memset(counts, 0, VALUES * sizeof *counts);
+    for (int64_t i = 0; i < lines.length; i++) counts[(element_bits)x[i * lines.stride]]++;
+    const element_bits flips = sort_key(0, lines.descending);
+    for (int key = 0; key < VALUES; key++) {
+        const element value = key ^ flips;
+        const int64_t copies = counts[key ^ flips];
+        if (copies) move_line(copies, to, lines.width, &value, 0);
+        to += copies * lines.width;
+    }
+    return (void)threads, true;
+}
 #else
 INLINE bool sort_unstably(element *to, const element *x, const sg_lines *lines, int threads) {
     return (void)to, (void)x, (void)lines, (void)threads, false;

@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..core.dispatch import Call, Layouts
+    from ..core.dispatch import Call, Layouts, Tensors
     from ..core.dtypes import DType
     from ..core.layout import Layout
     from ..core.rules import Rule
@@ -50,11 +50,19 @@ def _prod_gradient(g: Tensor, call: "Call", x: Tensor) -> Tensor:
     return where(first_zero, _sum_from_the_end(weighted, axis), others)
 
 
-def extreme_positions(x: Tensor, running: Tensor, axis: int) -> Tensor:
-    """Where each value of a running maximum or minimum was last met."""
+def _last_met(inputs: "Tensors", axis: int) -> Tensor:
+    x, running = inputs
     positions = arange(x.shape[axis], dtype=int32 if x.shape[axis] < 2**31 else int64, device=x.device)
     met = where((x == running) | isnan(x), positions.reshape((-1,) + (1,) * (x.ndim - 1 - axis)), 0)
     return cumulative_max(met, axis).astype(int64, copy=False)
+
+
+LAST_MET = Op("last_met", lambda layouts, axis: layouts[0].result(dtype=int64), decompose=_last_met)
+
+
+def extreme_positions(x: Tensor, running: Tensor, axis: int) -> Tensor:
+    """Where each value of a running maximum or minimum was last met."""
+    return apply(LAST_MET, (x.detach(), running.detach()), (axis,))
 
 
 def _extreme_gradient(g: Tensor, call: "Call", x: Tensor, y: Tensor) -> Tensor:
