@@ -195,6 +195,12 @@ class Call:
         return self.reduced
 
 
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_pickle_of_many_frames_with_long_values_between_them(protocol):
+    value = [list(range(50_000)), "é" * 100_000, b"x" * 70_000, [str(number) for number in range(20_000)]]
+    assert sg.load(pt(value, pickle_protocol=protocol)) == value
+
+
 def test_no_code_is_run(tmp_path):
     marker = tmp_path / "created"
     with pytest.raises(ValueError, match=r"refers to '_?io.open', but only tensors and plain containers"):
@@ -211,6 +217,10 @@ def view_of_six(offset, shape, strides):
 
 def bare_pickle(opcodes):
     return zipped({"archive/data.pkl": b"\x80\x02" + opcodes + b"."})
+
+
+def frame(length):
+    return pickle.FRAME + struct.pack("<Q", length)
 
 
 def overstated(data):
@@ -257,6 +267,9 @@ FAULTS = {
     "a key is neither": lambda: bare_pickle(b"})" + b"\x85" * 5000 + b"Ns"),
     "not of a function on a tuple": lambda: bare_pickle(b"ccollections\nOrderedDict\n]R"),
     "opcode BUILD": lambda: bare_pickle(b"ccollections\nOrderedDict\n}b"),
+    "a frame ends within an opcode": lambda: bare_pickle(frame(2) + b"M\1\2"),
+    "a frame overruns the next": lambda: bare_pickle(frame(10) + frame(1) + b"N"),
+    "a frame overruns .* the end": lambda: bare_pickle(frame(3) + b"N"),
     "expands to more items": lambda: bare_pickle(pickle.dumps([Call(set, LONG) for _ in range(500)], 2)[2:-1]),
 }
 

@@ -17,6 +17,7 @@ from .decoding import Malformed, brief
 MAX_PICKLE_BYTES = 32_000_000
 MAX_MEMO = 1_000_000
 
+_FRAME_HEADER_BYTES = 9
 _OPCODES = {ord(opcode.code): opcode.name for opcode in pickletools.opcodes}
 
 
@@ -24,7 +25,7 @@ class _Machine:
     """Each method runs some opcodes. It gets the number that follows the opcode, or a constant of the table's."""
 
     def __init__(self, data: bytes, admitted: Mapping[str, Any], persistent: Callable[[Any], Any]) -> None:
-        self.data, self.position = data, 0
+        self.data, self.position, self.frame_end = data, 0, 0
         self.containers = Containers(len(data))
         self.admitted = self.containers.constructors() | dict(admitted)
         self.persistent = persistent
@@ -39,10 +40,13 @@ class _Machine:
                 name = _OPCODES.get(code, code)
                 raise Malformed(f"the pickle uses the opcode {name}, which tensors and plain containers do not need")
             step, argument, size = _STEPS[code]
+            start = self.position
             if size:
-                (argument,) = argument(data, self.position + 1)
+                (argument,) = argument(data, start + 1)
             self.position += 1 + size
             step(self, argument)
+            if start < self.frame_end < self.position:
+                raise ValueError("a frame ends within an opcode")
         (value,) = self.stack
         return value
 
@@ -63,6 +67,11 @@ class _Machine:
 
     def ignore(self, _: Any) -> None:
         pass
+
+    def frame(self, length: int) -> None:
+        if self.frame_end > self.position - _FRAME_HEADER_BYTES or self.position + length > len(self.data):
+            raise ValueError("a frame overruns the next one, or the end")
+        self.frame_end = self.position + length
 
     def push(self, value: Any) -> None:
         self.stack.append(value)
@@ -149,7 +158,8 @@ def _steps() -> dict[int, tuple[Any, Any, int]]:
     """By opcode: the method, its constant or what unpacks its number, and that number's size."""
     m = _Machine
     with_numbers = {
-        m.ignore: {"PROTO": "B", "FRAME": "<Q"},
+        m.ignore: {"PROTO": "B"},
+        m.frame: {"FRAME": "<Q"},
         m.push: {"BININT1": "B", "BININT2": "<H", "BININT": "<i", "BINFLOAT": ">d"},
         m.push_integer: {"LONG1": "B", "LONG4": "<I"},
         m.push_text: {"SHORT_BINUNICODE": "B", "BINUNICODE": "<I", "SHORT_BINSTRING": "B", "BINSTRING": "<I"},
