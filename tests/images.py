@@ -68,3 +68,12 @@ def same_as_pytorch(name, arrays, layout="dense", order=2, **options):
 
 def is_channels_last(x):
     return sg.moveaxis(x, 1, -1).is_contiguous()
+
+
+# With BERT's epsilon, which hides no rounding error in a mean.
+CENTERING_NORMS = {
+    "layer": lambda x: F.layer_norm(x, x.shape[-1:], eps=1e-12),
+    "batch": lambda x: F.batch_norm(x, None, None, training=True, eps=1e-12),
+    "group": lambda x: F.group_norm(x, 2, eps=1e-12),
+    "instance": lambda x: F.instance_norm(x, eps=1e-12),
+}

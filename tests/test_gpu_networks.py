@@ -17,6 +17,7 @@ from singe.quantization.integers import integer_matmul
 from singe.testing import planned_calls
 
 from .gpus import compiler, gpu  # noqa: F401 (a fixture)
+from .images import CENTERING_NORMS
 
 # ruff: noqa: F811
 
@@ -386,13 +387,20 @@ def test_layers_compile_without_a_card(name, architecture, capability, monkeypat
         ("conv", F.conv2d, image, x[:36].reshape(8, 4, 3, 3).repeat(1, 2, 1, 1)),
         ("attention", F.scaled_dot_product_attention, x, x, x),
         ("attention", F.scaled_dot_product_attention, *[x.repeat(2, 1)] * 3),
+        ("layer_norm", lambda x: F.layer_norm(x, (8,)), x),
     ]
     monkeypatch.setattr("singe_native.gpu.ops.attention.processors", lambda target: 0)
     for wanted, function, *inputs in layers:
         op, layouts, attrs = next(call for call in planned_calls(function, inputs) if call[0].name == wanted)
         assert ops.planned("kernel", target, Call(op, layouts, attrs, (op.infer(layouts, *attrs),)))
     assert len(sources) == len(layers)
-    for dialect in sources:
+    for dialect, (layer, *_) in zip(sources, layers):
         source = renderer.Renderer(dialect).render()
-        assert ("::add_product<" in source) == (name == "cuda")
+        assert ("::add_product<" in source) == (name == "cuda" and layer != "layer_norm")
         assert compiler(name, architecture).compile(source).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("name", CENTERING_NORMS)
+def test_a_constant_normalizes_to_zero(gpu, name):
+    for level in (-0.505, 255.1, 1234.567):
+        assert not CENTERING_NORMS[name](sg.full((2, 6, 300), level, device=gpu)).any()

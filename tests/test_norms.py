@@ -11,7 +11,7 @@ from torch.nn import functional as T
 
 import singe as sg
 from singe.nn import functional as F
-from tests.images import agree, doubles, is_channels_last, laid_out, layouts, same_as_pytorch
+from tests.images import CENTERING_NORMS, agree, doubles, is_channels_last, laid_out, layouts, same_as_pytorch
 from tests.oracles import check, normal, shapes, tensor
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -185,3 +185,12 @@ def test_embedding_shortens_only_the_rows_looked_up():
 def test_bad_input(call, error, words):
     with pytest.raises(error, match=words):
         call(sg.ones(2, 4))
+
+
+@pytest.mark.parametrize("layout", ["dense", "channels_last"])
+@pytest.mark.parametrize("name", CENTERING_NORMS)
+@pytest.mark.parametrize("length", [33, 300])
+def test_a_constant_normalizes_to_zero(name, layout, length):
+    for level in (-0.505, 255.1, 1234.567):
+        x, _ = laid_out(np.full((2, 6, length), level, np.float32), layout)
+        assert not CENTERING_NORMS[name](x).any()

@@ -56,8 +56,9 @@ static int variance_task(const void *context, int64_t task) {
     const sg_variance p = *(const sg_variance *)job->params;
     const int64_t each = pieces(ROW_TASK, p.length);
     for (int64_t r = task * each; r < least((task + 1) * each, p.rows); r++) {
-        const element *x = (const element *)job->operands[0] + r * p.length, mean = ROW_SUM(p.length, AT(x)) / p.length;
-        ((element *)job->operands[1])[r] = ROW_SUM(p.length, squared(AT(x) - mean)) / (element)p.freedom;
+        const element *x = (const element *)job->operands[0] + r * p.length;
+        element mean;
+        ((element *)job->operands[1])[r] = spread_of(x, p.length, &mean) / (element)p.freedom;
     }
     return SG_OK;
 }

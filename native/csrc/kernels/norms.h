@@ -46,8 +46,9 @@ INLINE int64_t slab_start(const norm *n, int64_t slab) {
 
 INLINE void sum_up_cell(const norm *n, int64_t cell) {
     const int64_t length = n->p.length;
-    const element *x = n->x + cell * length, mean = n->mean[cell] = ROW_SUM(length, AT(x)) / length;
-    n->spread[cell] = ROW_SUM(length, squared(AT(x) - mean));
+    const element *x = n->x + cell * length;
+    element mean;
+    n->spread[cell] = spread_of(x, length, &mean), n->mean[cell] = mean;
     if (!n->g) return;
     const element *g = n->g + cell * length;
     n->pull[cell] = ROW_SUM(length, AT(g));
@@ -60,14 +61,16 @@ INLINE void sum_up_slab(const norm *n, int64_t slab) {
     const int64_t start = slab_start(n, slab), cell = slab * channels;
     const element *x = n->x + start;
     FOR_VECTORS(channels, {
-        vec mean = {0}, odd = {0}, spread = {0}, pull = {0}, lean = {0};
+        vec mean = {0}, odd = {0}, drift = {0}, spread = {0}, pull = {0}, lean = {0};
         for (int64_t at = 0; at + channels < size; at += 2 * channels) mean += AT(x + at), odd += AT(x + at + channels);
         mean = (pixels % 2 ? mean + odd + AT(x + size - channels) : mean + odd) / (element)pixels;
         for (int64_t at = 0; at < size; at += channels) {
             const vec deviation = AT(x + at) - mean;
-            spread += deviation * deviation;
+            drift += deviation, spread += deviation * deviation;
             if (n->g) pull += AT(n->g + start + at), lean += AT(n->g + start + at) * deviation;
         }
+        const vec error = choose(IS_FLAT(mean, spread, pixels), drift / (element)pixels, splat(0));
+        mean += error, spread -= error * error * (element)pixels, lean -= error * pull;
         PUT(n->mean + cell, mean), PUT(n->spread + cell, spread), PUT(n->pull + cell, pull), PUT(n->lean + cell, lean);
     });
 }

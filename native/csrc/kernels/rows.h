@@ -79,9 +79,22 @@ typedef struct {
 
 INLINE vec squared(vec x) { return x * x; }
 
+/* Values are flat if their deviations are so small that the mean's own rounding error may be much of them. A norm would
+ * blow that error up, so their mean is corrected by the mean of the deviations. */
+#define IS_FLAT(mean, spread, count) ((spread) < (mean) * (mean) * (element)(1e-6f * (count)))
+
+/* The sum of squared deviations from the mean. */
+INLINE element spread_of(const element *x, int64_t length, element *mean) {
+    const element rough = *mean = ROW_SUM(length, AT(x)) / length, spread = ROW_SUM(length, squared(AT(x) - rough));
+    if (!IS_FLAT(rough, spread, length)) return spread;
+    *mean += ROW_SUM(length, AT(x) - rough) / length;
+    return ROW_SUM(length, squared(AT(x) - *mean));
+}
+
 INLINE moments moments_of(const element *x, int64_t length, element epsilon) {
-    const element mean = ROW_SUM(length, AT(x)) / length;
-    return (moments){mean, 1 / sqrt(ROW_SUM(length, squared(AT(x) - mean)) / length + epsilon)};
+    element mean;
+    const element spread = spread_of(x, length, &mean);
+    return (moments){mean, 1 / sqrt(spread / length + epsilon)};
 }
 
 INLINE void layer_norm_row(row r) {

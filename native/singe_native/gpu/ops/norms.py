@@ -22,9 +22,15 @@ if TYPE_CHECKING:
 _LANES = 32  # of a block that sums columns: as many neighbouring ones
 
 
+def _mean(row: Any) -> Any:
+    """Of the first view. Measuring from an element makes it exact for a constant row, whose error would be blown up."""
+    origin = read(row.views[0], (row.index, 0), 1)[0]
+    return origin + row.mean(lambda x, *_: x - origin)
+
+
 def _standardized(row: Any, centered: bool, eps: float) -> Any:
     """With its first view scaled to a mean square of 1. The mean and the factor come too."""
-    mean = row.mean(lambda x, *_: x) if centered else 0.0
+    mean = _mean(row) if centered else 0.0
     deviations = row.mapped(lambda x, *rest: (x - mean, *rest))
     scale = k.rsqrt(deviations.mean(lambda x, *_: x * x) + eps)
     return deviations.mapped(lambda x, *rest: (x * scale, *rest)), mean, scale

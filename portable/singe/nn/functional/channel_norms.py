@@ -6,7 +6,7 @@ from ...core.dispatch import Op, apply, apply_all
 from ...core.dtypes import FLOAT, widened
 from ...core.mutation import update
 from ...core.rules import joint, partials
-from ...ops.elementwise import rsqrt
+from ...ops.elementwise import isfinite, rsqrt, where
 from ...ops.fusable import adjustment, recurrence
 from ...ops.maps import constant, following
 from ...ops.statistics import wide
@@ -63,7 +63,8 @@ def _infer_moments(layouts: "Layouts") -> "Layouts":
 
 def _moments(inputs: "Tensors") -> "Tensors":
     x, axes = wide(inputs[0]), (0,) + _spatial(inputs[0])
-    mean = x.mean(axes)
+    rough = x.mean(axes)  # its rounding error would pass for the spread of a constant channel
+    mean = where(isfinite(rough), rough + (x - by_channel(rough, x)).mean(axes), rough)
     return mean, apply(_SQUARED_DISTANCE, (x, by_channel(mean, x))).mean(axes)
 
 

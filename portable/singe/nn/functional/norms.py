@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 def standardized(x: "Tensor", average: "Average", eps: float) -> "tuple[Tensor, Tensor]":
     """`x` with mean 0 and variance 1, and the factor that it was scaled by."""
     deviations = x - average(x)
+    deviations = deviations - average(deviations)  # the mean's rounding error, which is all that a constant set has
     scale = rsqrt(average(deviations * deviations) + eps)
     return deviations * scale, scale
 
