@@ -28,7 +28,7 @@ NOT_DIFFERENTIABLE = {
     *("sgd_step", "adam_step", "adagrad_step", "rmsprop_step"),  # never recorded
     *("clip_in_place", "scale_in_place", "running_moments"),
     *("fused", "finished"),  # made by compile, after differentiation
-    "plane_product",  # only ever inside plane_fft, which has its own rule
+    *("plane_product", "scaled_or_zero"),  # only ever inside plane_fft and channel_dropout, which have their own rules
     "scale_gradient",  # whose purpose is a gradient that is not the derivative
 }
 
