@@ -237,7 +237,8 @@ def loss(v):
 def fourier(v):
     x = v.some(INEXACT, WITH_AXES)
     names = ("fft", "ifft", "irfft", "hfft") if x.dtype.kind == COMPLEX else ("rfft", "fft", "ihfft")
-    options = {"n": v.pick(None, None, v.extent(300)), "axis": v.axis(x), "norm": "ortho"}
+    longest = 300 if x.size < 1000 else 8  # padding multiplies the size, and pure Python must follow
+    options = {"n": v.pick(None, None, v.extent(longest)), "axis": v.axis(x), "norm": "ortho"}
     return functools.partial(getattr(sg.fft, v.pick(*names)), **options), x
 
 
