@@ -45,6 +45,18 @@ def test_a_training_step_follows_pytorch_through_a_schedule(name, options):
     assert step.captures <= 3 and optimizer.state[model[0].bias].get("step", 10) == 10
 
 
+@pytest.mark.parametrize("clip", ["clip_grad_norm_", "clip_grad_value_"])
+def test_a_clipped_gradient_fuses_with_what_reads_it(clip):
+    def squashed(nn, x):
+        w = x.detach().requires_grad_()
+        (w * w).sum().backward()
+        getattr(nn.utils, clip)(w, 0.5)
+        return w.grad.sigmoid()
+
+    x = normal(3, 61)
+    check(sg.compile(lambda x: squashed(nn, x))(tensor(x)), squashed(torch.nn, torch.from_numpy(x)))
+
+
 def test_an_optimizer_compiled_alone_sees_new_gradients():
     w = sg.ones(2, requires_grad=True)
     step = sg.compile(optim.SGD([w], lr=1.0).step)

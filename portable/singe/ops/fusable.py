@@ -61,10 +61,11 @@ def recurrence(name: str, advance: "Callable[..., Sequence[Tensor]]") -> Op:
         shape = broadcast(name, *[layout.shape for layout in layouts])
         return tuple([following((layout,), shape, layout.dtype) for layout in layouts[:count]])
 
-    def decompose(inputs: "Tensors", count: int, *flags: "Any") -> "Tensors":
+    def decompose(inputs: "Tensors", count: int, *flags: "Any") -> "Tensor | Tensors":
         widened = list(map(wide, inputs))
         state = advance(widened[:count], widened[count:], *flags)
-        return tuple([new.astype(old.dtype, copy=False) for new, old in zip(state, inputs)])
+        results = tuple([new.astype(old.dtype, copy=False) for new, old in zip(state, inputs)])
+        return results if count > 1 else results[0]  # as any op with one result, so that it can be a step of a formula
 
     return Op(name, infer, decompose=decompose, elementwise=True)
 
