@@ -57,8 +57,9 @@ def _assign(x: "Any", index: "Any", values: "Any") -> "Any":
 
 
 def _extended(x: "Any") -> "Any":
-    """`pad` takes this way only on the CPU."""
-    return apply(EXTEND, (x,), (((0, 0), (2, 0), (0, max(0, x.shape[2] - 1))), "reflect"))
+    """`pad` takes this way only on the CPU, and only for borders that are shorter than their axes."""
+    above, right = [max(0, extent - 1) for extent in x.shape[1:]]
+    return apply(EXTEND, (x,), (((0, 0), (min(2, above), 0), (0, right)), "reflect"))
 
 
 def _progressions(x: "Any") -> "Any":
