@@ -258,3 +258,13 @@ def test_one_long_norm_neither_overflows_nor_vanishes(scale, shape):
     assert sg.linalg.vector_norm(tensor(values), keepdims=True).reshape(-1).tolist() == [math.inf]
     values[0, 0] = np.nan
     assert math.isnan(sg.linalg.vector_norm(tensor(values)).item())
+
+
+@pytest.mark.parametrize(("taps", "stride", "dilation"), [(2, 2, 1), (3, 1, 1), (3, 2, 2)])
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_short_windows_on_many_long_channels(taps, stride, dilation, ceil_mode):
+    values = normal(2, 9, 1001)
+    values[0, 1, 5], values[1, 8, :9] = np.nan, -np.inf
+    options = {"stride": stride, "dilation": dilation, "ceil_mode": ceil_mode}
+    expected = torch.nn.functional.max_pool1d(torch.from_numpy(values), taps, **options)
+    np.testing.assert_array_equal(F.max_pool1d(sg.asarray(values), taps, **options).numpy(), expected.numpy())

@@ -15,7 +15,7 @@ from singe.ops.padding import pad
 
 from .rewrites import channels_last, copying, private
 from .steps import Target
-from .tuning import LONG_ROW, THIN_POOL_CHANNELS, THIN_POOL_TAPS
+from .tuning import LONG_ROW, SHORT_POOL_TAPS, THIN_POOL_CHANNELS, THIN_POOL_TAPS
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Attrs, Kernel, Plan, Tensors
@@ -25,7 +25,7 @@ _GREATEST = private(adjustment("greatest", lambda *taps: reduce(maximum, taps)))
 
 
 def _along_signal(call: Call) -> Plan:
-    """The maxima of a few long channels, as one map over a view for each tap."""
+    """The maxima of long channels, as one map over a view for each tap."""
     (taps,), (stride,), (sides,), (dilation,) = call.attrs
     span = (call.outputs[0].shape[2] - 1) * stride + 1
 
@@ -36,10 +36,18 @@ def _along_signal(call: Call) -> Plan:
     return plan
 
 
+def _runs_along_signal(call: Call) -> bool:
+    """Whether channels are too few to fill a vector, or taps too few to pay for moving the channels last."""
+    x, ((taps,), _, (sides,), _) = call.inputs[0], call.attrs
+    if x.dtype.kind != FLOAT or x.shape[2] < LONG_ROW or taps < 2:
+        return False
+    if x.shape[1] <= THIN_POOL_CHANNELS:
+        return bool(taps <= THIN_POOL_TAPS)
+    return taps <= SHORT_POOL_TAPS and x.strides[2] == 1 and not any(sides)
+
+
 def rewrite(target: Target, call: Call) -> Plan | None:
-    x = call.inputs[0]
-    is_signal = call.op.name == "max_pool" and x.ndim == 3 and x.dtype.kind == FLOAT and x.shape[2] >= LONG_ROW
-    if is_signal and x.shape[1] <= THIN_POOL_CHANNELS and 1 < call.attrs[0][0] <= THIN_POOL_TAPS:
+    if call.op.name == "max_pool" and call.inputs[0].ndim == 3 and _runs_along_signal(call):
         return _along_signal(call)
     return copying(call, channels_last)
 

@@ -38,6 +38,7 @@ WIDEST_BORDERS = 32  # and of its two borders
 # Layers.
 LEAST_COLUMNS = 8  # that are worth a lane each, in a softmax or a norm along another axis than the last
 THIN_POOL_CHANNELS, THIN_POOL_TAPS = 3, 16  # at most, in a 1-D pool whose vectors run along the signal
+SHORT_POOL_TAPS = 3  # or with any number of channels, if it has no padding
 
 # Fourier transforms and factorizations.
 FFT_LONGEST_SWEEP = 2048  # a vector's worth of longer lines does not fit the second cache
