@@ -7,7 +7,7 @@ import re
 import sys
 import time
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import numpy as np
 from tabulate import tabulate
@@ -22,6 +22,7 @@ from .kinds import SIZES
 
 _COLUMNS = ("singe", *ARRAYS)
 _TURN_SECONDS = 0.008
+_DOUBTFUL, _MORE_TURNS = 1.5, 4  # one short turn can be off by half, so a case that is this far behind gets more
 
 
 def contenders(threads=None):
@@ -75,6 +76,13 @@ def _behind(times):
     return times["singe"] / min(times[name] for name in ARRAYS if name in times)
 
 
+def _timed(case, size, libs):
+    turns = [run(case, size, libs, _TURN_SECONDS)]
+    if _behind(turns[0]) > _DOUBTFUL:
+        turns += [run(case, size, libs, _TURN_SECONDS) for _ in range(_MORE_TURNS)]
+    return {name: median(turn[name] for turn in turns) for name in turns[0]}
+
+
 def _report(size, results):
     ranked = sorted(results.items(), key=lambda item: -_behind(item[1]))
     rows = [
@@ -98,7 +106,7 @@ def _survey(args):
     for size in args.size:
         for case in _matching(args.pattern):
             try:
-                results[size][case.name] = run(case, size, libs, 0 if args.check else _TURN_SECONDS)
+                results[size][case.name] = (run if args.check else _timed)(case, size, libs)
             except Exception as error:
                 failures.append(f"FAILED: {case.name}, {size}: {type(error).__name__}: {error}")
     if args.check:
