@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as hnp
 
 import singe as sg
 
-from .oracles import LAYOUTS, check, normal, pairs, shapes, tensor
+from .oracles import DTYPES, LAYOUTS, array, check, normal, pairs, shapes, tensor
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -199,3 +199,57 @@ def test_a_refused_assignment_is_named():
         sg.zeros((2, 3))[0] = sg.ones(2)
     with pytest.raises(TypeError, match=r"^assignment: casting complex64"):
         sg.zeros(3)[:] = sg.ones(3, dtype=sg.complex64)
+
+
+@pytest.mark.parametrize("rest", [(), (slice(1, None, 2),), (None, ..., -1), (slice(0, 0),)])
+def test_one_key_after_each_leading_position(rest):
+    a = normal(3, 4, 5)
+    x = tensor(a, "flipped")
+    for key in [(i, *rest) for i in range(-3, 3)] + [(i, j, *rest) for i in range(3) for j in (-4, 0, 3)]:
+        check(x[key], a[key], rtol=0)
+    for key in [(3, *rest), (-4, *rest), (0, 4, *rest), (0, 0, 0, 0, *rest)]:
+        with pytest.raises(IndexError):
+            x[key]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("number", [True, 0, 7, -0.0, 2.75])
+def test_a_number_is_assigned_to_one_element(dtype, number):
+    a = np.ones((2, 3), dtype)
+    x = tensor(a)
+    x[1, -2] = a[1, -2] = number
+    assert array(x).tobytes() == a.tobytes()
+
+
+def test_a_number_that_does_not_fit_one_element():
+    x, y = sg.ones(2, dtype=sg.int8), sg.ones(2)
+    for number, error in [(128, OverflowError), (float("nan"), ValueError), (1j, TypeError)]:
+        with pytest.raises(error):
+            x[0] = number
+    y[0] = -1e300
+    assert x.tolist() == [1, 1] and y.tolist() == [-np.inf, 1]
+    with pytest.raises(ValueError, match="read-only"):
+        sg.frombuffer(bytes(8))[0] = 1.0
+
+
+def test_autograd_sees_one_element_assigned():
+    x, saved, total = sg.ones(3).requires_grad_(), sg.ones(3), sg.zeros(3)
+    y, early = (x * saved).sum(), total[1:]
+    saved[0] = 2.0
+    with pytest.raises(RuntimeError, match="multiply"):
+        y.backward()
+    total += x
+    early[0] = 5.0
+    total.sum().backward()
+    assert x.grad.tolist() == [1, 0, 1]
+
+
+def test_iteration_follows_a_tensor_that_changes_meanwhile():
+    x = sg.arange(6.0).reshape(3, 2).flip(0).detach()
+    rows = iter(x)
+    first = next(rows)
+    x.data = (x * 10).flip(0).contiguous().flip(0)
+    second = next(rows)
+    x.requires_grad_()
+    assert [first.tolist(), second.tolist()] == [[4, 5], [20, 30]] and next(rows).requires_grad
+    assert [row.tolist() for row in sg.arange(2).expand(3, 2)] == [[0, 1]] * 3

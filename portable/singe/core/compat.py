@@ -83,8 +83,13 @@ def _complex_keeping_zeros(real: float, imaginary: float) -> complex:
 complex_from: "Callable[[float, float], complex]" = _complex_keeping_zeros if MICROPYTHON else complex
 
 
+_loaded: "dict[str, Any]" = {}  # since importing a module again takes as long as a small op
+
+
 def load(path: str) -> "Any":
     """Import one of our own modules by its dotted path below the package."""
+    if path in _loaded:
+        return _loaded[path]
     name = ROOT + "." + path
     if SMALL_HEAP and name not in sys.modules:
         __import__("gc").collect()  # code stays for good, and among garbage it would split the free space
@@ -92,7 +97,10 @@ def load(path: str) -> "Any":
         __import__(name)
     except _UNLOADABLE as error:
         raise ImportError(f"{_FEATURES.get(path, name)} is not available on {RUNTIME}: {error}")
-    return sys.modules[name]
+    module = sys.modules[name]
+    if not (MICROPYTHON or getattr(module.__spec__, "_initializing", False)):  # other threads must wait for it
+        _loaded[path] = module
+    return module
 
 
 if not MICROPYTHON:

@@ -94,7 +94,7 @@ class Layout:
 
 
 def layout_of(shape: "Shape", strides: "Shape", dtype: "DType", device: "Device", mode: "Mode | None" = None) -> Layout:
-    key: "Any" = (shape, strides, dtype, device, mode)
+    key: "Any" = (shape, strides, dtype, id(device), mode)  # a device's own hash runs Python
     if interceptors:  # a size may be symbolic, and hashing it would fix its value
         key = tuple([tuple([n if type(n) is int else (id(n),) for n in each]) for each in key[:2]]) + key[2:]
     return _interned.get(key) or remember(_interned, key, Layout(shape, strides, dtype, device, mode))

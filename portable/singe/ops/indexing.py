@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.dispatch import Tensors
+    from ..core.layout import Layout
     from .gathering import Pattern
 
 
@@ -21,24 +22,45 @@ _PLAIN = {int, type(None)}
 _BASIC = _PLAIN | {slice, type(Ellipsis)}
 
 
+_rows: "dict[Layout, tuple[int, int, Layout]]" = {}
+
+
+def _rows_of(layout: "Layout") -> "tuple[int, int, Layout]":
+    """How many rows can be reached by arithmetic alone, the bytes from one to the next, and their layout."""
+    if interceptors or layout.mode or not (layout.shape and layout.size):
+        return 0, 0, layout
+    row = layout.restrided(layout.shape[1:], layout.strides[1:])
+    return remember(_rows, layout, (layout.shape[0], layout.strides[0] * layout.dtype.itemsize, row))
+
+
 def getitem(x: Tensor, key: "Any") -> Tensor:
-    # A key of plain integers, slices, None and ... is looked up. Types matter, since 1 == 1.0 == True.
-    signature: "Any" = (x.layout,)
+    # Leading integers only move the offset. Any further integers, slices, None and ... are looked up, by their types
+    # too, since 1 == 1.0 == True.
+    layout, shift = x.layout, 0
+    rest: "Any" = ()
     for term in key if type(key) is tuple else (key,):
-        if type(term) is slice:
+        if type(term) is int:
+            if not rest:
+                count, step, row = _rows.get(layout) or _rows_of(layout)
+                if -count <= term < count:
+                    layout, shift = row, shift + term % count * step
+                    continue
+        elif type(term) is slice:
             term = start, stop, step = term.start, term.stop, term.step
             if type(start) not in _PLAIN or type(stop) not in _PLAIN or type(step) not in _PLAIN:
                 break
-        elif type(term) not in _PLAIN and term is not Ellipsis:
+        elif term is not None and term is not Ellipsis:
             break
-        signature += (term,)
+        rest += (term,)
     else:
-        known = known_views.get(signature)
+        if not (rest or layout.mode):
+            return view_of(x, layout, shift)
+        known = known_views.get((layout, rest))
         if known:
-            return view_of(x, known[0], known[1])
+            return view_of(x, known[0], shift + known[1])
         view = _locate(x, key)[0]
-        if not x.layout.mode:
-            remember(known_views, signature, (view.layout, view.offset - x.offset))
+        if not x.layout.mode and (view.layout.size or layout is x.layout):  # an empty view stays at the offset of `x`
+            remember(known_views, (layout, rest), (view.layout, view.offset - x.offset - shift))
         return view
     if _is_mask_of(x, key) and x.ndim:
         return load("ops.searching").compress(x, key)  # type: ignore[no-any-return]
@@ -66,6 +88,11 @@ def setitem(x: Tensor, key: "Any", value: "Any") -> None:
 
 
 def _assign(x: Tensor, key: "Any", value: "Any") -> None:
+    is_basic = _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
+    if is_basic:
+        x = getitem(x, key)
+        if x.layout.size == 1 and load("ops.values").stored(x, value):
+            return
     if value.__class__ in DEFAULTS:
         value = load("ops.maps").constant("asarray", value, x.layout.dtype, x.layout.device)
     elif not isinstance(value, Tensor):
@@ -74,11 +101,10 @@ def _assign(x: Tensor, key: "Any", value: "Any") -> None:
         value = value.to(x)
     while value.layout.shape[:1] == (1,):
         value = sliced(value, (0,))
-    if not value.ndim and _is_mask_of(x, key):
+    if not (is_basic or value.ndim) and _is_mask_of(x, key):
         write(x, load("ops.elementwise").WHERE, (key, value.astype(x.dtype, copy=False), x))
         return
-    is_basic = _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
-    view, indices, pattern = (getitem(x, key), (), None) if is_basic else _locate(x, key)
+    view, indices, pattern = (x, (), None) if is_basic else _locate(x, key)
     if pattern:
         write(view, load("ops.gathering").SCATTER, (view, value) + indices, (pattern, "set"))
     else:

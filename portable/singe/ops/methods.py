@@ -219,12 +219,12 @@ def type_as(x: Tensor, other: Tensor) -> Tensor:
 
 def expand_as(x: Tensor, other: Tensor) -> Tensor:
     """`expand`, to the shape of `other`."""
-    return x.expand(other.shape)
+    return views.expand_method(x, *other.shape)
 
 
 def view_as(x: Tensor, other: Tensor) -> Tensor:
     """`reshape`, to the shape of `other`."""
-    return x.reshape(other.shape)
+    return views.reshape(x, other.shape)
 
 
 def unflatten(x: Tensor, axis: int, sizes: "Ints") -> Tensor:

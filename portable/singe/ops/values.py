@@ -4,7 +4,7 @@ import struct
 
 from ..core.backend import CPU
 from ..core.compat import MICROPYTHON, PYPY, product, thread_id
-from ..core.dtypes import HALVES, INTEGER, complex64, complex128, widened
+from ..core.dtypes import DEFAULTS, HALVES, INTEGER, complex64, complex128, widened
 from ..core.elements import flat_values
 from ..core.storage import interceptors
 from ..core.tensor import Tensor, plain
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..core.layout import Layout
 
 _FEW = 256  # elements, up to which Python reads them in less time than ops take to start
-_ENCODED = HALVES + (complex64, complex128)  # which `struct` cannot read
+_ENCODED = set(HALVES + (complex64, complex128))  # which `struct` cannot read
 
 
 def host_values(x: "Tensor") -> "list[Any]":
@@ -46,15 +46,36 @@ def tolist(x: "Tensor") -> "Any":
     return nested if shape else nested[0]
 
 
+def _is_in_reach(layout: "Layout") -> bool:
+    """Whether `struct` can get at the elements, which takes a fraction of an op's time."""
+    return layout.device is CPU and not (MICROPYTHON or interceptors or layout.mode or layout.dtype in _ENCODED)
+
+
+def stored(x: "Tensor", value: "Any") -> bool:
+    """Overwrite the only element of a view with a Python number, unless that needs an op's conversions or checks."""
+    storage, has_history = x.storage, x.base is None or x.base.layout.mode
+    if has_history or not (type(value) in DEFAULTS and storage.writable and _is_in_reach(x.layout)):
+        return False
+    try:
+        packed = struct.pack("=" + x.layout.dtype.code, value)  # with "=", a number out of range is refused
+    except (OverflowError, TypeError, struct.error):
+        return False
+    try:
+        storage.buffer[x.offset : x.offset + len(packed)] = packed
+    finally:
+        storage.count_write()
+    return True
+
+
 def _only(name: str, x: "Tensor", real: bool = False) -> "Any":
-    if x.layout.size != 1:
+    layout = x.layout
+    if layout.size == 1 and _is_in_reach(layout):
+        return struct.unpack_from(layout.dtype.code, x.storage.buffer, x.offset)[0]
+    if layout.size != 1:
         raise ValueError(f"{name}: expected one element, but the shape is {x.shape}")
     if real and x.dtype.is_complex:
         raise TypeError(f"{name}: cannot convert a {x.dtype} tensor")
-    layout = x.layout
-    if MICROPYTHON or interceptors or layout.mode or layout.device is not CPU or layout.dtype in _ENCODED:
-        return host_values(x)[0]
-    return struct.unpack_from(layout.dtype.code, x.storage.buffer, x.offset)[0]
+    return host_values(x)[0]
 
 
 def item(x: "Tensor") -> "Any":
@@ -67,11 +88,11 @@ def as_bool(x: "Tensor") -> bool:
 
 
 def as_int(x: "Tensor") -> int:
-    return int(_only("int", x, real=True))
+    return int(_only("int", x, True))
 
 
 def as_float(x: "Tensor") -> float:
-    return float(_only("float", x, real=True))
+    return float(_only("float", x, True))
 
 
 def as_complex(x: "Tensor") -> complex:
@@ -92,23 +113,23 @@ def length(x: "Tensor") -> int:
 
 def rows(x: "Tensor") -> "Iterator[Tensor]":
     count, layout = length(x), x.layout
-    if layout.mode or not layout.size:
+    if layout.mode or interceptors or not (layout.size and layout.strides[0]):
         return (x[row] for row in range(count))
-    return _plain_rows(x, layout, x[0].layout)
+    return _plain_rows(x, layout, x[0], layout.strides[0] * layout.dtype.itemsize)
 
 
-def _plain_rows(x: "Tensor", layout: "Layout", row_layout: "Layout") -> "Iterator[Tensor]":
-    shift, new = layout.strides[0] * layout.dtype.itemsize, object.__new__
-    for row in range(layout.shape[0]):
-        if x.layout is not layout:  # it has come to require gradients meanwhile
-            yield x[row]
-            continue
-        view = new(Tensor)  # `view_of`, inlined: a call would be a third of the cost
-        view.storage = x.storage
-        view.layout = row_layout
-        view.offset = x.offset + row * shift
-        view.base = x if x.base is None else x.base
-        yield view
+def _plain_rows(x: "Tensor", layout: "Layout", first: "Tensor", step: int) -> "Iterator[Tensor]":
+    storage, row_layout, start, base, new = first.storage, first.layout, first.offset, first.base, object.__new__
+    for offset in range(start, start + layout.shape[0] * step, step):
+        if x.layout is layout and x.storage is storage:
+            view = new(Tensor)  # `view_of`, inlined: a call would be half of the cost
+            view.storage = storage
+            view.layout = row_layout
+            view.offset = offset
+            view.base = base
+            yield view
+        else:  # it has come to require gradients meanwhile, or been given other data
+            yield x[(offset - start) // step]
 
 
 def contains(x: "Tensor", value: "Any") -> bool:

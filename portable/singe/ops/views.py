@@ -122,11 +122,19 @@ def split(x: Tensor, sizes: "int | Sequence[int]", axis: int = 0) -> "tuple[Tens
     extent = x.shape[axis]
     counts = shape_of("split", sizes)
     if not isinstance(sizes, (list, tuple)) and counts[0]:
-        counts = tuple([min(counts[0], extent - first) for first in range(0, extent or 1, counts[0])])
+        counts = _evenly(extent, counts[0])
     if sum(counts) != extent:
         raise ValueError(f"split: sizes {sizes} do not add up to {extent}")
-    pieces, first, shift = [], 0, x.layout.strides[axis] * x.dtype.itemsize
-    is_plain, layout = x.size and not x.layout.mode and not interceptors, x.layout
+    return _pieces(x, counts, axis)
+
+
+def _evenly(extent: int, size: int) -> "Shape":
+    return tuple([min(size, extent - first) for first in range(0, extent, size)]) if extent else (0,)
+
+
+def _pieces(x: Tensor, counts: "Shape", axis: int) -> "tuple[Tensor, ...]":
+    layout, first, pieces = x.layout, 0, []
+    is_plain, shift = layout.size and not layout.mode and not interceptors, layout.strides[axis] * layout.dtype.itemsize
     for count in counts:
         if is_plain and count and count == layout.shape[axis]:  # laid out as the piece before
             pieces.append(view_of(x, layout, first * shift))
@@ -139,9 +147,12 @@ def split(x: Tensor, sizes: "int | Sequence[int]", axis: int = 0) -> "tuple[Tens
 
 def chunk(x: Tensor, chunks: int, axis: int = 0) -> "tuple[Tensor, ...]":
     """At most `chunks` pieces of equal size, except for the last."""
-    if integer("chunk", "chunks", chunks) < 1:
+    chunks = integer("chunk", "chunks", chunks)
+    if chunks < 1:
         raise ValueError(f"chunk: chunks must be positive, not {chunks}")
-    return split(x, -(-x.shape[axis_of("chunk", x, axis)] // chunks), axis)
+    axis = axis_of("chunk", x, axis)
+    extent = x.layout.shape[axis]
+    return _pieces(x, _evenly(extent, -(-extent // chunks)), axis)
 
 
 def unstack(x: Tensor, axis: int = 0) -> "tuple[Tensor, ...]":
