@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import singe as sg
+from singe.core.cache import CAPACITY
 from tests.oracles import DTYPES, LAYOUTS, check, pairs, tensor
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -388,3 +389,21 @@ def test_a_permuted_tensor_is_pickled_as_it_lies():
     twin = pickle.loads(data, buffers=buffers)
     check(twin, values.transpose(2, 0, 1) + 1)
     assert twin.stride() == x.stride()
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_a_buffer_cannot_be_resized_under_an_exported_array(export):
+    memory = bytearray(8)
+    loan = export(sg.frombuffer(memory))
+    gc.collect()
+    with pytest.raises(BufferError):
+        memory.extend(bytes(1 << 20))
+    assert loan.tolist() == [0, 0]
+
+
+def test_exports_of_one_layout_each_keep_their_own_memory():
+    capsules = [sg.full((2, 3), float(number)).T.__dlpack__() for number in range(3)]
+    for size in range(1, CAPACITY + 2):  # so that the description which they share leaves its cache
+        sg.ones(1).expand(size).__dlpack__(max_version=(1, 0))
+    gc.collect()
+    assert [torch.from_dlpack(each).tolist() for each in capsules] == [[[number] * 2] * 3 for number in range(3)]

@@ -6,7 +6,7 @@ import sys
 from ..core.arguments import dtype_of, integer
 from ..core.compat import MICROPYTHON, load
 from ..core.dtypes import float32
-from .foreign import Foreign, refuse_copy
+from .foreign import Foreign, described, refuse_copy
 from .raw import BY_TYPESTR
 
 TYPE_CHECKING = False
@@ -55,7 +55,7 @@ def frombuffer(buffer: "Any", dtype: "DType" = float32, count: int = -1, offset:
     if not 0 <= size <= left or size % dtype.itemsize:
         wanted = "a whole number of" if count == -1 else count
         raise ValueError(f"frombuffer: the {left} bytes after offset {offset} do not hold {wanted} {dtype} elements")
-    return from_bytes("frombuffer", Foreign(dtype, (size // dtype.itemsize,)), flat[offset : offset + size], None)
+    return from_bytes("frombuffer", described(dtype, (size // dtype.itemsize,)), flat[offset : offset + size], None)
 
 
 def from_bytes(name: str, array: Foreign, view: memoryview, copy: "bool | None") -> "Tensor":
@@ -105,6 +105,6 @@ def _from_typed_buffer(obj: "Any", copy: "bool | None") -> "Tensor":
             view = memoryview(bytearray(view))
     for kind, codes in _KINDS.items():
         if code.lstrip("@=<>!") in codes and f"{kind}{size}" in BY_TYPESTR:
-            array = Foreign(BY_TYPESTR[f"{kind}{size}"], shape, swapped=code[0] in ">!")
+            array = described(BY_TYPESTR[f"{kind}{size}"], shape, swapped=code[0] in ">!")
             return from_bytes("asarray", array, flat_bytes(view), copy)
     raise TypeError(f"asarray: there is no dtype for a buffer of format {code!r}")

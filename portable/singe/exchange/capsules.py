@@ -62,7 +62,8 @@ _is_named = c_api("PyCapsule_IsValid", ctypes.c_int, ctypes.py_object, ctypes.c_
 _pointer_in = c_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 _rename = c_api("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
 _Deleter = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
-_mark_ended = ctypes.cdll.ucrtbase._time64 if sys.platform == "win32" else ctypes.CDLL(None).time
+_time = ctypes.cdll.ucrtbase._time64 if sys.platform == "win32" else ctypes.CDLL(None).time
+_MARK_ENDED = ctypes.cast(_time, ctypes.c_void_p).value
 
 
 class Borrowing:
@@ -93,7 +94,7 @@ class _Loan:
     """One export: the structure that the consumer reads, and what keeps its memory alive."""
 
     def __init__(self, managed: "Legacy | Versioned", owner: object) -> None:
-        managed.deleter = ctypes.cast(_mark_ended, ctypes.c_void_p).value
+        managed.deleter = _MARK_ENDED
         self.managed = managed
         self.owner = owner
         self.first_word = bytes(managed)[:8]

@@ -1,15 +1,17 @@
 """DLPack, the array API standard's way to share memory between libraries."""
 
 import ctypes
+from functools import lru_cache
 from typing import Any
 
 from ..core.backend import CPU, Device, device_of
+from ..core.cache import CAPACITY
 from ..core.compat import RUNTIME, load
 from ..core.dtypes import BOOL, COMPLEX, DTYPES, FLOAT, SIGNED, UNSIGNED, bfloat16
-from ..core.layout import MAX_RANK
+from ..core.layout import MAX_RANK, Layout
 from ..core.tensor import Tensor
 from .addresses import address_of
-from .foreign import Foreign, refuse_copy
+from .foreign import described, refuse_copy
 from .lending import lendable, may_write
 
 _HOST = (1, 0)
@@ -65,13 +67,18 @@ def to_dlpack(
     else:
         view = memoryview(lent.storage.share())
         address, nbytes = address_of(view) + lent.offset, len(view)
-    strides = lent.layout.result().strides if lent.layout.contiguous else lent.layout.strides
-    strides = tuple([abs(stride) if extent == 1 else stride for extent, stride in zip(lent.shape, strides)])
-    axes = ctypes.c_int64 * lent.ndim
-    managed.tensor = capsules.DLTensor(
-        address if lent.size else None, *place, lent.ndim, *_TYPES[lent.dtype], axes(*lent.shape), axes(*strides)
-    )
+    managed.tensor = _template(lent.layout, place)
+    managed.tensor.data = address if lent.layout.size else None
     return capsules.lend(managed, (lent.storage, view), nbytes)
+
+
+@lru_cache(CAPACITY)
+def _template(layout: Layout, place: tuple[int, int]) -> Any:
+    """A `DLTensor` without its address. Copies of it share the arrays of sizes and strides, and keep them alive."""
+    strides = layout.result().strides if layout.contiguous else layout.strides
+    strides = tuple([abs(stride) if extent == 1 else stride for extent, stride in zip(layout.shape, strides)])
+    axes = ctypes.c_int64 * layout.ndim
+    return _capsules().DLTensor(None, *place, layout.ndim, *_TYPES[layout.dtype], axes(*layout.shape), axes(*strides))
 
 
 def from_dlpack(x: Any, *, device: "Device | str | None" = None, copy: "bool | None" = None) -> Tensor:
@@ -80,6 +87,8 @@ def from_dlpack(x: Any, *, device: "Device | str | None" = None, copy: "bool | N
     Memory is shared where it can be. `copy=True` always copies, and `copy=False` refuses to.
     """
     borrowed = x if isinstance(x, Tensor) else consume("from_dlpack", x, copy, to_host=device == CPU)
+    if device is None and not copy:
+        return borrowed
     target = device_of("from_dlpack", device, borrowed.device)
     if copy is False and target is not borrowed.device:
         raise ValueError(f"from_dlpack: an array on {borrowed.device} cannot move to {target} without a copy")
@@ -105,7 +114,7 @@ def consume(name: str, x: Any, copy: "bool | None", to_host: bool = False) -> Te
     if not 0 <= tensor.ndim <= MAX_RANK:
         raise BufferError(f"{name}: a tensor has at most {MAX_RANK} axes, not {tensor.ndim}")
     strides = tuple([stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim]]) if tensor.strides else None
-    array = Foreign(dtype, tuple(tensor.shape[: tensor.ndim]), strides)
+    array = described(dtype, tuple(tensor.shape[: tensor.ndim]), strides)
     writable = not getattr(managed, "flags", 0) & capsules.READ_ONLY
     address = (tensor.data or 0) + tensor.byte_offset
     if not card:

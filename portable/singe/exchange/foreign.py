@@ -1,6 +1,7 @@
 """Someone else's memory as a tensor: shared if kernels can work on it as it is, and otherwise copied."""
 
 from ..core.backend import CPU
+from ..core.cache import remember
 from ..core.compat import MICROPYTHON, load
 from ..core.dispatch import allocate
 from ..core.dtypes import bool_, uint8
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 class Foreign:
     """How another library lays out an array. Its strides count bytes, and None means row-major."""
 
-    def __init__(self, dtype: "DType", shape: "Shape", strides: "Shape | None" = None, swapped: bool = False) -> None:
+    def __init__(self, dtype: "DType", shape: "Shape", strides: "Shape | None", swapped: bool) -> None:
         if min(shape, default=0) < 0 or (strides is not None and len(strides) != len(shape)):
             raise ValueError(f"an array cannot have shape {shape} and strides {strides}")
         self.dtype = dtype
@@ -36,6 +37,9 @@ class Foreign:
         reaches = [] if 0 in shape else [(extent - 1) * stride for extent, stride in zip(shape, self.strides)]
         self.before = -sum([reach for reach in reaches if reach < 0])  # bytes, in front of the first element
         self.span = 0 if 0 in shape else sum([abs(reach) for reach in reaches]) + dtype.itemsize
+        self.layout = None  # unless the strides are whole elements
+        if not any(stride % dtype.itemsize for stride in self.strides):
+            self.layout = layout_of(shape, tuple([stride // dtype.itemsize for stride in self.strides]), dtype, CPU)
 
     def at(self, name: str, address: int, owner: object, writable: bool, copy: "bool | None") -> "Tensor":
         """The array whose first element is at `address`, in memory that lasts as long as `owner`."""
@@ -63,13 +67,12 @@ class Foreign:
         if not self.span:
             return allocate(dense(self.shape, dtype, CPU))
         storage = storage_over(view)
-        if size > 1 and (address is None or any(number % size for number in self.strides + (address,))):
+        if self.layout is None or (size > 1 and (address is None or address % size)):
             refuse_copy(name, copy, "its elements are not aligned")
             loose = wrap(storage, layout_of(self.shape + (size,), self.strides + (1,), uint8, CPU), self.before)
             x = wrap(allocate(loose.layout.result()).copy_(loose).storage, dense(self.shape, dtype, CPU))
         else:
-            steps = tuple([stride // size for stride in self.strides])
-            x = wrap(storage, layout_of(self.shape, steps, dtype, CPU), self.before)
+            x = wrap(storage, self.layout, self.before)
         if self.swapped:
             refuse_copy(name, copy, "its byte order is not this machine's")
             return byte_swapped(x)
@@ -77,6 +80,14 @@ class Foreign:
             refuse_copy(name, copy, "its bools are not all 0 or 1")
             return with_valid_bools(x)
         return x
+
+
+_described: "dict[Any, Foreign]" = {}
+
+
+def described(dtype: "DType", shape: "Shape", strides: "Shape | None" = None, swapped: bool = False) -> Foreign:
+    key = dtype, shape, None if strides is None else tuple(strides), swapped
+    return _described.get(key) or remember(_described, key, Foreign(*key))
 
 
 def refuse_copy(name: str, copy: "bool | None", reason: str) -> None:

@@ -3,12 +3,13 @@
 import sys
 
 from ..core.backend import CPU
-from ..core.compat import RUNTIME, load
+from ..core.cache import remember
+from ..core.compat import RUNTIME
 from ..core.dtypes import REAL, bfloat16
 from ..core.layout import dense
 from ..core.tensor import wrap
 from .buffers import flat_bytes, from_bytes
-from .foreign import Foreign, refuse_copy, storage_over
+from .foreign import described, refuse_copy, storage_over
 from .lending import lendable, may_write
 from .raw import BY_TYPESTR, TYPESTRS
 
@@ -16,9 +17,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..core.layout import Layout
     from ..core.tensor import Tensor
 
 _REAL = {("<" if dtype.itemsize > 1 else "|") + name: dtype for name, dtype in BY_TYPESTR.items() if dtype.kind & REAL}
+_layouts: "dict[Any, Layout]" = {}  # by NumPy's dtype and the shape
 
 
 def from_numpy(array: "Any") -> "Tensor":
@@ -32,13 +35,16 @@ def from_numpy(array: "Any") -> "Tensor":
 
 
 def from_plain_ndarray(array: "Any") -> "Tensor | None":
-    """The usual array, which is row-major and of real numbers, in a fifth of the time that its interface takes."""
+    """The usual array, which is row-major and of real numbers, in a fraction of the time that its interface takes."""
     if type(array) is not getattr(sys.modules.get("numpy"), "ndarray", None):
         return None
-    dtype, flags = _REAL.get(array.dtype.str), array.flags
-    if dtype is None or not (flags.c_contiguous and flags.aligned and array.size and array.ndim):
+    kind, flags = (array.dtype, array.shape), array.flags
+    layout = _layouts.get(kind)
+    if layout is None and array.dtype.str in _REAL and array.size and array.ndim:
+        layout = remember(_layouts, kind, dense(array.shape, _REAL[array.dtype.str], CPU))
+    if layout is None or not (flags.c_contiguous and flags.aligned):
         return None
-    return wrap(storage_over(memoryview(array).cast("B")), dense(array.shape, dtype, CPU))
+    return wrap(storage_over(memoryview(array).cast("B")), layout)
 
 
 def from_interface(name: str, obj: "Any", copy: "bool | None") -> "Tensor":
@@ -49,7 +55,7 @@ def from_interface(name: str, obj: "Any", copy: "bool | None") -> "Tensor":
     dtype = bfloat16 if extended else BY_TYPESTR.get(typestr[1:])
     if dtype is None:
         raise TypeError(f"{name}: there is no dtype for an array of {getattr(obj, 'dtype', typestr)}")
-    array = Foreign(dtype, tuple(interface["shape"]), interface.get("strides"), swapped=typestr[0] == ">")
+    array = described(dtype, tuple(interface["shape"]), interface.get("strides"), swapped=typestr[0] == ">")
     if not isinstance(data, tuple):  # a buffer, as in Pillow's images
         view = flat_bytes(memoryview(obj if data is None else data))
         start = interface.get("offset", 0) - array.before
@@ -63,21 +69,6 @@ def from_interface(name: str, obj: "Any", copy: "bool | None") -> "Tensor":
     return x.clone()
 
 
-class _Loan:
-    """The base of an ndarray over a tensor's memory, which it keeps alive."""
-
-    def __init__(self, x: "Tensor") -> None:
-        self.storage = x.storage
-        self.view = memoryview(x.storage.share())
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": x.shape,
-            "strides": tuple([stride * x.dtype.itemsize for stride in x.layout.strides]),
-            "typestr": "<" + TYPESTRS[x.dtype],
-            "data": (load("exchange.addresses").address_of(self.view) + x.offset, not may_write(x)),
-        }
-
-
 def _numpy(name: str) -> "Any":
     try:
         return __import__("numpy")
@@ -86,10 +77,16 @@ def _numpy(name: str) -> "Any":
 
 
 def _ndarray(name: str, x: "Tensor") -> "Any":
-    if x.dtype not in TYPESTRS:
-        raise TypeError(f"{name}: NumPy has no {x.dtype}; use float() first")
+    layout, dtype = x.layout, x.layout.dtype
+    if dtype not in TYPESTRS:
+        raise TypeError(f"{name}: NumPy has no {dtype}; use float() first")
     numpy = _numpy(name)
-    return numpy.asarray(_Loan(x)) if x.size else numpy.empty(x.shape, x.dtype.name)
+    if not layout.size:
+        return numpy.empty(layout.shape, dtype.name)
+    view = memoryview(x.storage.share())
+    # An array holds on to the view, where `ndarray` would keep only the view's owner, which could then be resized.
+    memory = numpy.frombuffer(view if may_write(x) else view.toreadonly(), "u1")
+    return numpy.ndarray(layout.shape, dtype.name, memory, x.offset, [step * dtype.itemsize for step in layout.strides])
 
 
 def to_numpy(x: "Tensor") -> "Any":

@@ -42,6 +42,8 @@ def asarray(obj: "Any", *, dtype: "DType | None" = None, device: "Where" = None,
         made = _from_python(obj, dtype)
         return made if device is None else made.to_device(device_of("asarray", device))
     x: Tensor = obj if isinstance(obj, Tensor) else load("exchange").borrow(obj, copy)
+    if dtype is None and device is None and not copy:
+        return x
     dtype, device = dtype or x.dtype, device_of("asarray", device, x.device)
     if copy is False and (dtype is not x.dtype or device is not x.device):
         raise ValueError(f"asarray: {x.dtype} on {x.device} cannot become {dtype} on {device} without a copy")
@@ -61,7 +63,8 @@ def _from_python(data: "Any", dtype: "DType | None") -> Tensor:
     while any(kind not in DEFAULTS for kind in kinds):
         if any(kind not in _SEQUENCES for kind in kinds):
             if not all(isinstance(item, _SEQUENCES) for item in level):
-                return load("ops.mixtures").from_mixed(level, tuple(shape), dtype)  # type: ignore[no-any-return]
+                mixed: Tensor = load("ops.mixtures").from_mixed(level, tuple(shape), dtype, len(kinds) == 1)
+                return mixed
             level = [list(item) for item in level]
         if len(shape) == MAX_RANK:
             raise ValueError(f"asarray: the sequences are nested more than {MAX_RANK} deep")

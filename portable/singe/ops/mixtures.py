@@ -44,9 +44,9 @@ def from_many(numbers: "Sequence[Any]", shape: "Shape", natural: "DType", dtype:
 
 
 def _joined_bytes(items: "Sequence[Any]") -> "Tensor | None":
-    """NumPy's arrays or scalars as one tensor, if they are dense and alike."""
+    """NumPy's arrays or scalars of one type as one tensor, if they are dense and alike."""
     first = items[0]
-    if MICROPYTHON or type(first).__module__ != "numpy" or len(set(map(type, items))) > 1:
+    if MICROPYTHON or type(first).__module__ != "numpy":
         return None
     kinds = {(item.shape, item.dtype) for item in items} if hasattr(first, "__setitem__") else ()
     if len(kinds) > 1 or not (hasattr(first, "dtype") and first.dtype.isnative):
@@ -86,8 +86,8 @@ def _stacked(items: "Sequence[Any]", depth: int, dtype: "DType | None") -> Tenso
     return stack(parts)
 
 
-def from_mixed(items: "Sequence[Any]", outer: "Shape", dtype: "DType | None") -> Tensor:
+def from_mixed(items: "Sequence[Any]", outer: "Shape", dtype: "DType | None", of_one_type: bool) -> Tensor:
     """Stack items of which some are arrays, as the axes `outer`."""
-    x = _joined_bytes(items)
+    x = _joined_bytes(items) if of_one_type else None
     x = _stacked(items, len(outer), dtype) if x is None else x.astype(dtype or x.dtype, copy=False)
     return x.reshape(outer + x.shape[1:]) if outer[1:] else x
