@@ -27,8 +27,17 @@ def check_transform(name, a, layout="dense", **options):
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 @pytest.mark.parametrize("name", NAMES)
 def test_every_kind_of_length(name, precision):
-    many = [(35, n) for n in (1, 2, 4, 6, 16, 30, 64, 77, 131, 254, 302, 1000, 1009, 1024)]
-    for shape in [*many, (512,), (3, 2 * 3 * 5 * 7 * 11), (17, 8192), (2, 2 * 131), (2, 15625), (1 << 16,)]:
+    many = [(35, n) for n in (1, 2, 4, 6, 16, 30, 64, 77, 131, 254, 262, 302, 1000, 1009, 1024)]
+    for shape in [
+        *many,
+        (512,),
+        (3, 2 * 3 * 5 * 7 * 11),
+        (17, 8192),
+        (2, 2 * 131),
+        (2, 2 * 257),
+        (2, 15625),
+        (1 << 16,),
+    ]:
         check_transform(name, signal(name, shape, precision), n=shape[-1])
 
 

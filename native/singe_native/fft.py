@@ -78,7 +78,8 @@ def _padded(length: int) -> int:
 
 def _circle_and_chirps(length: int, padded: int) -> Tensors:
     planes = chirps(length, padded)
-    return (concat((*_circle(padded), stack(planes[:2], -1).flatten(), stack(planes[2:], -1).flatten())),)
+    pairs = planes[:2], planes[2:], roots(iota(length // 2 + 1, CPU), 2 * length)
+    return (concat((*_circle(padded), *[stack(pair, -1).flatten() for pair in pairs])),)
 
 
 def _twists(powers: Tensor, lines: int, lanes: int, order: int) -> Tensor:
@@ -178,10 +179,12 @@ def _fft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: flo
     return lambda inputs, outputs: run((*inputs, zero), outputs * 2)
 
 
-def _rfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: float) -> Kernel:
+def _rfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: float) -> Kernel | None:
     source, target = _even_and_odd(x, axis), _planes(y, axis)
     if single := sweeps.single(source + target, lib.SG_FROM_REAL, target_sign=sign, scale=scale / 2):
         return lambda inputs, outputs: single(inputs * 2, outputs * 2)
+    if not sweeps.smooth:
+        return None
     transform = sweeps.folded(source + target)
     untangle = sweeps.untangling(target + target, lib.SG_FROM_REAL, target_sign=sign, scale=scale / 2)
 
@@ -192,10 +195,12 @@ def _rfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: fl
     return run
 
 
-def _irfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: float) -> Kernel:
+def _irfft(sweeps: _Sweeps, x: Layout, y: Layout, axis: int, sign: int, scale: float) -> Kernel | None:
     source, target = _planes(x, axis), _even_and_odd(y, axis)
     if single := sweeps.single(source + target, lib.SG_TO_REAL, source_sign=sign, target_sign=-1, scale=scale):
         return lambda inputs, outputs: single(inputs * 2, outputs * 2)
+    if not sweeps.smooth:
+        return None
     between = x.result()
     tangle = sweeps.untangling(source + _planes(between, axis), lib.SG_TO_REAL, source_sign=sign)
     transform = sweeps.folded(_planes(between, axis) + target, target_sign=-1, scale=scale)
@@ -212,7 +217,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
     name, x, y = call.op.name, call.inputs[0], call.outputs[0]
     axis, length, inverse, divisor = call.attrs or (x.ndim - 1, x.shape[-1], False, 1)
     if name in ("rfft", "irfft"):
-        if length % 2 or _padded(length // 2) != length // 2 or (name == "irfft" and not x.dtype.is_complex):
+        if length % 2 or (name == "irfft" and not x.dtype.is_complex):
             return None
         length //= 2
     dtype = real_of(x.dtype)

@@ -141,38 +141,40 @@ INLINE point twist_at(const element *table, int64_t length, int64_t group, int64
     return point_product(within, root_at(table, (LANES + group) * length + k));
 }
 
-static void transform_bundle(const sg_fourier *p, point *z, const int64_t *places, const element *roots, int64_t group,
-                             bundle source, bundle target) {
-    const int64_t n = p->length;
-    read_points(z, places, n + (p->kind == SG_TO_REAL), source);
-    if (p->kind == SG_TO_REAL) {
-        z[0].im = z[n].im = (vec){0};
-        for (int64_t k = 0; k <= n / 2; k++) untangle(z + places[k], z + places[n - k], root_at(roots, k));
-    }
-    transform_points(z, 1, n, p->radices, roots, p->kind == SG_COMPLEX ? 1 : 2);
-    if (p->kind == SG_FROM_REAL) {
-        z[n] = z[0];
-        for (int64_t k = 0; k <= n / 2; k++) untangle(z + k, z + n - k, root_at(roots, k));
-    }
-    if (p->twists)
-        for (int64_t k = 1; k < n; k++) z[k] = point_product(z[k], twist_at(roots + 2 * n, n, group, k));
-    write_points(z, n + (p->kind == SG_FROM_REAL), target);
-}
-
-/* Bluestein's transform of any length. After its roots, the table holds a chirp and the spectrum to convolve with. */
-static void convolve_bundle(const sg_fourier *p, point *z, const int64_t *places, const element *roots, bundle source,
-                            bundle target) {
+/* Bluestein's transform of any length, whose result follows the points. After its roots, the table holds a chirp, the
+ * spectrum to convolve with, and the roots to untangle with. */
+static point *convolve_points(const sg_fourier *p, point *z, const int64_t *places, const element *roots) {
     const int64_t n = p->length, padded = p->padded;
     const element *chirp = roots + 2 * padded, *spectrum = chirp + 2 * n;
     point *product = z + padded;
-    read_points(z, places, n, source);
     for (int64_t k = 0; k < padded; k++)
         z[places[k]] = k < n ? point_product(z[places[k]], root_at(chirp, k)) : (point){{0}, {0}};
     transform_points(z, 1, padded, p->radices, roots, 1);
     for (int64_t k = 0; k < padded; k++) product[places[k]] = conjugate(point_product(z[k], root_at(spectrum, k)));
     transform_points(product, 1, padded, p->radices, roots, 1);
     for (int64_t k = 0; k < n; k++) product[k] = point_product(conjugate(product[k]), root_at(chirp, k));
-    write_points(product, n, target);
+    return product;
+}
+
+static void transform_bundle(const sg_fourier *p, point *z, const int64_t *places, const element *roots, int64_t group,
+                             bundle source, bundle target) {
+    const int64_t n = p->length;
+    const bool convolves = p->padded > n;
+    const element *untanglers = convolves ? roots + 2 * (2 * p->padded + n) : roots;
+    read_points(z, places, n + (p->kind == SG_TO_REAL), source);
+    if (p->kind == SG_TO_REAL) {
+        z[0].im = z[places[n]].im = (vec){0};
+        for (int64_t k = 0; k <= n / 2; k++) untangle(z + places[k], z + places[n - k], root_at(untanglers, k));
+    }
+    if (convolves) z = convolve_points(p, z, places, roots);
+    else transform_points(z, 1, n, p->radices, roots, p->kind == SG_COMPLEX ? 1 : 2);
+    if (p->kind == SG_FROM_REAL) {
+        z[n] = z[0];
+        for (int64_t k = 0; k <= n / 2; k++) untangle(z + k, z + n - k, root_at(untanglers, k));
+    }
+    if (p->twists)
+        for (int64_t k = 1; k < n; k++) z[k] = point_product(z[k], twist_at(roots + 2 * n, n, group, k));
+    write_points(z, n + (p->kind == SG_FROM_REAL), target);
 }
 
 /* Gives untangling a line of its own, after or before two sweeps. Here the lanes run along the line, `lines` is
@@ -208,8 +210,7 @@ static int fourier_task(const void *context, int64_t task) {
         locate(&p->outer, index / groups, 4, offsets);
         const bundle source = bundle_at(job, false, offsets, line, lanes),
                      target = bundle_at(job, true, offsets, line, lanes);
-        if (p->padded > p->length) convolve_bundle(p, z, places, roots, source, target);
-        else if (p->length) transform_bundle(p, z, places, roots, group, source, target);
+        if (p->length) transform_bundle(p, z, places, roots, group, source, target);
         else untangle_bundle(p, roots, group, source, target);
     }
     return SG_OK;
