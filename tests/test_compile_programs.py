@@ -132,7 +132,7 @@ def compiled(sample, dynamic):
     return twin
 
 
-NEED_VALUES = {"mask", "nonzero", "ctc_loss", "solve_triangular"}  # for a result's shape, or to check their inputs
+NEED_VALUES = {"mask", "nonzero", "ctc_loss"}  # for a result's shape, or to check their inputs
 
 
 @pytest.mark.parametrize(

@@ -169,3 +169,14 @@ def test_threads_do_not_change_the_bits(name, shape):
             parts = getattr(linalg, name)(x)
         results.add(b"".join(array(part).tobytes() for part in (parts if isinstance(parts, tuple) else [parts])))
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("n", [3, 40])
+@pytest.mark.parametrize("prepare", [lambda f: f, sg.compile])
+def test_the_kernels_find_a_singular_triangle(n, dtype, prepare):
+    a, b = gaussian(37, n, n, dtype=dtype), tensor(gaussian(37, n, 2, dtype=dtype))
+    a[35, 1, 1] = 0
+    with pytest.raises(linalg.LinAlgError, match=r"solve_triangular: matrix \[35\] of the batch is singular"):
+        prepare(lambda t: linalg.solve_triangular(t, b, upper=True))(tensor(a))
+    assert linalg.solve_triangular(tensor(a), b, upper=True, unitriangular=True).isfinite().all()

@@ -44,6 +44,9 @@ def _explain(call: Call, inputs: Tensors, outputs: Tensors) -> None:
     elif name in ("solve", "inv"):
         if call.attrs[0]:
             require_regular(call.attrs[0], factored(inputs[0].mT if any(call.attrs[1:]) else inputs[0])[0])
+    elif name == "solve_triangular":
+        if call.attrs[2]:
+            require_regular(call.attrs[2], inputs[0])
     elif name == "schur":
         require(call.attrs[0], ~outputs[0][..., 0].isnan(), "did not converge")
     else:
@@ -114,7 +117,7 @@ def kernel(target: Target, call: Call) -> Kernel | None:
         "matrices_per_task": -(-4 * WORK_PER_TASK // work),
     }
     if name == "solve_triangular":
-        fields["upper"], fields["unit"] = call.attrs
+        fields["upper"], fields["unit"], _ = call.attrs
     work *= product(batch)
     step = _Factoring(address, "sg_matrices", fields, target.threads_for(work), work)
     run = step.kernel(len(call.inputs + call.outputs))

@@ -81,14 +81,17 @@ static bool complex_lu_one(problem *q) {
 static bool complex_solve_triangular_one(problem *q) {
     const int64_t n = q->p->rows, count = q->p->count;
     const matrix x = complex_result(q, 2, n, count);
+    bool regular = true;
     copy_complex(x, q->b, n, count, AS_IT_IS);
     for (int64_t step = 0; step < n; step++) {
         const int64_t i = q->p->upper ? n - 1 - step : step, first = q->p->upper ? i + 1 : 0;
         for (int64_t j = first; j < first + step; j++)
             add_complex_multiple(line_of(x, i), -get(entry(q->a, i, j), 0), line_of(x, j), 0, count);
-        if (!q->p->unit) divide_numbers(line_of(x, i), 0, count, get(entry(q->a, i, i), 0));
+        if (q->p->unit) continue;
+        regular &= get(entry(q->a, i, i), 0) != 0;
+        divide_numbers(line_of(x, i), 0, count, get(entry(q->a, i, i), 0));
     }
-    return true;
+    return regular;
 }
 
 /* The factor's columns are found in the rows of its transpose. */

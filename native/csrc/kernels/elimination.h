@@ -82,15 +82,19 @@ static bool lu_one(problem *q) {
     return true;
 }
 
+static bool is_regular(matrix triangle, int64_t n) {
+    for (int64_t k = 0; k < n; k++)
+        if (*entry(triangle, k, k) == 0) return false;
+    return true;
+}
+
 static bool solve_for(problem *q, matrix sides, int operand) {
     const int64_t n = q->p->rows, count = q->p->count;
     const elimination e = factor(q, n, sides, count);
     const matrix x = corner(e.a, 0, round_up(n, LANES));
     substitute((triangular_system){e.a, x, n, count, false}, true, q->threads);
     copy_matrix(result_of(q, operand, n, count), x, n, count);
-    for (int64_t k = 0; k < n; k++)
-        if (*entry(e.a, k, k) == 0) return false;
-    return true;
+    return is_regular(e.a, n);
 }
 
 static bool solve_one(problem *q) { return solve_for(q, q->b, 2); }
@@ -137,7 +141,7 @@ static bool solve_triangular_one(problem *q) {
     load_matrix(x, q->b, n, count);
     substitute((triangular_system){q->a, x, n, count, q->p->unit}, q->p->upper, q->threads);
     copy_matrix(result_of(q, 2, n, count), x, n, count);
-    return true;
+    return q->p->unit || is_regular(q->a, n);
 }
 
 /* Overwrites the upper triangle with u, where a = uᵀ u. What lies below it is spoiled, and affects nothing. */

@@ -66,22 +66,26 @@ INLINE void substitute_flock(const vec *t, int n, vec *b, int count, bool upper,
     }
 }
 
+static bool are_regular(const flock *f, const vec *triangles) {
+    bits regular = ~(bits){0};
+    for (int k = 0, n = f->p->rows; k < n; k++) regular &= triangles[k * n + k] != 0;
+    return in_every_lane(f, regular);
+}
+
 static bool solve_triangular_flock(const flock *f, vec *t, vec *b) {
     const int n = f->p->rows, count = f->p->count;
     read_flock(f, 1, b, n * count);
     substitute_flock(t, n, b, count, f->p->upper, f->p->unit);
     write_flock(f, 2, b, n * count);
-    return true;
+    return f->p->unit || are_regular(f, t);
 }
 
 static bool solve_flock_for(const flock *f, vec *a, vec *b, int operand) {
     const int n = f->p->rows, count = f->p->count;
-    bits regular = ~(bits){0};
     eliminate_flock(a, n, b, count);
-    for (int k = 0; k < n; k++) regular &= a[k * n + k] != 0;
     substitute_flock(a, n, b, count, true, false);
     write_flock(f, operand, b, n * count);
-    return in_every_lane(f, regular);
+    return are_regular(f, a);
 }
 
 static bool solve_flock(const flock *f, vec *a, vec *b) {

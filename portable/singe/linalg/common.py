@@ -63,6 +63,8 @@ def working(name: str, x: "Tensor", square: bool = False) -> "Tensor":
 
 def rounded(result: "Tensor", *inputs: "Tensor") -> "Tensor":
     """A result as half floats, if that is what the inputs were."""
+    if inputs[0].dtype in _PRECISIONS:  # which no other dtype promotes to half floats
+        return result
     dtype = common([x.dtype for x in inputs])[0]
     return result.astype(dtype) if dtype in HALVES else result
 
@@ -81,6 +83,8 @@ def rectangular_system(name: str, a: "Tensor", b: "Tensor", left: bool = True) -
     sides = b.unsqueeze(-1) if tensor_of(name, b).ndim < 2 else b if left else b.mT
     if sides.ndim < 2 or sides.shape[-2] != a.shape[-2]:
         raise ValueError(f"{name}: right-hand sides of shape {b.shape} do not fit matrices of shape {a.shape}")
+    if a.dtype is b.dtype and a.shape[:-2] == sides.shape[:-2]:
+        return wide(a), wide(sides)
     broadcast(name, a.shape[:-2], sides.shape[:-2])
     dtype = common([a.dtype, b.dtype])[0]
     return wide(a.astype(dtype, copy=False)), wide(sides.astype(dtype, copy=False))

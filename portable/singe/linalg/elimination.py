@@ -15,7 +15,7 @@ from ..ops.gathering import take_along_axis
 from ..ops.grids import tril, triu
 from .common import conjugate, identity, infer_solution, nonzero, rounded, solution, system, working
 from .results import LUFactorResult, LUResult
-from .triangular import left_divide, require_regular, right_divide, substitute
+from .triangular import left_divide, right_divide, substitute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,8 +88,8 @@ def _permuted(b: "Tensor", pivots: "Tensor", inverse: bool = False) -> "Tensor":
     """`b` after the row exchanges, or with them undone."""
     order = apply(ROW_ORDER, (pivots.astype(int32, copy=False),), (b.shape[-2],))
     order = (order.argsort() if inverse else order).unsqueeze(-1)
-    rank = max(b.ndim, order.ndim)
-    b, order = [x.reshape((1,) * (rank - x.ndim) + x.shape) for x in (b, order)]
+    extra = b.ndim - order.ndim
+    b, order = (b, order[(None,) * extra]) if extra >= 0 else (b[(None,) * -extra], order)
     return take_along_axis(b, order, -2)
 
 
@@ -120,12 +120,10 @@ def factored(x: "Tensor") -> "Tensors":
 
 
 def _substituted(name: str, packed: "Tensor", pivots: "Tensor", b: "Tensor", transposed: bool) -> "Tensor":
-    if name:
-        require_regular(name, packed)
     if transposed:
-        x = left_divide(packed.mT, left_divide(packed.mT, b, upper=False), upper=True, unit=True)
+        x = left_divide(packed.mT, left_divide(packed.mT, b, upper=False, name=name), upper=True, unit=True)
         return _permuted(x, pivots, inverse=True)
-    return left_divide(packed, left_divide(packed, _permuted(b, pivots), upper=False, unit=True), upper=True)
+    return left_divide(packed, left_divide(packed, _permuted(b, pivots), upper=False, unit=True), upper=True, name=name)
 
 
 def _solve(inputs: "Tensors", name: str, transposed: bool) -> "Tensor":
@@ -188,7 +186,7 @@ def lu_solve(LU: "Tensor", pivots: "Tensor", B: "Tensor", *, left: bool = True, 
     check_kind("lu_solve", tensor_of("lu_solve", pivots).dtype, INTEGER)
     if pivots.shape != LU.shape[:-1]:
         raise ValueError(f"lu_solve: pivots of shape {pivots.shape} do not fit factors of shape {LU.shape}")
-    if ((pivots < 1) | (pivots > LU.shape[-1])).any():
+    if pivots.size and (pivots.min().item() < 1 or pivots.max().item() > LU.shape[-1]):
         raise ValueError(f"lu_solve: pivots must be from 1 to {LU.shape[-1]}, as lu_factor gives them")
     x = _substituted("lu_solve", conjugate(packed) if adjoint else packed, pivots, sides, bool(adjoint) == bool(left))
     return solution(x, LU, B, left)

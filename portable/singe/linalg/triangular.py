@@ -28,8 +28,10 @@ def substitute(t: "Tensor", x: "Tensor", upper: bool, unit: bool) -> None:
         substitute(t[..., half:, half:], bottom.sub_(t[..., half:, :half] @ top), upper, unit)
 
 
-def _solve(inputs: "Tensors", upper: bool, unit: bool) -> "Tensor":
+def _solve(inputs: "Tensors", upper: bool, unit: bool, name: str) -> "Tensor":
     t, b = inputs
+    if name and not unit:
+        require_regular(name, t)
     x = allocate(infer_solution((t.layout, b.layout))).copy_(b)
     substitute(t, x, upper, unit)
     return x
@@ -38,7 +40,7 @@ def _solve(inputs: "Tensors", upper: bool, unit: bool) -> "Tensor":
 def _gradients(
     g: "Tensor", call: "Call", needed: "tuple[bool, ...]", t: "Tensor", x: "Tensor"
 ) -> "list[Tensor | None]":
-    upper, unit = call.attrs
+    upper, unit, _ = call.attrs
     g = left_divide(t.mT, g, not upper, unit)
     if not needed[0]:
         return [None, g]
@@ -50,9 +52,9 @@ SOLVE_TRIANGULAR = Op(
 )
 
 
-def left_divide(t: "Tensor", b: "Tensor", upper: bool, unit: bool = False) -> "Tensor":
-    """`inv(t) @ b`, unchecked."""
-    return apply(SOLVE_TRIANGULAR, (t, b), (upper, unit))
+def left_divide(t: "Tensor", b: "Tensor", upper: bool, unit: bool = False, name: str = "") -> "Tensor":
+    """`inv(t) @ b`. A singular triangle is an error if there is a `name` to blame, and otherwise goes unchecked."""
+    return apply(SOLVE_TRIANGULAR, (t, b), (upper, unit, name))
 
 
 def right_divide(b: "Tensor", t: "Tensor", upper: bool, unit: bool = False) -> "Tensor":
@@ -69,6 +71,5 @@ def solve_triangular(
 ) -> "Tensor":
     """The `x` with `a @ x = b`, or `x @ a = b` if not `left`. Only one triangle of `a` is read."""
     t, sides = system("solve_triangular", a, b, left)
-    if not unitriangular:
-        require_regular("solve_triangular", t)
-    return solution(left_divide(t if left else t.mT, sides, bool(upper) == bool(left), bool(unitriangular)), a, b, left)
+    x = left_divide(t if left else t.mT, sides, bool(upper) == bool(left), bool(unitriangular), "solve_triangular")
+    return solution(x, a, b, left)
