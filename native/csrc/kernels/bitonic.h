@@ -69,7 +69,7 @@ enum { IN_REGISTERS = 8 };
 INLINE void merge_rows(vec *x, const int span) {
     UNROLL for (int distance = span / 2; distance; distance /= 2)
         UNROLL for (int i = 0; i < IN_REGISTERS; i++)
-            if (!(i & distance)) order(x + i, x + i + distance);
+            if (!(i & distance)) order(x + i, x + (i ^ distance));
 }
 
 /* `count` of the `span` vectors exist, and both are multiples of IN_REGISTERS. Recursion keeps the work in cache. */
