@@ -14,7 +14,7 @@ from singe.core.strides import broadcast, memory_order, picked, replaced, stretc
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.reduction import reduced_axes
 
-from ..tuning import COARSENED_BYTES, FOLDING_WAVES, LANE_BYTES, REDUCED_TERMS
+from ..tuning import COARSENED_BYTES, FOLDING_WAVES, LANE_BYTES, REDUCED_TERMS, SHORT_LINE
 from .by_value import Size
 from .folds import Crew, Fold, chosen, combined, crew_for, exchanged, fold_of, identity, key_dtype, key_of, mailboxes
 from .formulas import formula_of
@@ -115,7 +115,8 @@ def _reduction(target: Target, inputs: Layouts, how: Pass, along: bool, count: i
     terms = min(REDUCED_TERMS, power_of_two(length))
     crew, piece = crew_for(target, lines, length, along, terms)
     if along and length <= piece and lines * crew.lanes >= FOLDING_WAVES * target.threads:  # exchanges would dominate
-        lanes = min(crew.lanes, power_of_two(length * max(2, inputs[0].dtype.itemsize) // LANE_BYTES))
+        share = LANE_BYTES[length > SHORT_LINE]
+        lanes = min(crew.lanes, power_of_two(length * max(2, inputs[0].dtype.itemsize) // share))
         crew = Crew(target.machine.block // lanes, lanes, lanes > 1, terms)
     is_narrow = all(x.dtype.itemsize * crew.terms <= COARSENED_BYTES for x in inputs)  # too little to load alone
     is_whole = all(x.ndim == how.rank + how.depth for x in inputs)  # and not in parts

@@ -84,6 +84,8 @@ def _teams_along(whole: Sequence[View], room: int, largest: int) -> Teams:
     width = widest if skewed else width
     runs, least = length // width, tuning.LEAST_TEAMS[skewed or width < widest]
     size = power_of_two(max(k.ceil_div(runs, min(tuning.ROW_RUNS, room // width or 1)), min(runs, least)))
+    if length * first.dtype.itemsize <= tuning.LONE_THREAD_BYTES:
+        size = 1
     if size > 256 and 2 * runs * width <= size * room:
         size //= 2
     size = min(size, largest, tuning.LONG_TEAMS[length * first.dtype.itemsize > tuning.LONG_ROW_BYTES])
