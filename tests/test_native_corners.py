@@ -268,3 +268,26 @@ def test_short_windows_on_many_long_channels(taps, stride, dilation, ceil_mode):
     options = {"stride": stride, "dilation": dilation, "ceil_mode": ceil_mode}
     expected = torch.nn.functional.max_pool1d(torch.from_numpy(values), taps, **options)
     np.testing.assert_array_equal(F.max_pool1d(sg.asarray(values), taps, **options).numpy(), expected.numpy())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("extreme", [2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**63 - 1, -(2**63)])
+def test_int64_to_floats_with_one_large(dtype, extreme):
+    values = (normal(9001) * 1e8).astype("int64")
+    values[4321] = extreme
+    np.testing.assert_array_equal(array(tensor(values).astype(getattr(sg, dtype))), values.astype(dtype))
+
+
+@pytest.mark.parametrize("place", [None, 0, 16_383, 16_384, -1])
+def test_any_and_all_wherever_the_exception_is(place):
+    flags = np.zeros(70_001, bool)
+    if place is not None:
+        flags[place] = True
+    for view in (lambda x: x, lambda x: x[1:], lambda x: x[::2], lambda x: x[::-1]):
+        assert view(tensor(flags)).any().item() == view(flags).any() != view(tensor(~flags)).all().item()
+
+
+@pytest.mark.parametrize("count", [16 * 8192, 16 * 8192 + 5])
+def test_counting_a_long_vector_in_parts(count):
+    values = np.random.default_rng(0).integers(0, 200, count, "uint8")
+    np.testing.assert_array_equal(array(sg.bincount(tensor(values), minlength=203)), np.bincount(values, minlength=203))

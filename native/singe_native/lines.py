@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 
 _NAMES = {"sort": "sorted_values", "least_values": "sorted_values", "argsort": "sorted_positions"}
 _ON_BOOLEANS = {
-    "reduce_sum": "reduce_max",
-    "reduce_prod": "reduce_min",
+    "reduce_sum": "reduce_any",
+    "reduce_prod": "reduce_all",
     "cumulative_sum": "cumulative_max",
     "cumulative_prod": "cumulative_min",
 }

@@ -40,8 +40,20 @@ NARROW_CAST(to_int64, uint64_t)
 #else
 CAST(to_int64, uint64_t, wrapped(a))
 #endif
-CAST(to_float32, float, a)
-CAST(to_float64, double, a)
+#if defined(SG_AVX2) && defined(SG_INT64) /* nor for these, but it has for the int32 that most integers fit */
+#define FLOAT_CAST(name, type)                                                                                         \
+    CAST(name##_one_by_one, type, a)                                                                                   \
+    static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {             \
+        element_bits large = 0;                                                                                        \
+        for (int64_t i = 0; i < count; i++) large |= ((const element_bits *)first)[i] + 0x80000000;                    \
+        if (large >> 32) return name##_one_by_one(count, out, first, second, third);                                   \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) ((type *)out)[i] = (int32_t)((const element *)first)[i];       \
+    }
+#else
+#define FLOAT_CAST(name, type) CAST(name, type, a)
+#endif
+FLOAT_CAST(to_float32, float)
+FLOAT_CAST(to_float64, double)
 
 INLINE uint32_t bits_of(float x) {
     uint32_t word;

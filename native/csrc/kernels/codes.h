@@ -1,6 +1,6 @@
 /* Finding scales, and turning floats into packed codes and back. `quantization/groups.py` defines the results. */
 
-enum { CODES_AT_ONCE = 4096, MAX_RANGE_PARTS = 256 };
+enum { CODES_AT_ONCE = 4096, MAX_RANGE_PARTS = 256, GROUPS_AT_ONCE = 64 };
 
 /* As signed integers the bits of floats order the positive ones, and as unsigned the negative. NaN beats both. */
 typedef struct {
@@ -14,30 +14,40 @@ INLINE range joined(range a, range b) {
     return (range){a.high > b.high ? a.high : b.high, a.low > b.low ? a.low : b.low};
 }
 
-static range range_of(const int32_t *x, int64_t count) {
+INLINE range range_of(const int32_t *x, int64_t count) {
     range found = ONLY_ZERO;
     for (int64_t i = 0; i < count; i++) found = joined(found, (range){x[i], x[i]});
     return found;
 }
 
-static void choose_scale(const sg_codes *p, char *const *operands, int64_t group, range found) {
-    const float top = (1 << (p->bits - !p->has_zero_points)) - 1;
-    float low, high;
-    memcpy(&low, &found.low, sizeof low), memcpy(&high, &found.high, sizeof high);
-    float scale = (p->has_zero_points ? high - low : greater_of(high, -low)) / top;
-    if (isinf(scale)) scale = high / top - low / top;
-    if (scale < 0x1p-126f) scale = high == low ? 1 : scale + 0x1p-149f;
-    const float zero = -low / scale + ROUNDER - ROUNDER;
-    ((float *)operands[1])[group] = scale;
-    ((uint8_t *)operands[2])[group] = p->has_zero_points && zero > 0 ? lesser_of(zero, top) : 0;
+/* For several groups from `first` on, since vectors then do the dividing and the choosing. */
+static void choose_scales(const sg_codes *p, char *const *operands, int64_t first, const range *found, int count) {
+    const bool has_zero_points = p->has_zero_points;
+    const float top = (1 << (p->bits - !has_zero_points)) - 1;
+    float *const scales = (float *)operands[1] + first;
+    uint8_t *const zero_points = (uint8_t *)operands[2] + first;
+    INDEPENDENT for (int i = 0; i < count; i++) {
+        const float low = float_of(found[i].low), high = float_of(found[i].high);
+        float scale = (has_zero_points ? high - low : greater_of(high, -low)) / top;
+        scale = scale == INFINITE ? high / top - low / top : scale;
+        scales[i] = scale = scale < 0x1p-126f ? (high == low ? 1 : scale + 0x1p-149f) : scale;
+        const float zero = -low / scale + ROUNDER - ROUNDER;
+        zero_points[i] = (int32_t)(has_zero_points & (zero > 0) ? lesser_of(zero, top) : 0);
+    }
 }
 
 static int calibrate_task(const void *context, int64_t task) {
     const sg_job *job = context;
     const sg_codes *p = job->params;
-    const int64_t size = p->group_size, groups = pieces(p->per_task, size);
-    for (int64_t group = task * groups; group < least((task + 1) * groups, p->count / size); group++)
-        choose_scale(p, job->operands, group, range_of((const int32_t *)job->operands[0] + group * size, size));
+    const int32_t *x = (const int32_t *)job->operands[0];
+    const int64_t size = p->group_size, each = pieces(p->per_task, size);
+    const int64_t end = least((task + 1) * each, p->count / size);
+    for (int64_t first = task * each; first < end; first += GROUPS_AT_ONCE) {
+        const int count = least(GROUPS_AT_ONCE, end - first);
+        range found[GROUPS_AT_ONCE];
+        for (int i = 0; i < count; i++) found[i] = range_of(x + (first + i) * size, size);
+        choose_scales(p, job->operands, first, found, count);
+    }
     return SG_OK;
 }
 
@@ -64,7 +74,7 @@ static int calibrate(const void *params, char *const *operands, int threads) {
         const range_job job = {(const int32_t *)operands[0] + group * size, size, part, found};
         sg_parallel_for(parts, threads, range_task, &job);
         for (int64_t i = 0; i < parts; i++) whole = joined(whole, found[i]);
-        choose_scale(p, operands, group, whole);
+        choose_scales(p, operands, group, &whole, 1);
     }
     return SG_OK;
 }

@@ -243,6 +243,25 @@ REDUCTION(reduce_prod, product_of)
 REDUCTION(reduce_max, greater_of)
 REDUCTION(reduce_min, lesser_of)
 
+#ifdef SG_UINT8
+/* The beginning of a lone line of booleans often holds the answer, and then no thread need wake. */
+INLINE bool is_settled(const sg_lines *lines, char *const *operands, char answer) {
+    if (lines->outer * lines->width != 1 || lines->stride != 1) return false;
+    return memchr(operands[0], answer, least(lines->length, LINE_TASK)) && (*operands[1] = answer, true);
+}
+
+static int reduce_any(const void *lines, char *const *operands, int threads) {
+    return is_settled(lines, operands, true) ? SG_OK : reduce_max(lines, operands, threads);
+}
+
+static int reduce_all(const void *lines, char *const *operands, int threads) {
+    return is_settled(lines, operands, false) ? SG_OK : reduce_min(lines, operands, threads);
+}
+#define BOOLEAN_ENTRIES ENTRY(reduce_any) ENTRY(reduce_all)
+#else
+#define BOOLEAN_ENTRIES
+#endif
+
 /* Kernels that need a line whole take it from here: a task has some consecutive strips of lines. */
 INLINE int64_t strips_per_task(const sg_lines *lines) {
     return pieces(LINE_TASK, lines->length * least(STRIP, lines->width));
@@ -329,4 +348,5 @@ STRIP_KERNEL(reduce_argmax, find_extremes, true)
 STRIP_KERNEL(reduce_argmin, find_extremes, false)
 
 #define REDUCE_ENTRIES                                                                                                 \
-    ENTRY(reduce_sum) ENTRY(reduce_prod) ENTRY(reduce_max) ENTRY(reduce_min) ENTRY(reduce_argmax) ENTRY(reduce_argmin)
+    ENTRY(reduce_sum) ENTRY(reduce_prod) ENTRY(reduce_max) ENTRY(reduce_min) ENTRY(reduce_argmax) ENTRY(reduce_argmin) \
+    BOOLEAN_ENTRIES

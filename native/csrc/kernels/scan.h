@@ -62,10 +62,14 @@ INLINE running scan_run(running total, element *out, const element *x, advancer 
             return total;
         }
     }
+#if IS_FLOAT
     running wide[SCAN_RUN]; /* converting is done apart, in vectors */
     for (int i = 0; i < SCAN_RUN; i++) wide[i] = x[i];
     for (int i = 0; i < SCAN_RUN; i++) wide[i] = total = advance(total, wide[i]);
     for (int i = 0; i < SCAN_RUN; i++) out[i] = wide[i];
+#else
+    BY_FOURS for (int i = 0; i < SCAN_RUN; i++) out[i] = total = advance(total, x[i]);
+#endif
     return total;
 }
 

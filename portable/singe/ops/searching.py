@@ -2,13 +2,13 @@
 
 from ..core.arguments import axes_of, check_kind, integer, one_of, tensor_of
 from ..core.dispatch import OPS, Op, apply
-from ..core.dtypes import BOOL, FLOAT, REAL, bool_, int64
+from ..core.dtypes import BOOL, FLOAT, REAL, SIGNED, bool_, int64
 from ..core.rules import partials
 from ..core.tensor import Tensor
 from .assembly import stack
 from .creation import iota, ones, zeros
 from .elementwise import isnan, less, less_equal, where
-from .gathering import block_pattern, index_of, scatter_at, take, take_along_axis
+from .gathering import along_pattern, block_pattern, index_of, scatter_at, take, take_along_axis
 from .maps import checked_operand, pair
 from .reduction import accumulated
 from .scan import cumulative_sum
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from ..core.arguments import Ints
     from ..core.dispatch import Tensors
     from .maps import Operand
+
+# A long vector is counted in so many parts, of at least so many elements, which threads can then share.
+_TALLIES, _LEAST_TALLIED = 16, 8192
 
 
 def _compress(inputs: "Tensors", count: int) -> Tensor:
@@ -105,10 +108,15 @@ def bincount(x: Tensor, weights: "Tensor | None" = None, minlength: int = 0) -> 
     given, x, length = x, index_of("bincount", x), integer("bincount", "minlength", minlength)
     if x.ndim != 1 or (weights is not None and tensor_of("bincount", weights).shape != x.shape):
         raise ValueError(f"bincount: expected a vector with one weight to each element, not shape {x.shape}")
-    if length < 0 or (x.size and given.min().item() < 0):
+    if length < 0 or (x.size and given.dtype.kind == SIGNED and given.min().item() < 0):
         raise ValueError(f"bincount: neither the elements nor minlength can be negative, as in {x} and {length}")
     amounts = ones((), dtype=int64, device=x.device) if weights is None else accumulated("bincount", weights, None)
     bins = zeros(max(length, int(given.max()) + 1 if x.size else 0), dtype=amounts.dtype, device=x.device)
+    if weights is None and x.size >= _TALLIES * max(8 * bins.size, _LEAST_TALLIED):
+        whole = x.size - x.size % _TALLIES
+        parts, tallies = x[:whole].reshape(_TALLIES, -1), bins.expand(_TALLIES, -1)
+        tallies = scatter_at(tallies, amounts, (parts,), along_pattern("bincount", tallies, parts, 1), "add")
+        bins, x = tallies.sum(0), x[whole:]
     return scatter_at(bins, amounts, (x,), block_pattern("bincount", 1, 0, 1), "add")
 
 

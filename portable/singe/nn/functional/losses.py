@@ -60,7 +60,8 @@ def _weighted_average(name: str, losses: "Tensor", weight: "Tensor | None", dtyp
     return (losses.sum() / weight.expand(losses.shape).sum(dtype=losses.dtype)).astype(dtype, copy=False)
 
 
-def _huber(error: "Tensor", delta: float, divisor: float) -> "Tensor":
+def _huber(x: "Tensor", y: "Tensor", delta: float, divisor: float) -> "Tensor":
+    error = x - y
     held = clip(error, -delta, delta)
     loss = (error - 0.5 * held) * held
     return loss if divisor == 1 else loss / divisor
@@ -85,7 +86,12 @@ def _bernoulli_target_gradient(g: "Tensor", x: "Tensor") -> "Tensor":
 
 
 _SQUARE = with_slopes("squared_error", lambda error: error * error, lambda g, error: g * 2 * error)
-_HUBER = with_slopes("huber", _huber, lambda g, error, delta, divisor: g / divisor * clip(error, -delta, delta))
+_HUBER = with_slopes(
+    "huber",
+    _huber,
+    lambda g, x, y, delta, divisor: g / divisor * clip(x - y, -delta, delta),
+    lambda g, x, y, delta, divisor: g / divisor * clip(y - x, -delta, delta),
+)
 # Inputs: the logits, the targets, and the weights of the positive terms.
 _LOGISTIC = with_slopes(
     "logistic_loss",
@@ -139,7 +145,7 @@ def huber_loss(
     dtype, (x, y) = _compared("huber_loss", input, target)
     if not real_number("huber_loss", "delta", delta) > 0:
         raise ValueError(f"huber_loss: delta must be positive, not {delta}")
-    losses = _weighted("huber_loss", apply(_HUBER, (x - y,), (float(delta), 1.0)), weight)
+    losses = _weighted("huber_loss", apply(_HUBER, (x, y), (float(delta), 1.0)), weight)
     return reduced(losses, dtype, reduction_of("huber_loss", reduction))
 
 
@@ -155,7 +161,7 @@ def smooth_l1_loss(
     dtype, (x, y) = _compared("smooth_l1_loss", input, target)
     if not real_number("smooth_l1_loss", "beta", beta) >= 0:
         raise ValueError(f"smooth_l1_loss: beta cannot be negative, but is {beta}")
-    losses = apply(_HUBER, (x - y,), (float(beta),) * 2) if beta else abs(x - y)
+    losses = apply(_HUBER, (x, y), (float(beta),) * 2) if beta else abs(x - y)
     return reduced(losses, dtype, reduction_of("smooth_l1_loss", reduction, size_average, reduce))
 
 
