@@ -163,6 +163,13 @@ def test_a_bad_index_is_reported_and_the_program_goes_on(gpu):
     close(fast(sg.asarray([0, 5, -2], device=gpu)), cumulative(table[[0, 5, -2]], 2), 1e-4)
 
 
+@pytest.mark.parametrize("length", [50, 1 << 19])
+def test_a_fused_chain_rounds_each_product(gpu, length):
+    x, y = normal(length), normal(length, seed=1)
+    difference = sg.compile(lambda x, y, product: x * y - product)
+    assert not difference(*[sg.asarray(each, device=gpu) for each in (x, y, x * y)]).any()
+
+
 @pytest.mark.parametrize(("name", "axis"), [("sum", None), ("mean", 0), ("max", 1)])
 def test_a_chain_joins_the_reduction_after_it(gpu, name, axis):
     def function(x, y):

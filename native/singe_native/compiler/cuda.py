@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import ClassVar
 
 from singe.core.dtypes import FLOAT, HALVES, DType, float32
 from singe.kernel import ir
 from singe.kernel.expansions import FLOATS
 from singe.kernel.launches import Machine
+from singe.kernel.values import context
 
 from ..tuning import GPU_BLOCK, UNROLLED_TRIPS
 from .devices import SUBGROUP_OPS, DeviceDialect, indented, prelude
@@ -36,6 +39,13 @@ def machine(name: str, shared_bytes: int = 64 * 1024) -> Machine:
     floats = {op: expand for op, expand in FLOATS.items() if op != "rsqrt"}
     floats["normal_cdf"] = lambda x: None if x.dtype is float32 else FLOATS["normal_cdf"](x)
     return Machine(name, 32, GPU_BLOCK, max_shared_bytes=shared_bytes, max_local_bytes=16 * 1024, floats=floats)
+
+
+@cache
+def stepwise(machine: Machine) -> Machine:
+    """With each product rounded, as an op by itself rounds it. The compiler would fuse it into a sum that follows."""
+    rounding = {"multiply": lambda a, b: context().compute("rounded_product", [a, b], a.dtype)}
+    return replace(machine, floats={**machine.floats, **rounding})
 
 
 def source(translate: Callable[[Machine], ir.Program]) -> str:
@@ -96,6 +106,8 @@ class Cuda(DeviceDialect):
         return f"bitcast<{self.type(target)}>(({self.type(source)}){x})"
 
     def operation(self, op: str, dtype: DType, operands: Sequence[str]) -> str:
+        if op == "rounded_product":
+            return f"rounded_product({', '.join(operands)})"
         # This is inline assembly, past which the compiler does not move a checked load.
         if op == "maximum" and dtype is float32 and not self.program.faults:
             return f"float_maximum({', '.join(operands)})"

@@ -23,7 +23,13 @@ HELPER unsigned short narrow_float16(float x) { return bitcast<unsigned short>((
 template <class T> HELPER T shuffle(T x, int lane) { return __shfl(x, lane, 32); }
 template <class T> HELPER T shuffle_xor(T x, int mask) { return __shfl_xor(x, mask, 32); }
 HELPER float rough_expf(float x) { return expf(x); }
+template <class T> HELPER T rounded_product(T a, T b) {
+#pragma clang fp contract(off)
+    return a * b;
+}
 #else
+HELPER float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+HELPER double rounded_product(double a, double b) { return __dmul_rn(a, b); }
 HELPER float widen_float16(unsigned short x) {
     float wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));

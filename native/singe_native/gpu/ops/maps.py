@@ -14,6 +14,7 @@ from singe.core.strides import memory_order, picked, stretched
 from singe.kernel.formulas import Flat, evaluate
 from singe.ops.casting import CAST
 
+from ...compiler.cuda import stepwise
 from ...compiler.wgsl import gradual
 from ...rewrites import private_map
 from ..tuning import COARSENED_BYTES, TRANSPOSED_SIDE, VECTOR_STEPS
@@ -162,7 +163,7 @@ def _launch(target: Target, call: Call) -> Launch | None:
     shape, strides = nested(out.shape, strides, memory_order(out.strides))
     is_number = [at < inputs and not x.shape and not x.dtype.is_complex for at, x in enumerate(layouts)]
 
-    machine = gradual(target.machine) if target.machine.name == "wgsl" else target.machine
+    machine = (gradual if target.machine.name == "wgsl" else stepwise)(target.machine)
 
     def launch(kernel: k.Kernel, axes: Any, *constants: Any) -> Launch:
         views = [
