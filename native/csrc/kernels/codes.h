@@ -32,7 +32,7 @@ static void choose_scales(const sg_codes *p, char *const *operands, int64_t firs
         scale = scale == INFINITE ? high / top - low / top : scale;
         scales[i] = scale = scale < 0x1p-126f ? (high == low ? 1 : scale + 0x1p-149f) : scale;
         const float zero = -low / scale + ROUNDER - ROUNDER;
-        zero_points[i] = (int32_t)(has_zero_points & (zero > 0) ? lesser_of(zero, top) : 0);
+        zero_points[i] = (int32_t)((has_zero_points & (zero > 0)) ? lesser_of(zero, top) : 0);
     }
 }
 
