@@ -178,6 +178,35 @@ def test_sorting_a_line_that_is_in_order_or_nearly(descending, swapped):
     np.testing.assert_array_equal(array(sg.sort(tensor(values), descending=descending)), values[expected])
 
 
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", ["int16", "uint16"])
+def test_long_lines_of_two_byte_integers_are_ordered_by_counting(dtype, descending):
+    values = np.random.default_rng(0).integers(0, 2**16, (9000, 2)).astype(dtype)
+    values[:2] = [[np.iinfo(dtype).min], [np.iinfo(dtype).max]]
+    expected = np.argsort(~values if descending else values, 0, stable=True)
+    np.testing.assert_array_equal(array(sg.argsort(tensor(values), 0, descending=descending)), expected)
+    np.testing.assert_array_equal(array(sg.topk(tensor(values[:, 1]), 99, largest=descending)[1]), expected[:99, 1])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("ties", [[-0.0, 0], [np.nan, -np.nan, np.inf], [-0.0, 0, np.nan, -np.nan]])
+def test_sorting_keeps_zeros_and_nans_in_the_order_that_they_came(dtype, ties):
+    values = normal(70_001).astype(dtype)
+    values[::3] = np.random.default_rng(0).choice(ties, values[::3].size)
+    for step in 1, 2:
+        assert array(sg.sort(tensor(values)[::step])).tobytes() == np.sort(values[::step], stable=True).tobytes()
+
+
+@pytest.mark.parametrize(("shifts", "axes"), [((3, -200), (0, 2)), ((1, 2, 3), (2, 0, 1)), ((5, 2, 4), (1, 2, 1))])
+def test_rolling_a_large_tensor_on_several_axes(shifts, axes):
+    values, pull = normal(41, 71, 93), normal(41, 71, 93, seed=1)
+    x = tensor(values).requires_grad_()
+    rolled = sg.roll(x, shifts, axes)
+    rolled.backward(tensor(pull))
+    np.testing.assert_array_equal(array(rolled.detach()), np.roll(values, shifts, axes))
+    np.testing.assert_array_equal(array(x.grad), np.roll(pull, np.negative(shifts), axes))
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int64"])
 def test_membership_by_a_table(dtype):
     elements, pool = (normal(3000) * 40).astype(dtype), (normal(60, seed=1) * 30).astype(dtype)

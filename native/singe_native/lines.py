@@ -31,7 +31,16 @@ from singe.ops.views import bitcast
 
 from .rewrites import copying, in_float32, private, private_map, row_major
 from .steps import Target
-from .tuning import FEW_FACTORS, KEYED_SORT_FROM, LONG_LINE, LONG_ROW, NARROW_LINES, SCAN_WORK, SORT_WORK
+from .tuning import (
+    COUNTED_ORDER_FROM,
+    FEW_FACTORS,
+    KEYED_SORT_FROM,
+    LONG_LINE,
+    LONG_ROW,
+    NARROW_LINES,
+    SCAN_WORK,
+    SORT_WORK,
+)
 
 if TYPE_CHECKING:
     from singe.core.dispatch import Attrs, Kernel, Plan, Tensors
@@ -85,11 +94,8 @@ def rewrite(target: Target, call: Call) -> Plan | None:
         return lambda inputs: full(result.shape, op.name == "prod", dtype=result.dtype, device=x.device)
     if x.dtype.is_complex:
         return lambda inputs: _of_complexes(call, inputs[0])
-    if (
-        op.name == "argsort"
-        and x.dtype.itemsize in (2, 4)
-        and KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < 2**32
-    ):
+    keyed_up_to = {2: COUNTED_ORDER_FROM, 4: 2**32}.get(x.dtype.itemsize, 0)
+    if op.name == "argsort" and KEYED_SORT_FROM < call.attrs[2] <= x.shape[call.attrs[0]] < keyed_up_to:
         return lambda inputs: _positions_by_keys(inputs[0], *call.attrs)
     if op.name == "sort" and x.dtype.itemsize < 4 and x.shape[call.attrs[0]] < 256**x.dtype.itemsize:
         return lambda inputs: apply(op, (inputs[0].astype(int32),), call.attrs).astype(x.dtype)

@@ -22,6 +22,7 @@ LONG_ROW = 256  # from here on a tile is one row, so that strided rows need no c
 # Reductions, scans, sorts and joins.
 SCAN_WORK = 4  # for each element
 SORT_WORK = 32
+COUNTED_ORDER_FROM = 2**12  # two-byte integers in a line, which repay a count of every value
 KEYED_SORT_FROM = 48  # positions wanted, beyond which they ride in the keys of a sort of values
 NARROW_LINES = 8  # fewer side by side are searched for their extremes in a transposed copy,
 LONG_LINE = 64  # if they are this long; as a complex line must be, to be summed as pairs of real numbers

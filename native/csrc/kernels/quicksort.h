@@ -86,13 +86,14 @@ static int quicksort(unsorted whole, int threads) {
 
 #if IS_FLOAT
 /* With NaN or a negative zero, equal keys differ, and so their order would show. */
-static bool needs_stability(const element *x, int64_t count) {
-    bits found = {0};
+static void find_unequal_ties(const element *x, int64_t count, bool *has_nan, bool *has_negative_zero) {
+    bits nans = {0}, zeros = {0};
     FOR_VECTORS(count, {
         const vec some = load_up_to(x + i, left);
-        found |= (some != some) | ((bits)some == (bits)splat(-0.0));
+        nans |= some != some, zeros |= (bits)some == (bits)splat(-0.0);
     });
-    return sum_of_lanes(choose(found, splat(1), splat(0)));
+    *has_nan = sum_of_lanes(choose(nans, splat(1), splat(0)));
+    *has_negative_zero = sum_of_lanes(choose(zeros, splat(1), splat(0)));
 }
 
 /* Makes each NaN an infinity, and says how many there were. */
@@ -105,11 +106,12 @@ static int64_t hide_nans(element *to, const element *x, int64_t count) {
 /* Writes a line's own NaNs, or else its zeros, to the result from position `at` on, in the order that they came. */
 static void restore(element *to, int64_t at, const element *x, const sg_lines *lines, bool nans) {
     enum { PIECE = 512 };
-    element given[PIECE], chosen[PIECE + LANES];
+    element dense[PIECE], chosen[PIECE + LANES];
     for (int64_t done = 0; done < lines->length; done += PIECE) {
         const int64_t count = least(PIECE, lines->length - done);
         int64_t found = 0;
-        move_elements(1, count, given, 0, 1, x + done * lines->stride, 0, lines->stride);
+        const element *given = lines->stride == 1 ? x + done : dense;
+        if (given == dense) move_elements(1, count, dense, 0, 1, x + done * lines->stride, 0, lines->stride);
         FOR_VECTORS(count, {
             const vec some = keep_first(left, load_up_to(given + i, left), 1);
             found += store_chosen(chosen + found, nans ? some != some : some == 0, some);
@@ -120,13 +122,11 @@ static void restore(element *to, int64_t at, const element *x, const sg_lines *l
     }
 }
 
-static void restore_stability(element *to, const element *x, const sg_lines *lines, const element *sorted,
-                              int64_t nans) {
+static void restore_zeros(element *to, const element *x, const sg_lines *lines, const element *sorted) {
     const element zero = 0;
     int64_t below; /* the negative elements, and with a descending order the zeros too */
     search_line(&below, &zero, 1, sorted, lines->length, lines->descending);
     restore(to, lines->descending ? lines->length - below : below, x, lines, false);
-    if (nans) restore(to, lines->descending ? 0 : lines->length - nans, x, lines, true);
 }
 #endif
 
@@ -142,9 +142,10 @@ static bool sort_unstably(element *to, const element *line, const sg_lines *line
     if (is_long && lines->stride != 1) move_line(length, memory, 1, line, lines->stride);
     const element *x = is_long && lines->stride == 1 ? line : memory;
 #if IS_FLOAT
-    const bool shows_order = needs_stability(x, length);
-    const int64_t nans = shows_order ? hide_nans(memory, x, length) : 0;
-    if (shows_order) x = memory;
+    bool has_nan, has_negative_zero;
+    find_unequal_ties(x, length, &has_nan, &has_negative_zero);
+    const int64_t nans = has_nan ? hide_nans(memory, x, length) : 0;
+    if (has_nan) x = memory;
 #endif
 
     element *sorted = in_place ? to : is_long ? memory + length : memory;
@@ -154,7 +155,8 @@ static bool sort_unstably(element *to, const element *line, const sg_lines *line
     if (done && !in_place)
         move_line(count, to, lines->width, sorted + lines->descending * (length - 1), lines->descending ? -1 : 1);
 #if IS_FLOAT
-    if (done && shows_order) restore_stability(to, line, lines, sorted, nans);
+    if (done && has_negative_zero) restore_zeros(to, line, lines, sorted);
+    if (done && nans) restore(to, lines->descending ? 0 : length - nans, line, lines, true);
 #endif
     if (is_long) sg_release((char *)memory);
     return done;

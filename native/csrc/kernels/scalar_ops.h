@@ -294,6 +294,8 @@ DEFINE_DIVISION(fmod, c_remainder(a, b, small))
 DEFINE_SHIFT(bitwise_left_shift, (element_bits)a << b, 0)
 DEFINE_SHIFT(bitwise_right_shift, a >> b, (element)-is_negative(a))
 
+BODY(map_clip, element, READ_TWO; READ(element, c, third), lesser_of(c, greater_of(b, a)))
+
 DEFINE_BINARY(any_power, integer_power(a, b))
 DEFINE_BINARY(low_power, (uint64_t)a * a * (b == 3 ? a : 1))
 
@@ -303,7 +305,8 @@ static void map_pow(int64_t count, void *out, const void *first, const void *sec
     (others ? map_any_power : map_low_power)(count, out, first, second, third);
 }
 #define KIND_ENTRIES                                                                                                   \
-    LIST_OP(floor_divide) LIST_OP(remainder) LIST_OP(fmod) LIST_OP(bitwise_left_shift) LIST_OP(bitwise_right_shift)
+    LIST_OP(floor_divide) LIST_OP(remainder) LIST_OP(fmod) LIST_OP(bitwise_left_shift) LIST_OP(bitwise_right_shift)    \
+    LIST_OP(clip)
 #endif
 
 #ifdef SG_UINT16

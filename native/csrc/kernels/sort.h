@@ -128,12 +128,15 @@ static bool order_quickly(int64_t *out, const element *x, const sg_lines *given,
     }
     return sg_release((char *)words), done;
 }
-#elif ELEMENT_BYTES == 1
+#elif ELEMENT_BYTES <= 2
 static bool order_quickly(int64_t *out, const element *x, const sg_lines *given, int threads) {
+    enum { VALUES = 1 << ELEMENT_BITS };
     const sg_lines lines = *given;
-    int64_t starts[257] = {0};
+    int64_t *const starts = sg_scratch((VALUES + 1) * sizeof *starts);
+    if (!starts) return false;
+    memset(starts, 0, (VALUES + 1) * sizeof *starts);
     for (int64_t i = 0; i < lines.length; i++) starts[1 + sort_key(x[i * lines.stride], lines.descending)]++;
-    for (int key = 1; key < 256; key++) starts[key] += starts[key - 1];
+    for (int key = 1; key < VALUES; key++) starts[key] += starts[key - 1];
     for (int64_t i = 0; i < lines.length; i++) {
         const int64_t rank = starts[sort_key(x[i * lines.stride], lines.descending)]++;
         if (rank < lines.count) out[rank * lines.width] = i;

@@ -1,4 +1,6 @@
-/* parted(x, pivot, &lows): the lanes of x that are below the pivot, and then the others. */
+/* parted(x, pivot, &lows): the lanes of x that are below the pivot, and then the others.
+ * store_chosen(to, where, x), which AVX-512 has already: stores the chosen lanes one after another, and says how many.
+ * It may overwrite a whole vector's room. */
 
 #if defined(SG_AVX512)
 enum { PARTING_FROM = 2048 }; /* elements of a line, up to which a sorting network alone is quicker */
@@ -23,11 +25,18 @@ __attribute__((constructor, target("arch=x86-64"))) static void list_partings(vo
                 if ((mask >> word & 1) == chosen) partings[mask] = partings[mask] << 4 | word;
 }
 
-INLINE vec parted(vec x, element pivot, int *lows) {
-    const int mask = _mm256_movemask_ps((__m256)(x < pivot));
+INLINE vec chosen_first(bits where, vec x, int *count) {
+    const int mask = _mm256_movemask_ps((__m256)where);
     const __m256i shifts = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
-    *lows = __builtin_popcount(mask) / (8 / LANES);
+    *count = __builtin_popcount(mask) / (8 / LANES);
     return (vec)_mm256_permutevar8x32_ps((__m256)x, _mm256_srlv_epi32(_mm256_set1_epi32(partings[mask]), shifts));
+}
+
+INLINE vec parted(vec x, element pivot, int *lows) { return chosen_first(x < pivot, x, lows); }
+
+INLINE int store_chosen(element *to, bits where, vec x) {
+    int count;
+    return store(to, chosen_first(where, x, &count)), count;
 }
 
 #else
@@ -41,5 +50,11 @@ INLINE vec parted(vec x, element pivot, int *lows) {
         *lows += x[lane] < pivot;
     }
     return load(lanes);
+}
+
+INLINE int store_chosen(element *to, bits where, vec x) {
+    int count = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) to[count] = x[lane], count -= where[lane];
+    return count;
 }
 #endif

@@ -34,15 +34,6 @@ INLINE vec keep_first(int64_t left, vec x, element filler) {
     return left >= LANES ? x : choose(LANE_NUMBERS < (lane_bits)left, x, splat(filler));
 }
 
-#ifndef HAS_MASKS
-/* Stores the chosen lanes one after another, and says how many. It may overwrite a whole vector's room. */
-INLINE int store_chosen(element *to, bits where, vec x) {
-    int count = 0;
-    UNROLL for (int lane = 0; lane < LANES; lane++) to[count] = x[lane], count -= where[lane];
-    return count;
-}
-#endif
-
 /* Runs a statement for each vector of `count` elements, with `i` its position and `left` its length. The whole
  * vectors get a loop of their own, in which the checks on `left` fold away. */
 #define FOR_VECTORS(count, ...) FOR_VECTORS_WITH(, count, __VA_ARGS__)
