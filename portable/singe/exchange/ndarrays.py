@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.layout import Layout
+    from ..core.strides import Shape
     from ..core.tensor import Tensor
 
 _REAL = {("<" if dtype.itemsize > 1 else "|") + name: dtype for name, dtype in BY_TYPESTR.items() if dtype.kind & REAL}
 _layouts: "dict[Any, Layout]" = {}  # by NumPy's dtype and the shape
+_terms: "dict[Layout, tuple[Any, Any, Shape]]" = {}  # NumPy itself, its dtype, and the strides in bytes
 
 
 def from_numpy(array: "Any") -> "Tensor":
@@ -76,17 +78,23 @@ def _numpy(name: str) -> "Any":
         raise ImportError(f"{name}: NumPy is not available on this {RUNTIME}: {error}")
 
 
-def _ndarray(name: str, x: "Tensor") -> "Any":
-    layout, dtype = x.layout, x.layout.dtype
+def _in_numpy_terms(name: str, layout: "Layout") -> "tuple[Any, Any, Shape]":
+    dtype = layout.dtype
     if dtype not in TYPESTRS:
         raise TypeError(f"{name}: NumPy has no {dtype}; use float() first")
-    numpy = _numpy(name)
+    numpy, strides = _numpy(name), tuple([step * dtype.itemsize for step in layout.strides])
+    return remember(_terms, layout, (numpy, numpy.dtype(dtype.name), strides))
+
+
+def _ndarray(name: str, x: "Tensor") -> "Any":
+    layout = x.layout
+    numpy, dtype, strides = _terms.get(layout) or _in_numpy_terms(name, layout)
     if not layout.size:
-        return numpy.empty(layout.shape, dtype.name)
+        return numpy.empty(layout.shape, dtype)
     view = memoryview(x.storage.share())
     # An array holds on to the view, where `ndarray` would keep only the view's owner, which could then be resized.
-    memory = numpy.frombuffer(view if may_write(x) else view.toreadonly(), "u1")
-    return numpy.ndarray(layout.shape, dtype.name, memory, x.offset, [step * dtype.itemsize for step in layout.strides])
+    memory = numpy.frombuffer(view if may_write(x) else view.toreadonly(), numpy.uint8)
+    return numpy.ndarray(layout.shape, dtype, memory, x.offset, strides)
 
 
 def to_numpy(x: "Tensor") -> "Any":
