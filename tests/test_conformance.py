@@ -3,13 +3,14 @@
 import importlib
 import pickle
 import pkgutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import singe as sg
 from singe.core.backend import DEVICES
-from singe.core.dispatch import OPS
 from singe.testing import Sample, check_backend, check_gradients, op_table, planned_calls, samples
 from singe.testing.sampling import cases, ops_of
 from tests.conftest import configured
@@ -61,10 +62,11 @@ def plugin_settings():
 
 
 def test_the_table_is_whole():
-    loaded = set(op_table())
+    source = "from singe.testing import op_table; print(*op_table())"  # in a process that has loaded nothing else
+    loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
     for module in pkgutil.walk_packages(sg.__path__, "singe."):
         importlib.import_module(module.name)
-    assert set(OPS) == loaded
+    assert set(library_ops()) <= set(loaded)
 
 
 def test_every_op_has_samples(register):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from ..core.dispatch import Attrs, Layouts, Op
 
-_PACKAGES = ("nn.functional", "nn", "linalg", "fft", "signal", "random", "optim", "quantization")
+_PACKAGES = ("nn.functional", "nn", "nn.utils", "linalg", "fft", "signal", "random", "optim", "quantization")
 
 
 def op_table() -> "dict[str, Op]":
@@ -22,6 +22,7 @@ def op_table() -> "dict[str, Op]":
             if name not in ("from_dlpack", "from_numpy"):  # they define no ops, and need a full Python
                 getattr(package, name)
     load("ops.fused")
+    load("ops.methods")
     return dict(OPS)
 
 
