@@ -3,7 +3,7 @@
 from ..core.arguments import axis_in, axis_of, integers, shape_of, spread, tensor_of
 from ..core.compat import load
 from ..core.dispatch import Op, allocate, apply
-from ..core.rules import joint
+from ..core.rules import joint, partials
 from ..core.strides import replaced
 from ..core.tensor import Tensor
 from .maps import common
@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..core.arguments import Ints
-    from ..core.dispatch import Layouts, Tensors
+    from ..core.dispatch import Call, Layouts, Tensors
     from ..core.layout import Layout
     from ..core.strides import Shape
 
+    Moves = tuple[tuple[int, int], ...]  # different axes, each with its shift
+
+_BLOCKS_FROM = 1 << 18  # elements, from which 4 or 8 copies of blocks roll them sooner than a pass for each axis
 _MANY = 16  # tensors to stack, past which a view of each costs more than the copying
 
 
@@ -78,6 +81,34 @@ def stack(arrays: "Sequence[Tensor]", axis: int = 0, *, dim: "int | None" = None
     return concat([apply(RESHAPE, (x,), widened) for x in tensors], axis)
 
 
+def _swapped(x: Tensor, axis: int, shift: int) -> "Tensors":
+    """The end that a shift brings round to the front, and then the rest."""
+    extent = x.shape[axis]
+    cut = -shift % extent
+    return narrow(x, axis, cut, extent - cut), narrow(x, axis, 0, cut)
+
+
+def _roll(inputs: "Tensors", moves: "Moves") -> Tensor:
+    """Each axis cuts every block in two, and each block is then copied to its place."""
+    whole = allocate(inputs[0].layout.result())
+    blocks = [(whole, inputs[0])]
+    for axis, shift in moves:
+        sizes = [piece.shape[axis] for piece in _swapped(whole, axis, shift)]
+        blocks = [pair for to, x in blocks for pair in zip(split(to, sizes, axis), _swapped(x, axis, shift))]
+    for to, x in blocks:
+        to.copy_(x)
+    return whole
+
+
+def _roll_gradient(g: Tensor, call: "Call") -> Tensor:
+    return apply(ROLL, (g,), (tuple([(axis, -shift) for axis, shift in call.attrs[0]]),))
+
+
+ROLL = Op(
+    "roll", lambda layouts, moves: layouts[0].result(), decompose=_roll, gradient=partials(("call", _roll_gradient))
+)
+
+
 def roll(x: Tensor, shift: "Ints", axis: "Ints | None" = None) -> Tensor:
     """Shift the elements along axes, or in row-major order. Those that leave at one end return at the other."""
     shifts = integers("roll", "a shift", shift)
@@ -86,12 +117,15 @@ def roll(x: Tensor, shift: "Ints", axis: "Ints | None" = None) -> Tensor:
     axes = [axis_of("roll", x, each) for each in integers("roll", "an axis", axis)]
     if len(shifts) not in (1, len(axes)):
         raise ValueError(f"roll: shift {shift} and axis {axis} differ in length")
-    rolled = x
+    totals = [0] * tensor_of("roll", x).ndim
     for each, count in zip(axes, shifts * len(axes)):
-        extent = x.shape[each]
-        cut = -count % (extent or 1)
-        rolled = concat([narrow(rolled, each, cut, extent - cut), narrow(rolled, each, 0, cut)], each)
-    return rolled if axes else x.clone()
+        totals[each] = (totals[each] + count) % (x.shape[each] or 1)
+    moves = tuple([move for move in enumerate(totals) if move[1]])
+    if len(moves) in (2, 3) and x.size >= _BLOCKS_FROM:
+        return apply(ROLL, (x,), (moves,))
+    for each, count in moves:
+        x = concat(_swapped(x, each, count), each)
+    return x if moves else x.clone()
 
 
 def _duplicated(x: Tensor, blocks: "Shape", elements: "Shape") -> Tensor:

@@ -2,6 +2,7 @@
 
 from ..core.dispatch import apply
 from ..core.dtypes import ANY, BOOL, COMPLEX, FLOAT, NUMERIC, REAL, int64
+from ..ops.assembly import ROLL
 from ..ops.padding import EXTEND
 from .case import EDGES, EXACT, ROUNDED, SUMMED, Case, indices, mask, sg
 from .inputs import Input
@@ -93,6 +94,7 @@ CASES = [
     _moving("concat", lambda a, b: (sg.concat([a, b], 1), sg.stack([a, a])), lambda n: [(3, n), (3, 2)], edges=EDGES),
     _moving("pad", lambda x: sg.pad(x, ((0, 0), (1, 0), (2, 3)), constant_values=1), edges=EDGES),
     _moving("roll and tile", lambda x: (sg.roll(x, 2, 2), sg.tile(x, (2, 1, 2)), sg.tril(x))),
+    _moving("roll in blocks", lambda x: apply(ROLL, (x,), (((0, 1), (2, -3)),))),
     _moving("arange", lambda x: sg.arange(x.size, device=x.device), edges=("empty",), large=_LARGE, order=0),
     Case("extend", _extended, _block, kinds=ANY, accuracy=EXACT),
     Case("progressions", _progressions, _block, accuracy=ROUNDED, edges=("empty",), order=0),

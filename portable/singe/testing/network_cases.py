@@ -122,6 +122,16 @@ CASES = [Case(name, getattr(F, name), large=150_001 if name == "gelu" else 0) fo
     _layer(
         "bicubic grid_sample", _given(F.grid_sample, "bicubic", "reflection"), lambda n: _images(n) + [(2, 1, 3, 2)]
     ),
+    _layer(
+        "nearest grid_sample",
+        lambda x, grid: F.grid_sample(x, grid * 3, "nearest", "reflection"),
+        lambda n: _images(n) + [(2, 1, 3, 2)],
+    ),
+    _layer(
+        "reflected grid_sample",
+        lambda x, grid: F.grid_sample(x, grid * 3, "bilinear", "reflection"),
+        lambda n: _images(n) + [(2, 1, 3, 2)],
+    ),
     _layer("deform_conv2d", F.deform_conv2d, lambda n: [(1, n, 3, 3), (1, 8, 2, 2), (2, n, 2, 2)]),
     Case("mse_loss", _given(F.mse_loss, reduction="none"), lambda n: _rows(n) * 2),
     Case("huber_loss", F.huber_loss, lambda n: _rows(n) * 2),

@@ -10,7 +10,7 @@ from ...ops.elementwise import isfinite, rsqrt, where
 from ...ops.fusable import adjustment, recurrence
 from ...ops.maps import constant, following
 from ...ops.statistics import wide
-from .norms import by_channel, or_filled, standardized, standardized_backward
+from .norms import by_channel, layer_norm, or_filled, standardized, standardized_backward
 from .padding import pad
 
 TYPE_CHECKING = False
@@ -97,6 +97,7 @@ def _batch_norm_gradient(g: "Tensor", x: "Tensor", weight: "Tensor", moments: "T
 
 
 _SQUARED_DISTANCE = adjustment("squared_distance", lambda x, center: (x - center).square())
+_AFFINE = adjustment("affine", lambda x, scale, shift: x * scale + shift)
 _RESCALE = adjustment(
     "rescale",
     lambda x, center, scale, shift: (x - center) * scale + shift,
@@ -146,8 +147,11 @@ def _group_average(groups: int) -> "Average":
 
 def _group_norm(inputs: "Tensors", groups: int, eps: float) -> "Tensor":
     x, weight, bias = map(wide, inputs)
-    unit = standardized(x, _group_average(groups), eps)[0]
-    return (unit * by_channel(weight, x) + by_channel(bias, x)).astype(inputs[0].dtype, copy=False)
+    if x.ndim == 2 and x.size:  # each group is a row of its own
+        unit = layer_norm(x.unflatten(1, (groups, -1)), x.shape[1] // groups, eps=eps).flatten(1)
+    else:
+        unit = standardized(x, _group_average(groups), eps)[0]
+    return apply(_AFFINE, (unit, by_channel(weight, x), by_channel(bias, x))).astype(inputs[0].dtype, copy=False)
 
 
 def _group_norm_backward(inputs: "Tensors", groups: int, eps: float) -> "Tensors":

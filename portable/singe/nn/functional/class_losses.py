@@ -8,6 +8,8 @@ from ...ops.creation import iota
 from ...ops.elementwise import where
 from ...ops.fusable import adjustment
 from ...ops.gathering import along_pattern, gather_at, index_of, take
+from ...ops.maps import constant
+from ...ops.scattering import scatter
 from ...ops.statistics import wide
 from .losses import reduced, reduction_of
 from .norms import by_channel
@@ -15,7 +17,7 @@ from .softmaxes import log_softmax, softmax
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ...core.dispatch import Layouts, Tensors
+    from ...core.dispatch import Call, Layouts, Tensors
     from ...core.layout import Layout
     from ...core.tensor import Tensor
     from .losses import Switch
@@ -67,11 +69,15 @@ def _cross_entropy(inputs: "Tensors", ignore_index: int, reduction: str) -> "Ten
     return loss.astype(x.dtype, copy=False)
 
 
+def _of_each_label(g: "Tensor", kept: "Tensor", reduction: str) -> "Tensor":
+    """From the gradient of a reduced loss, that of each label's own, to broadcast against (N, 1, ...)."""
+    return g if reduction == "sum" else g / kept.sum(dtype=g.dtype) if reduction == "mean" else g.unsqueeze(1)
+
+
 def _cross_entropy_backward(inputs: "Tensors", ignore_index: int, reduction: str) -> "Tensor":
-    g, x, labels = wide(inputs[0]), inputs[1], inputs[2].unsqueeze(1)
+    x, labels = inputs[1], inputs[2].unsqueeze(1)
     kept = labels != ignore_index
-    if reduction != "sum":
-        g = g / kept.sum(dtype=g.dtype) if reduction == "mean" else g.unsqueeze(1)
+    g = _of_each_label(wide(inputs[0]), kept, reduction)
     hits = labels == by_channel(iota(x.shape[1], x.device), x)
     return apply(_SURPRISE, (softmax(wide(x), 1), hits, kept, g)).astype(x.dtype, copy=False)
 
@@ -91,8 +97,18 @@ CROSS_ENTROPY = Op(
 )
 
 
+def _nll_gradient(g: "Tensor", labels: "Tensor", call: "Call") -> "Tensor":
+    x, (ignore_index, reduction), labels = call.inputs[0], call.attrs, labels.unsqueeze(1)
+    kept = labels != ignore_index
+    nothing = constant("nll_loss", 0, g.dtype, g.device).expand(x.shape)
+    return scatter(nothing, 1, where(kept, labels, 0), where(kept, -_of_each_label(g, kept, reduction), 0))
+
+
 NLL_LOSS = Op(
-    "nll_loss", _infer_cross_entropy, decompose=lambda inputs, *attrs: _likelihood_loss("nll_loss", *(inputs + attrs))
+    "nll_loss",
+    _infer_cross_entropy,
+    decompose=lambda inputs, *attrs: _likelihood_loss("nll_loss", *(inputs + attrs)),
+    gradient=partials(("x1 call", _nll_gradient)),
 )
 
 

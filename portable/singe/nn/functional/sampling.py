@@ -4,7 +4,7 @@ from ...core.arguments import check_kind, one_of, shape_of, tensor_of
 from ...core.compat import product
 from ...core.dispatch import Op, apply, apply_all
 from ...core.dtypes import FLOAT, int64, promote, widened
-from ...core.rules import joint, partials
+from ...core.rules import joint
 from ...core.strides import dense_strides
 from ...ops.assembly import concat, stack
 from ...ops.creation import arange, ones, zeros
@@ -33,15 +33,40 @@ _MANY_CHANNELS = 8  # from here on a result has its channels last, since whole p
 _FAR = 2.0**62  # stands in for an infinite coordinate, whose fraction would be NaN
 
 
+def _phase(coordinates: "Tensor", edge: float, length: int) -> "Tensor":
+    """How far into an image and its mirror image, which repeat both ways from `edge`."""
+    return abs(coordinates - edge) % (2 * length)
+
+
+def _reflected(coordinates: "Tensor", edge: float, length: int) -> "Tensor":
+    phase = _phase(coordinates, edge, length)
+    return where(phase < length, phase, 2 * length - phase) + edge
+
+
+_REFLECTED = with_slopes(
+    "grid_reflected",
+    _reflected,
+    lambda g, at, edge, length: where((_phase(at, edge, length) < length) == (at > edge), g, -g),
+)
+_CLAMPED = with_slopes(
+    "grid_clamped", lambda at, last: clip(at, 0, last), lambda g, at, last: where((at > 0) & (at < last), g, 0)
+)
+_OR_OUTSIDE = formula("grid_or_outside", lambda at, extent: where((at >= 0) & (at < extent), at, -1))
+# The weight of the nearest pixel, which gives the grid a gradient of zero, rather than none.
+_WHOLE = with_slopes("grid_whole_weight", lambda at: at * 0 + 1, lambda g, at: g * 0)
+
+
 def _confined(coordinates: "Tensor", extent: int, padding_mode: str, corners: bool) -> "Tensor":
     """Where in the image the padding at these coordinates takes its values from."""
     if padding_mode == "zeros":
         return coordinates
     if padding_mode == "reflection" and extent > 1:
-        edge, length = (0.0, extent - 1) if corners else (-0.5, extent)
-        folded = abs(coordinates - edge) % (2 * length)
-        coordinates = where(folded < length, folded, 2 * length - folded) + edge
-    return where(coordinates <= 0, 0, where(coordinates >= extent - 1, extent - 1, coordinates))
+        coordinates = apply(_REFLECTED, (coordinates,), (0.0, extent - 1) if corners else (-0.5, extent))
+    return apply(_CLAMPED, (coordinates,), (extent - 1,))
+
+
+def _indices(positions: "Tensor", extent: int) -> "Tensor":
+    return clip(apply(_OR_OUTSIDE, (positions,), (extent,)).astype(int64), None, extent - 1)
 
 
 def _taps(coordinates: "Tensor", extent: int, mode: str, padding_mode: str, corners: bool) -> "Taps":
@@ -49,17 +74,15 @@ def _taps(coordinates: "Tensor", extent: int, mode: str, padding_mode: str, corn
     coordinates = clip(coordinates, -_FAR, _FAR)
     if mode != "bicubic":
         coordinates = _confined(coordinates, extent, padding_mode, corners)
+    if mode == "nearest":
+        return _indices(round(coordinates.detach()), extent), apply(_WHOLE, (coordinates,))
     below = floor(coordinates.detach())
     fraction = coordinates - below
-    if mode == "nearest":
-        positions, weights = round(coordinates.detach()), fraction * 0 + 1  # a gradient of zero, rather than none
-    elif mode == "bilinear":
-        positions, weights = concat([below, below + 1], 1), concat([1 - fraction, fraction], 1)
-    else:
-        shifts = arange(-1, 3, dtype=below.dtype, device=below.device).unsqueeze(1)
-        positions = _confined(below + shifts, extent, padding_mode, corners)
-        weights = apply(_CUBIC, (concat([fraction + 1, fraction, 1 - fraction, 2 - fraction], 1),))
-    return clip(where((positions >= 0) & (positions < extent), positions, -1).astype(int64), None, extent - 1), weights
+    if mode == "bilinear":
+        return _indices(concat([below, below + 1], 1), extent), concat([1 - fraction, fraction], 1)
+    shifts = arange(-1, 3, dtype=below.dtype, device=below.device).unsqueeze(1)
+    weights = apply(_CUBIC, (concat([fraction + 1, fraction, 1 - fraction, 2 - fraction], 1),))
+    return _indices(_confined(below + shifts, extent, padding_mode, corners), extent), weights
 
 
 def _joined(axes: "Sequence[Taps]", extents: "Shape") -> "Taps":
@@ -168,10 +191,10 @@ SAMPLE_BILINEAR = Op(
     gradient=joint("x0:", lambda g, inputs: apply_all(SAMPLE_BILINEAR_BACKWARD, (g,) + inputs, ())),
 )
 # From a grid's coordinate to one in pixels. Attributes: half of the distance from -1 to 1, and where -1 lies.
-_IN_PIXELS = formula(
+_IN_PIXELS = with_slopes(
     "grid_in_pixels",
     lambda unit, half, edge: (where(isnan(unit), -1, unit) + 1) * half + edge,
-    partials(("x0 call", lambda g, unit, call: where(isnan(unit), 0, g * call.attrs[0]))),
+    lambda g, unit, half, edge: where(isnan(unit), 0, g * half),
 )
 
 
