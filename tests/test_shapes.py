@@ -74,6 +74,7 @@ def test_rolling_and_repeating(pair, data):
     repetitions = data.draw(shapes(max_side=2))
     same(sg.roll(x, shift), np.roll(a, shift))
     same(sg.roll(x, (shift, 1), (axis, 0)), np.roll(a, (shift, 1), (axis, 0)))
+    assert sg.roll(x, shift * a.shape[axis], axis).is_contiguous()
     same(sg.tile(x, repetitions), np.tile(a, repetitions))
     same(sg.repeat(x, shift % 3), np.repeat(a, shift % 3))
     same(sg.repeat(x, tensor(counts), axis), np.repeat(a, counts, axis))

@@ -40,7 +40,7 @@ NARROW_CAST(to_int64, uint64_t)
 #else
 CAST(to_int64, uint64_t, wrapped(a))
 #endif
-#if defined(SG_AVX2) && defined(SG_INT64) /* nor for these, but it has for the int32 that most integers fit */
+#if defined(SG_AVX2) && defined(SG_INT64) /* which converts vectors only of the int32 that most integers fit */
 #define FLOAT_CAST(name, type)                                                                                         \
     CAST(name##_one_by_one, type, a)                                                                                   \
     static void name(int64_t count, void *out, const void *first, const void *second, const void *third) {             \

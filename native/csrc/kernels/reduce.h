@@ -245,17 +245,18 @@ REDUCTION(reduce_min, lesser_of)
 
 #ifdef SG_UINT8
 /* The beginning of a lone line of booleans often holds the answer, and then no thread need wake. */
-INLINE bool is_settled(const sg_lines *lines, char *const *operands, char answer) {
-    if (lines->outer * lines->width != 1 || lines->stride != 1) return false;
-    return memchr(operands[0], answer, least(lines->length, LINE_TASK)) && (*operands[1] = answer, true);
+INLINE bool is_settled(const sg_lines *lines, const char *x, char answer) {
+    return lines->outer * lines->width == 1 && lines->stride == 1 && memchr(x, answer, least(lines->length, LINE_TASK));
 }
 
 static int reduce_any(const void *lines, char *const *operands, int threads) {
-    return is_settled(lines, operands, true) ? SG_OK : reduce_max(lines, operands, threads);
+    if (!is_settled(lines, operands[0], true)) return reduce_max(lines, operands, threads);
+    return *operands[1] = true, SG_OK;
 }
 
 static int reduce_all(const void *lines, char *const *operands, int threads) {
-    return is_settled(lines, operands, false) ? SG_OK : reduce_min(lines, operands, threads);
+    if (!is_settled(lines, operands[0], false)) return reduce_min(lines, operands, threads);
+    return *operands[1] = false, SG_OK;
 }
 #define BOOLEAN_ENTRIES ENTRY(reduce_any) ENTRY(reduce_all)
 #else

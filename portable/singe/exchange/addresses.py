@@ -26,7 +26,7 @@ def address_of(view: Any) -> int:
     """Where a contiguous memoryview starts."""
     if hasattr(view, "_pypy_raw_address"):
         return int(view._pypy_raw_address())
-    if view.nbytes and not view.readonly:  # ctypes takes only those, and in a quarter of the time
+    if view.nbytes and not view.readonly:  # as `from_buffer` needs, which takes a quarter of the time
         return ctypes.addressof(ctypes.c_char.from_buffer(view))
     info = _BufferInfo()
     _get_buffer(view, info, 0)

@@ -6,6 +6,7 @@ from ..core.dispatch import Op, allocate, apply
 from ..core.rules import joint, partials
 from ..core.strides import replaced
 from ..core.tensor import Tensor
+from .casting import dense_copy
 from .maps import common
 from .reshaping import RESHAPE
 from .views import broadcast_to, narrow, reshape, split
@@ -125,7 +126,7 @@ def roll(x: Tensor, shift: "Ints", axis: "Ints | None" = None) -> Tensor:
         return apply(ROLL, (x,), (moves,))
     for each, count in moves:
         x = concat(_swapped(x, each, count), each)
-    return x if moves else x.clone()
+    return x if moves else dense_copy(x)
 
 
 def _duplicated(x: Tensor, blocks: "Shape", elements: "Shape") -> Tensor:

@@ -91,7 +91,7 @@ def _assign(x: Tensor, key: "Any", value: "Any") -> None:
     is_basic = _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
     if is_basic:
         x = getitem(x, key)
-        if x.layout.size == 1 and load("ops.values").stored(x, value):
+        if x.layout.size == 1 and load("ops.values").try_to_store(x, value):
             return
     if value.__class__ in DEFAULTS:
         value = load("ops.maps").constant("asarray", value, x.layout.dtype, x.layout.device)

@@ -51,10 +51,10 @@ def _is_in_reach(layout: "Layout") -> bool:
     return layout.device is CPU and not (MICROPYTHON or interceptors or layout.mode or layout.dtype in _ENCODED)
 
 
-def stored(x: "Tensor", value: "Any") -> bool:
+def try_to_store(x: "Tensor", value: "Any") -> bool:
     """Overwrite the only element of a view with a Python number, unless that needs an op's conversions or checks."""
-    storage, has_history = x.storage, x.base is None or x.base.layout.mode
-    if has_history or not (type(value) in DEFAULTS and storage.writable and _is_in_reach(x.layout)):
+    storage, is_plain_view = x.storage, x.base is not None and not x.base.layout.mode
+    if not is_plain_view or not (type(value) in DEFAULTS and storage.writable and _is_in_reach(x.layout)):
         return False
     try:
         packed = struct.pack("=" + x.layout.dtype.code, value)  # with "=", a number out of range is refused
