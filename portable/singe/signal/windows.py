@@ -33,8 +33,10 @@ _BASES: "dict[str, Callable[[Tensor], Tensor]]" = {
 
 
 def _profile(inputs: "Tensors", basis: str, terms: "tuple[float, ...]", dtype: "DType") -> "Tensor":
-    points, end = inputs
-    x = _BASES[basis](abs(2 * points.astype(end.dtype) - end) / end)
+    points, middle = inputs
+    x = _BASES[basis](abs(points.astype(middle.dtype) - middle) / middle)
+    if not terms:
+        return x.astype(dtype, copy=False)
     terms += (0.0,) * (2 - len(terms))
     total = x * terms[-1] + terms[-2]
     for term in reversed(terms[:-2]):
@@ -42,7 +44,7 @@ def _profile(inputs: "Tensors", basis: str, terms: "tuple[float, ...]", dtype: "
     return total.astype(dtype, copy=False)
 
 
-# Inputs: the points' indices, and the index at which the window ends.
+# Inputs: the points' indices, and the window's middle. With no terms, the window is the basis itself.
 WINDOW = Op("window", lambda layouts, *attrs: layouts[0].result(dtype=attrs[-1]), decompose=_profile, elementwise=True)
 
 
@@ -60,9 +62,9 @@ def _window(
     check_kind(name, dtype, FLOAT)
     if length < 0:
         raise ValueError(f"{name}: window_length cannot be negative, but is {length}")
-    end = constant(name, length if periodic else length - 1, widest_float, CPU)
+    middle = constant(name, (length if periodic else length - 1) / 2, widest_float, CPU)
     points = arange(length, dtype=int32 if length < 2**31 else int64)
-    values = apply(WINDOW, (points, end), (basis, terms, dtype)) if length > 1 else ones(length, dtype=dtype)
+    values = apply(WINDOW, (points, middle), (basis, terms, dtype)) if length > 1 else ones(length, dtype=dtype)
     return values.to(device=device).requires_grad_(requires_grad)
 
 
@@ -97,7 +99,7 @@ def blackman_window(window_length: int, periodic: bool = True, **options: "Any")
 
 def bartlett_window(window_length: int, periodic: bool = True, **options: "Any") -> "Tensor":
     """A triangle."""
-    return _window("bartlett_window", "line", (0.0, 1.0), window_length, periodic, **options)
+    return _window("bartlett_window", "line", (), window_length, periodic, **options)
 
 
 def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0, **options: "Any") -> "Tensor":
