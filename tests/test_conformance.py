@@ -66,7 +66,7 @@ def test_the_table_is_whole():
     loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
     for module in pkgutil.walk_packages(sg.__path__, "singe."):
         importlib.import_module(module.name)
-    assert set(library_ops()) <= set(loaded)
+    assert set(library_ops()) == set(loaded)
 
 
 def test_every_op_has_samples(register):

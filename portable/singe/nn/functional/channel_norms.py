@@ -9,6 +9,7 @@ from ...core.rules import joint, partials
 from ...ops.elementwise import isfinite, rsqrt, where
 from ...ops.fusable import adjustment, recurrence
 from ...ops.maps import constant, following
+from ...ops.methods import ADD_SCALED
 from ...ops.statistics import wide
 from .norms import by_channel, layer_norm, or_filled, standardized, standardized_backward
 from .padding import pad
@@ -97,7 +98,6 @@ def _batch_norm_gradient(g: "Tensor", x: "Tensor", weight: "Tensor", moments: "T
 
 
 _SQUARED_DISTANCE = adjustment("squared_distance", lambda x, center: (x - center).square())
-_AFFINE = adjustment("affine", lambda x, scale, shift: x * scale + shift)
 _RESCALE = adjustment(
     "rescale",
     lambda x, center, scale, shift: (x - center) * scale + shift,
@@ -151,7 +151,7 @@ def _group_norm(inputs: "Tensors", groups: int, eps: float) -> "Tensor":
         unit = layer_norm(x.unflatten(1, (groups, -1)), x.shape[1] // groups, eps=eps).flatten(1)
     else:
         unit = standardized(x, _group_average(groups), eps)[0]
-    return apply(_AFFINE, (unit, by_channel(weight, x), by_channel(bias, x))).astype(inputs[0].dtype, copy=False)
+    return apply(ADD_SCALED, (by_channel(bias, x), unit, by_channel(weight, x))).astype(inputs[0].dtype, copy=False)
 
 
 def _group_norm_backward(inputs: "Tensors", groups: int, eps: float) -> "Tensors":

@@ -13,6 +13,7 @@ from ...ops.fusable import formula, with_slopes
 from ...ops.gathering import take_along_axis
 from ...ops.scattering import scatter_add
 from ...ops.statistics import wide
+from .activations import HARDTANH
 from .bands import cubic
 from .windows import along, channels_last
 
@@ -48,9 +49,6 @@ _REFLECTED = with_slopes(
     _reflected,
     lambda g, at, edge, length: where((_phase(at, edge, length) < length) == (at > edge), g, -g),
 )
-_CLAMPED = with_slopes(
-    "grid_clamped", lambda at, last: clip(at, 0, last), lambda g, at, last: where((at > 0) & (at < last), g, 0)
-)
 _OR_OUTSIDE = formula("grid_or_outside", lambda at, extent: where((at >= 0) & (at < extent), at, -1))
 # The weight of the nearest pixel, which gives the grid a gradient of zero, rather than none.
 _WHOLE = with_slopes("grid_whole_weight", lambda at: at * 0 + 1, lambda g, at: g * 0)
@@ -62,7 +60,7 @@ def _confined(coordinates: "Tensor", extent: int, padding_mode: str, corners: bo
         return coordinates
     if padding_mode == "reflection" and extent > 1:
         coordinates = apply(_REFLECTED, (coordinates,), (0.0, extent - 1) if corners else (-0.5, extent))
-    return apply(_CLAMPED, (coordinates,), (extent - 1,))
+    return apply(HARDTANH, (coordinates,), (0, extent - 1))  # unlike `clip`, it has no slope on the bounds
 
 
 def _indices(positions: "Tensor", extent: int) -> "Tensor":
